@@ -1,0 +1,7 @@
+"""Names for the array types."""
+
+from typing import Any
+
+from numpy.typing import NDArray
+
+Array = NDArray[Any]

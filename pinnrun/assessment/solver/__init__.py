@@ -1,0 +1,1 @@
+"""Classical solutions made from a problem's own equations."""

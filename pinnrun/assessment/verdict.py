@@ -1,0 +1,36 @@
+"""What a run says of its own answer."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from pinnrun.arrays import Array
+
+
+@dataclass(frozen=True)
+class Finding:
+    """One reason not to trust a run, in plain words, and the override to try next."""
+
+    cause: str
+    text: str
+    remedy: str
+
+
+@dataclass(frozen=True, eq=False)
+class Verdict:
+    """`status` is trusted, inaccurate, estimated or unreliable.
+
+    `errors` has each field's estimated RMS error over its RMS variation, and `output_errors` each output's
+    relative error. `maps` has each field's estimated absolute error at `points`, in the user's units.
+    `deviations` has the standard deviation of each unknown constant that observations determine.
+    """
+
+    status: str
+    tolerance: float | None
+    errors: Mapping[str, float]
+    output_errors: Mapping[str, float]
+    points: Array
+    maps: Mapping[str, Array]
+    where: str = ""
+    findings: tuple[Finding, ...] = ()
+    deviations: Mapping[str, float] = field(default_factory=dict)
+    remarks: tuple[str, ...] = ()

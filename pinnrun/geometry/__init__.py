@@ -1,0 +1,1 @@
+"""Shapes, places, normals and quadrature."""

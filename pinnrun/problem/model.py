@@ -1,0 +1,161 @@
+"""A problem as the rest of the package sees it: symbolic, checked, and in the user's own units.
+
+Parameters and definitions are already substituted and derivatives expanded. Points are arrays of shape
+[count, coordinates], in the order of the file.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import sympy as sp
+
+from pinnrun.arrays import Array
+from pinnrun.geometry.space import Space
+
+
+@dataclass(frozen=True)
+class Field:
+    """`components` is one real function, or for a complex field two, named `h.re` and `h.im`."""
+
+    name: str
+    components: tuple[sp.Expr, ...]
+    scale: float | None = None
+    offset: float | None = None
+    up_to_constant: bool = False
+
+    @property
+    def expression(self) -> sp.Expr:
+        return self.components[0] if len(self.components) == 1 else self.components[0] + sp.I * self.components[1]
+
+
+@dataclass(frozen=True)
+class Unknown:
+    """`symbol` is a Symbol for a constant, and a function of the coordinates `of` for a field."""
+
+    name: str
+    symbol: sp.Expr
+    guess: float
+    positive: bool = False
+    of: tuple[sp.Symbol, ...] = ()
+    truth: sp.Expr | None = None
+
+
+@dataclass(frozen=True)
+class Term:
+    """One named part of the loss: an equation, the conditions on one place, or a constraint.
+
+    `place` is DOMAIN for an equation, NOWHERE for a constraint, and else INITIAL, FINAL, INTERFACE or a place
+    of the Space. `residuals` are real: lhs - rhs of each relation, with a complex one split in two.
+    """
+
+    name: str
+    place: str
+    residuals: tuple[sp.Expr, ...]
+    relations: tuple[tuple[sp.Expr, sp.Expr], ...] = ()
+    texts: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Synthetic:
+    """How to draw observations from the reference. `points` has one count, or one for each of `times`."""
+
+    points: tuple[int, ...]
+    times: tuple[float, ...] = ()
+    noise: float = 0.0
+
+
+@dataclass(frozen=True, eq=False)
+class Observation:
+    """Values [count, expressions] of real expressions at points, with NaN for a missing one.
+
+    A synthetic observation has no rows until they are drawn. `sigma` has an entry for each expression.
+    """
+
+    name: str
+    labels: tuple[str, ...]
+    expressions: tuple[sp.Expr, ...]
+    points: Array
+    values: Array
+    sigma: tuple[float | None, ...]
+    synthetic: Synthetic | None = None
+
+
+@dataclass(frozen=True)
+class Enrichment:
+    """`coefficient * basis` is added to a field, and the coefficient is trained from zero."""
+
+    coefficient: str
+    field: str
+    basis: sp.Expr
+
+
+@dataclass(frozen=True)
+class Focus:
+    where: sp.Basic
+    density: float
+
+
+@dataclass(frozen=True, eq=False)
+class SolverReference:
+    """The forward problem that the classical solver is given, with each unknown at its truth."""
+
+    problem: "Problem"
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    name: str
+    description: str
+    coordinates: tuple[sp.Symbol, ...]
+    low: Array
+    high: Array
+    space: Space
+    fields: tuple[Field, ...]
+    terms: tuple[Term, ...]
+    parameters: Mapping[str, float] = field(default_factory=dict)
+    periodic: tuple[sp.Symbol, ...] = ()
+    # A value for each region of the Space, in its order.
+    region_parameters: Mapping[sp.Symbol, tuple[sp.Expr, ...]] = field(default_factory=dict)
+    unknowns: tuple[Unknown, ...] = ()
+    observations: tuple[Observation, ...] = ()
+    outputs: Mapping[str, sp.Expr] = field(default_factory=dict)
+    focus: Focus | None = None
+    enrichment: tuple[Enrichment, ...] = ()
+    ansatz: Mapping[str, sp.Expr] = field(default_factory=dict)
+    inputs: tuple[sp.Expr, ...] = ()
+    figures: Mapping[str, Any] = field(default_factory=dict)
+    exact: Mapping[str, sp.Expr] = field(default_factory=dict)
+    reference: Observation | SolverReference | None = None
+    # The file's content after overrides, and the arrays read for it: enough to build the problem again.
+    source: Mapping[str, Any] = field(default_factory=dict)
+
+    @property
+    def time(self) -> sp.Symbol | None:
+        return next((coordinate for coordinate in self.coordinates if coordinate.name == "t"), None)
+
+    @property
+    def time_axis(self) -> int | None:
+        return None if self.time is None else self.coordinates.index(self.time)
+
+    @property
+    def space_axes(self) -> list[int]:
+        return [axis for axis in range(len(self.coordinates)) if axis != self.time_axis]
+
+    @property
+    def components(self) -> tuple[sp.Expr, ...]:
+        return tuple(component for each in self.fields for component in each.components)
+
+    def join(self, positions: Array, times: Array | float = 0.0) -> Array:
+        """Points from positions in space [count, space] and their times, which a steady problem ignores."""
+        points = np.empty((len(positions), len(self.coordinates)))
+        points[:, self.space_axes] = positions
+        if self.time_axis is not None:
+            points[:, self.time_axis] = times
+        return points
+
+    def blind(self) -> "Problem":
+        """The problem without its answers. Training and the verdict are given nothing else."""
+        unknowns = tuple(replace(unknown, truth=None) for unknown in self.unknowns)
+        return replace(self, exact={}, reference=None, unknowns=unknowns, source={})

@@ -1,0 +1,1 @@
+"""Symbolic terms become rows of numbers, with their Jacobian."""

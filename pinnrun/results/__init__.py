@@ -1,0 +1,1 @@
+"""The run folder: checkpoint, metrics, figures, reports and export."""

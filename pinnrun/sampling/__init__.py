@@ -1,0 +1,1 @@
+"""Where the residual is looked at."""

@@ -1,0 +1,1 @@
+"""Residuals, optimizers, schedules and the one loop."""
