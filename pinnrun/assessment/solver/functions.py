@@ -1,0 +1,33 @@
+"""SymPy expressions as NumPy functions."""
+
+from collections.abc import Callable, Sequence
+from functools import reduce
+
+import numpy as np
+import sympy as sp
+
+from pinnrun.arrays import Array
+
+
+def _special(name: str) -> Callable[[Array], Array]:
+    def function(values: Array) -> Array:
+        from scipy import special
+
+        return getattr(special, name)(values)
+
+    return function
+
+
+def compile_expressions(arguments: Sequence[sp.Symbol], expressions: Sequence[sp.Expr]) -> Callable[..., list[Array]]:
+    """A function of one array for each argument. A result has only the shape of the arguments that it uses."""
+    functions = {
+        "Step": lambda values: np.where(values >= 0, 1.0, 0.0),
+        # As for a step, derivatives are taken away from a kink.
+        "DiracDelta": lambda values, order=0: 0.0 * values,
+        "erf": _special("erf"),
+        "erfc": _special("erfc"),
+        "reduce": reduce,
+    }
+    # SymPy prints a double with 15 digits, which does not give it back.
+    exact = [each.xreplace({number: sp.Float(number, 17) for number in each.atoms(sp.Float)}) for each in expressions]
+    return sp.lambdify(arguments, exact, [functions, "numpy"], dummify=True, docstring_limit=0)
