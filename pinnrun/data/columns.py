@@ -1,0 +1,41 @@
+"""The numbers that were read from a file, and where each came from."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from pinnrun.arrays import Array
+from pinnrun.data.request import short
+
+MOST_BYTES = 10**9
+MOST_ROWS = 20_000_000
+
+
+@dataclass(frozen=True)
+class Columns:
+    """Vectors of one length, float64 or complex128, with NaN for an empty cell.
+
+    `locate(index)` gives the place of an entry as the user would look for it, such as "lab.csv, row 17".
+    """
+
+    file: str
+    values: dict[str, Array]
+    headers: dict[str, str]
+    locate: Callable[[int], str]
+
+    def __len__(self) -> int:
+        return len(next(iter(self.values.values())))
+
+    def summary(self) -> str:
+        rows = f"{len(self):,} row{'s' * (len(self) != 1)}"
+        return f"{self.file}: kept {rows}; " + ", ".join(map(self._range, self.values))
+
+    def _range(self, name: str) -> str:
+        values = self.values[name]
+        known = values[~np.isnan(values)]
+        label, known = (f"|{name}|", np.abs(known)) if np.iscomplexobj(known) else (name, known)
+        notes = [f"from '{short(self.headers[name])}'"] if self.headers[name] != name else []
+        if len(known) < len(values):
+            notes.append(f"{len(values) - len(known):,} empty")
+        return f"{label} in [{known.min():.6g}, {known.max():.6g}]" + (f" ({', '.join(notes)})" if notes else "")

@@ -1,0 +1,115 @@
+"""The one reader of users' numbers, for observations, tables, references and the points of `predict`."""
+
+import csv
+import zipfile
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+
+from pinnrun.data.columns import MOST_BYTES, Columns
+from pinnrun.data.request import Request, short
+from pinnrun.data.variables import load_mat, load_npz, select_variables
+from pinnrun.errors import BadInput
+
+Contents = TypeVar("Contents")
+
+UNREAD_FORMATS = frozenset(
+    {".xls", ".xlsb", ".ods", ".npy", ".pkl", ".pickle", ".pt", ".h5", ".hdf5", ".parquet", ".json", ".zip", ".gz"}
+)
+
+
+def read_columns(
+    path: Path,
+    wanted: Mapping[str, str | int | None],
+    *,
+    coordinates: Sequence[str],
+    optional: Sequence[str] = (),
+    axes: Sequence[str] | None = None,
+) -> Columns:
+    """Read the wanted columns of a text table, an .xlsx workbook, or the arrays of an .npz or .mat file.
+
+    `wanted` maps a name to a header, a column number from 1, or None for the header of that name. The names in
+    `optional` are read if the file has them. Those in `coordinates` must be real and never empty, and are the axes
+    of a grid; `axes` gives their order where the sizes leave it open.
+    """
+    wanted = {**wanted, **{name: None for name in optional if name not in wanted}}
+    may_lack = frozenset(name for name in optional if wanted[name] is None)
+    request = Request(short(path.name, 80), wanted, tuple(name for name in coordinates if name in wanted), may_lack)
+    try:
+        check_file(path, request.file)
+        return checked(read_any(path, request, axes), request)
+    except OSError as fault:
+        raise BadInput(f"{short(path, 300)} cannot be read: {fault.strerror}. Check the path.") from None
+
+
+def check_file(path: Path, file: str) -> None:
+    size = path.stat().st_size
+    if not path.is_file():
+        raise BadInput(f"{short(path, 300)} is not a file. Give the path of a table.")
+    if path.suffix.lower() in UNREAD_FORMATS:
+        raise BadInput(f"{file}: {path.suffix} files are not read. Save it as CSV, .xlsx, .npz or .mat.")
+    if path.suffix.lower() in (".xlsx", ".xlsm", ".npz"):
+        size = load(unpacked_size, path, "Save it again as that type, or as CSV.")
+    if size > MOST_BYTES:
+        raise BadInput(f"{file} holds {size / 1e9:.1f} GB, and the limit is {MOST_BYTES / 1e9:g} GB. Thin it out.")
+
+
+def unpacked_size(path: Path) -> int:
+    with zipfile.ZipFile(path) as archive:
+        return sum(member.file_size for member in archive.infolist())
+
+
+def load(loader: Callable[[Path], Contents], path: Path, mend: str) -> Contents:
+    try:
+        return loader(path)
+    except Exception as fault:  # A damaged file surfaces from these libraries as almost any exception.
+        raise BadInput(
+            f"{short(path.name, 80)} cannot be read as {path.suffix}: {short(fault, 120).rstrip('.')}. {mend}"
+        ) from None
+
+
+def read_any(path: Path, request: Request, axes: Sequence[str] | None) -> Columns:
+    suffix = path.suffix.lower()
+    if suffix == ".npz":
+        return select_variables(load(load_npz, path, "Save it again with numpy.savez."), request, axes)
+    if suffix == ".mat":
+        return select_variables(load(load_mat, path, "Save it again with MATLAB's save -v7."), request, axes)
+    if axes is not None:
+        raise BadInput(f"{request.file} is a table, and `axes` is only for a grid in .npz or .mat. Remove it.")
+    if suffix in (".xlsx", ".xlsm"):
+        from pinnrun.data.workbook import load_workbook, select_sheet
+
+        return select_sheet(load(load_workbook, path, "Save it again as .xlsx, or as CSV."), request)
+    from pinnrun.data.sheet import select
+    from pinnrun.data.text import read_text
+
+    try:
+        return select(read_text(path, request), request)
+    except csv.Error as fault:
+        raise BadInput(f"{request.file} is not a table: {fault}. Look for an unmatched quote.") from None
+
+
+def checked(columns: Columns, request: Request) -> Columns:
+    """Refuse values that no caller can use, and leave out optional columns with nothing in them."""
+    kept = {}
+    for name, values in columns.values.items():
+        column = f"'{short(columns.headers[name])}'"
+        faults = {"is infinite. Write a finite number, or remove the row": np.isinf(values)}
+        if name in request.coordinates:
+            faults[f"is empty, but every row needs its {short(name)}. Fill it in, or remove the row"] = np.isnan(values)
+            faults[f"is complex, but {short(name)} is a coordinate. Write a real number"] = values.imag != 0
+            values = values.real
+        for fault, rows in faults.items():
+            if rows.any():
+                raise BadInput(f"{columns.locate(int(rows.argmax()))}: {column} {fault}.")
+        if not np.isnan(values).all():
+            kept[name] = values
+        elif name not in request.optional or not len(values):
+            raise BadInput(
+                f"{columns.file}: {column} has no numbers. Fill it in, or choose another column. "
+                "If it holds formulas, open the file in a spreadsheet and save it."
+            )
+    return replace(columns, values=kept, headers={name: columns.headers[name] for name in kept})
