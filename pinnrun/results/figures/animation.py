@@ -1,0 +1,39 @@
+"""The solution in motion, as a GIF."""
+
+from pathlib import Path
+
+import numpy as np
+
+from pinnrun.results.figures.cuts import LINE_POINTS, PLANE_POINTS, Cut
+from pinnrun.results.figures.fields import curves
+from pinnrun.results.figures.panels import Sheet, shared
+from pinnrun.results.figures.samples import sample
+from pinnrun.results.figures.sheet import render
+from pinnrun.results.figures.view import RunView
+
+FRAMES = 48
+MILLISECONDS = 100
+MOST_FIELDS = 3
+
+
+def draw_animation(view: RunView, path: Path) -> Path:
+    """Each field on fixed scales: as a curve with one space coordinate, and else as a map of the first two."""
+    problem, time = view.problem, view.problem.time_axis
+    assert time is not None
+    axes = tuple(problem.space_axes[:2])
+    middle = {axis: float(problem.low[axis] + problem.high[axis]) / 2 for axis in problem.space_axes[2:]}
+    cuts = [
+        Cut(view, axes, {**middle, time: moment}, LINE_POINTS if len(axes) == 1 else PLANE_POINTS)
+        for moment in np.linspace(problem.low[time], problem.high[time], FRAMES)
+    ]
+    films = []
+    for field in problem.fields[:MOST_FIELDS]:
+        samples = [sample(field.name, field.expression, cut)[0] for cut in cuts]
+        if len(axes) == 1:
+            panels = [curves([each], ["solution"], each.cut.where)[0] for each in samples]
+        else:
+            panels = [each.cut.panel(each.label, each.values) for each in samples]
+        films.append(shared(panels, one_bar=False))
+    first, *others = (render(Sheet([panels])) for panels in zip(*films, strict=True))
+    first.save(path, "gif", save_all=True, append_images=others, duration=MILLISECONDS, loop=0)
+    return path

@@ -1,0 +1,149 @@
+"""Lines and planes through the domain, on which a solution is drawn."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import combinations
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from pinnrun.arrays import Array
+from pinnrun.results.figures.choices import read_choices
+from pinnrun.results.figures.panels import Image, Panel, Series
+from pinnrun.results.quantities import SLACK, inside, spread_over
+
+if TYPE_CHECKING:
+    import sympy as sp
+
+    from pinnrun.problem.model import Problem
+    from pinnrun.results.figures.view import RunView
+
+LINE_POINTS = 801
+PLANE_POINTS = 128
+SLICE_POINTS = 72
+
+
+@dataclass(frozen=True, eq=False)
+class Cut:
+    """A grid of `count` points along each of one or two `axes`. Other coordinates are `fixed`, or at their middle.
+
+    A cut that is not `masked` serves a quantity of fewer coordinates, which has a value even over a hole.
+    """
+
+    view: RunView
+    axes: tuple[int, ...]
+    fixed: Mapping[int, float]
+    count: int
+    masked: bool = True
+
+    @property
+    def problem(self) -> Problem:
+        return self.view.problem
+
+    @property
+    def where(self) -> str:
+        return ", ".join(f"{self.problem.coordinates[axis]} = {value:.4g}" for axis, value in self.fixed.items())
+
+    @cached_property
+    def ticks(self) -> list[Array]:
+        return [np.linspace(self.problem.low[axis], self.problem.high[axis], self.count) for axis in self.axes]
+
+    @cached_property
+    def _grid(self) -> tuple[Array, Array]:
+        points = np.tile((self.problem.low + self.problem.high) / 2, (self.count ** len(self.axes), 1))
+        points[:, list(self.fixed)] = list(self.fixed.values())
+        points[:, self.axes] = np.column_stack([grid.ravel() for grid in np.meshgrid(*self.ticks, indexing="ij")])
+        kept = inside(self.problem, points) if self.masked else np.ones(len(points), bool)
+        return points[kept], kept
+
+    @property
+    def points(self) -> Array:
+        """The grid's points that lie in the domain."""
+        return self._grid[0]
+
+    def gridded(self, values: Array) -> Array:
+        return spread_over(self._grid[1], values).reshape([self.count] * len(self.axes))
+
+    def evaluate(self, expression: sp.Expr) -> Array:
+        return self.gridded(self.view.solution.evaluate(expression, self.points) if len(self.points) else np.empty(0))
+
+    def holds(self, points: Array) -> Array:
+        """Which of the points lie on the cut."""
+        axes, size = list(self.fixed), self.problem.high - self.problem.low
+        return np.all(np.abs(points[:, axes] - list(self.fixed.values())) <= SLACK * size[axes], axis=1)
+
+    def panel(self, title: str, values: Array, *, error: bool = False, log: bool = False) -> Panel:
+        """Values on the grid, as a curve or as a map."""
+        title = f"{title} at {self.where}" if self.fixed else title
+        if len(self.axes) == 1:
+            curve = Series(self.ticks[0], values, color=int(error))
+            return frame(self.view, self.axes, title, series=[curve], log_y=log)
+        return frame(self.view, self.axes, title, image=Image(values, error, log))
+
+
+def frame(view: RunView, axes: Sequence[int], title: str, series: Sequence[Series] = (), **rest: Any) -> Panel:
+    """A panel along one or two coordinates, with the domain's outline and the edges of the time windows."""
+    problem = view.problem
+    names = [problem.coordinates[axis].name for axis in axes]
+    ranges = [(float(problem.low[axis]), float(problem.high[axis])) for axis in axes]
+    if len(axes) == 2:
+        rest = {"y_label": names[1], "y_range": ranges[1], "to_scale": problem.time_axis not in axes} | rest
+        if list(axes) == problem.space_axes:
+            series = [outline(problem), *series]
+    edges = list(view.solution.edges) if axes[0] == problem.time_axis else []
+    return Panel(title, names[0], series=series, edges=edges, **{"x_range": ranges[0]} | rest)
+
+
+def outline(problem: Problem) -> Series:
+    lines = [*problem.space.outline(), *(problem.space.outline("interface") if problem.space.regions else ())]
+    broken = np.vstack([np.empty((0, 2)), *(np.vstack([line, [np.nan, np.nan]]) for line in lines)])
+    return Series(broken[:, 0], broken[:, 1], style="thin", color="black")
+
+
+def time_first(problem: Problem, axes: Sequence[int]) -> tuple[int, ...]:
+    return tuple(sorted(axes, key=lambda axis: axis != problem.time_axis))
+
+
+def frames_of(problem: Problem, points: Array) -> Array | None:
+    """The times of rows that come in frames, many rows to a time. None for scattered times."""
+    times = np.unique(points[:, problem.time_axis])
+    return times if 4 * len(times) <= len(points) else None
+
+
+def chosen_times(view: RunView, count: int) -> Sequence[float]:
+    """The problem's own choice, or even steps, moved to the nearest frames where the reference is a file of them."""
+    problem, axis = view.problem, view.problem.time_axis
+    if times := read_choices(problem).times:
+        return times
+    even = np.linspace(problem.low[axis], problem.high[axis], count)
+    reference = view.reference
+    if reference and reference.names and reference.at(next(iter(reference.names)), reference.points[:1]) is None:
+        frames = frames_of(problem, reference.points)
+        if frames is not None:
+            even = np.linspace(frames[0], frames[-1], count) if len(frames) >= count else even
+            near = frames[np.abs(even[:, None] - frames).argmin(axis=1)] if len(frames) >= count else frames
+            even[np.abs(near[:, None] - even).argmin(axis=1)] = near
+    return sorted(set(even.tolist()))
+
+
+def cuts_through(view: RunView, axes: Sequence[int]) -> list[Cut]:
+    """The cuts that show a quantity of these coordinates. The last is the most telling."""
+    problem = view.problem
+    masked = set(problem.space_axes) <= set(axes)
+    if len(axes) <= 2:
+        return [Cut(view, time_first(problem, axes), {}, LINE_POINTS if len(axes) == 1 else PLANE_POINTS, masked)]
+    space = [axis for axis in axes if axis != problem.time_axis]
+    middle = (problem.low + problem.high) / 2
+
+    def cut(plane: tuple[int, ...], when: Mapping[int, float]) -> Cut:
+        fixed = {axis: float(middle[axis]) for axis in space if axis not in plane}
+        return Cut(view, plane, {**fixed, **when}, SLICE_POINTS, masked)
+
+    planes = list(combinations(space[:3], 2))[::-1]
+    if problem.time_axis is None or problem.time_axis not in axes:
+        return [cut(plane, {}) for plane in planes]
+    times = [{problem.time_axis: time} for time in chosen_times(view, 4 if len(planes) == 1 else 3)]
+    return [*(cut(plane, times[-1]) for plane in planes[:-1]), *(cut(planes[-1], when) for when in times)]

@@ -1,0 +1,119 @@
+"""What a figure shows, as plain data. `sheet` draws it, and `preview` keeps it for summaries."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from pinnrun.arrays import Array
+
+# A logarithmic colour scale spans at most this many decades below its largest value.
+DECADES = 6
+
+
+@dataclass(frozen=True, eq=False)
+class Series:
+    """`style` is one of sheet.STYLES. `color` is a place in the palette, a share of a ramp (a float) or a name."""
+
+    x: Array
+    y: Array
+    label: str = ""
+    style: str = "line"
+    color: int | float | str = 0
+
+
+@dataclass(frozen=True, eq=False)
+class Image:
+    """`values` is [across, up], with NaN where there is nothing. An `error` runs from zero, in colours of its own."""
+
+    values: Array
+    error: bool = False
+    log: bool = False
+    limits: tuple[float, float] | None = None
+    bar: bool = True
+
+
+@dataclass(frozen=True, eq=False)
+class Panel:
+    """Curves, over an image if there is one.
+
+    `edges` are marked along x, `to_scale` keeps shapes true, and `y_names` label y = 0, 1, 2 and so on.
+    """
+
+    title: str
+    x_label: str
+    y_label: str = ""
+    series: Sequence[Series] = ()
+    image: Image | None = None
+    x_range: tuple[float, float] | None = None
+    y_range: tuple[float, float] | None = None
+    log_x: bool = False
+    log_y: bool = False
+    to_scale: bool = False
+    edges: Sequence[float] = ()
+    x_ticks: Sequence[float] = ()
+    y_names: Sequence[str] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Sheet:
+    """One picture file. `formulas` are in mathtext and stand above the panels; all other text is drawn as it is."""
+
+    rows: Sequence[Sequence[Panel | None]]
+    formulas: Sequence[str] = ()
+
+
+def span(arrays: Sequence[Array], log: bool = False) -> tuple[float, float]:
+    """A range that holds the finite values and is never empty."""
+    values = np.concatenate([np.ravel(array) for array in arrays]) if len(arrays) else np.empty(0)
+    # Beyond 1e150 the products that place ticks overflow.
+    values = values[(np.abs(values) < 1e150) & ((values > 1e-150) if log else True)]
+    if not len(values):
+        return (0.1, 1.0) if log else (0.0, 1.0)
+    low, high = float(values.min()), float(values.max())
+    if log:
+        return (low, high) if high > 10 * low else (np.sqrt(low * high / 10), np.sqrt(low * high * 10))
+    size = max(abs(low), abs(high))
+    if high - low > max(1e-12 * size, 1e-150):
+        return low, high
+    margin = 0.01 * size if size > 1e-140 else 1.0
+    return low - margin, high + margin
+
+
+def colour_limits(images: Sequence[Image]) -> tuple[float, float]:
+    low, high = span([image.values for image in images], images[0].log)
+    if images[0].log:
+        return max(low, high / 10**DECADES), high
+    return (0.0, high) if images[0].error else (low, high)
+
+
+def shared(panels: Sequence[Panel], one_bar: bool = True) -> list[Panel]:
+    """The panels on one scale: of colour for images, with a bar beside the last, and of y for curves."""
+    images = [panel.image for panel in panels if panel.image]
+    if not images:
+        limits = span([series.y for panel in panels for series in panel.series], any(p.log_y for p in panels))
+        return [replace(panel, y_range=padded(limits, panel.log_y)) for panel in panels]
+    limits = colour_limits(images)
+    return [
+        replace(panel, image=replace(panel.image, limits=limits, bar=not one_bar or panel.image is images[-1]))
+        if panel.image
+        else panel
+        for panel in panels
+    ]
+
+
+def padded(limits: tuple[float, float], log: bool) -> tuple[float, float]:
+    low, high = limits
+    if log:
+        return low / (high / low) ** 0.05, high * (high / low) ** 0.05
+    return low - 0.05 * (high - low), high + 0.05 * (high - low)
+
+
+def in_rows(panels: Sequence[Panel], across: int) -> list[Sequence[Panel]]:
+    return [panels[start : start + across] for start in range(0, len(panels), across)]
+
+
+def with_margin(panel: Panel) -> Panel:
+    """Points on the boundary would be hidden by the frame."""
+    x_range, y_range = (limits and padded(limits, False) for limits in (panel.x_range, panel.y_range))
+    return replace(panel, x_range=x_range, y_range=y_range)

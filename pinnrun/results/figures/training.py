@@ -1,0 +1,99 @@
+"""How a run trained: its points, its history and its causal front."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from pinnrun.results.figures.cuts import frame, time_first
+from pinnrun.results.figures.panels import Panel, Series, padded, with_margin
+from pinnrun.results.figures.samples import thinned
+from pinnrun.results.figures.view import RunView
+
+MOST_DOTS = 3000
+MOST_UNKNOWNS = 9
+
+
+def points(view: RunView) -> list[Panel]:
+    """The collocation points of each place, seen along the other coordinates where there are more than two."""
+    problem = view.problem
+    sets = {place: rows for place, rows in view.collocation.items() if len(rows)}
+    if not sets:
+        return []
+    shown = {place: rows[thinned(len(rows), MOST_DOTS)] for place, rows in sets.items()}
+    labels = [f"{place} ({len(rows):,})" for place, rows in sets.items()]
+    if len(problem.coordinates) == 1:
+        series = [
+            Series(rows[:, 0], np.full(len(rows), number), style="rings", color=number)
+            for number, rows in enumerate(shown.values())
+        ]
+        panel = frame(view, [0], "collocation points", series, y_names=labels)
+        return [with_margin(panel)]
+    space = problem.space_axes
+    planes = [space[:2]] if len(space) > 1 else []
+    planes += [[space[0], other] for other in (*space[2:3], problem.time_axis) if other is not None]
+    panels = []
+    for plane in planes:
+        across, up = time_first(problem, plane)
+        series = [
+            Series(rows[:, across], rows[:, up], labels[number] if plane is planes[-1] else "", "dots", number)
+            for number, rows in enumerate(shown.values())
+        ]
+        panels.append(with_margin(frame(view, (across, up), "collocation points", series)))
+    return panels
+
+
+def logged(history: Sequence[Mapping[str, float]], key: str, label: str, color: int | str, style: str = "line") -> Series:
+    rows = [row for row in history if row.get(key) is not None]
+    steps, values = np.array([(row["step"], row[key]) for row in rows], float).reshape(-1, 2).T
+    return Series(steps, values, label, style if len(rows) > 8 else "marked", color)
+
+
+def history(view: RunView) -> list[Panel]:
+    """The loss terms, the errors, the smallest causal weight and each unknown, against the step."""
+    rows = view.history
+    keys = list(dict.fromkeys(key for row in rows for key in row))
+    changes = zip(rows, rows[1:], strict=False)
+    edges = [old["step"] for old, new in changes if "window" in old and new.get("window", 0) > old["window"]]
+
+    def group(prefix: str, style: str) -> list[Series]:
+        named = [key for key in keys if key.startswith(prefix)]
+        return [logged(rows, key, key.removeprefix(prefix), number, style) for number, key in enumerate(named)]
+
+    def single(key: str, label: str, color: str, style: str = "line") -> list[Series]:
+        return [logged(rows, key, label, color, style)] if key in keys else []
+
+    logarithmic = {
+        "loss": [*single("loss", "total", "black"), *single("held_out", "held out", "grey", "dashed")],
+        "relative error": [*group("error.", "line"), *single("estimated_error", "estimated", "black", "marked")],
+        "smallest causal weight": single("causal_weight", "", "black"),
+    }
+    logarithmic["loss"] += group("loss.", "thin")
+    panels = [Panel(title, "step", series=each, log_y=True, edges=edges) for title, each in logarithmic.items() if each]
+    truths = {each.name: each.truth for each in view.problem.unknowns if each.truth is not None and not each.of}
+    for found in group("unknown.", "line")[:MOST_UNKNOWNS]:
+        series = [replace(found, label="", color=0)]
+        if found.label in truths:
+            series.append(Series(found.x, np.full(len(found.x), float(truths[found.label])), "truth", "dashed", "black"))
+        panels.append(Panel(found.label, "step", series=series, edges=edges))
+    return panels
+
+
+def causal_front(view: RunView) -> list[Panel]:
+    """Each slice's weight at a few steps, and the time up to which the weights exceed one half."""
+    axis, fronts = view.problem.time_axis, view.fronts
+    if axis is None or not len(fronts):
+        return []
+    chosen = np.unique(np.linspace(0, len(fronts) - 1, 8).round().astype(int))
+    weights = [
+        Series(fronts[at][1], fronts[at][2], f"step {fronts[at][0]}", color=number / len(chosen))
+        for number, at in enumerate(chosen)
+    ]
+    steps = np.array([step for step, _, _ in fronts])
+    reached = np.array([np.asarray(times)[max(np.sum(np.asarray(each) > 0.5) - 1, 0)] for _, times, each in fronts])
+    whole = padded((float(view.problem.low[axis]), float(view.problem.high[axis])), False)
+    front = Series(steps, reached, style="line" if len(steps) > 8 else "marked")
+    return [
+        frame(view, [axis], "causal weight of each slice", weights, y_range=(-0.05, 1.05)),
+        Panel("the front: the last slice with a weight above 1/2", "step", "t", [front], y_range=whole),
+    ]

@@ -1,0 +1,86 @@
+"""The error against each swept value, with its median and range over seeds."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from pinnrun.results.figures.panels import Panel, Series, Sheet, in_rows
+from pinnrun.results.records import Record, shown
+
+MOST_KEYS = 4
+MOST_MEASURES = 4
+MOST_CURVES = 8
+MOST_NAMES = 30
+
+
+def trends(records: Sequence[Record], keys: Sequence[str]) -> dict[str, tuple[str, str, Sheet]]:
+    """A title, a caption and a sheet, by the name of its file."""
+    finished = [record for record in records if record.status == "finished" and record.settings]
+    measures = _measures(finished)
+    swept: list[str] = []
+    for key in [key for key in keys if key != "seed"] or keys:
+        several = len({record.settings.get(key) for record in finished}) > 1
+        if several and not any(_determines(finished, old, key) and _determines(finished, key, old) for old in swept):
+            swept.append(key)
+    sheets = {}
+    for key in swept[:MOST_KEYS] if measures else ():
+        others = [other for other in swept if other != key and not _determines(finished, key, other)]
+        others = [other for other in others if not _determines(finished, other, key)]
+        pooled = len({tuple(record.settings.get(other) for other in others) for record in finished}) > MOST_CURVES
+        panels = [_panel(title, errors, key, [] if pooled else others) for title, errors in measures.items()]
+        over = "all finished runs with that value" if pooled else "the finished runs that share it, such as its seeds"
+        name = "error_against_" + "".join(letter if letter.isalnum() else "_" for letter in key)[-80:]
+        caption = f"A dot is the median, and its bar the range, over {over}."
+        sheets[name] = (f"Error against {key}", caption, Sheet(in_rows(panels, 2)))
+    return sheets
+
+
+def _measures(records: Sequence[Record]) -> dict[str, dict[Record, float]]:
+    """Errors of the unknowns and the fields; where no reference is known, the estimates."""
+    found: dict[str, dict[Record, float]] = defaultdict(dict)
+    for record in records:
+        errors = {f"relative error of {n}": record.metric("unknowns", n, "error") for n in record.section("unknowns")}
+        errors |= {f"relative error of {n}": record.metric("errors", n, "rel_l2") for n in record.section("errors")}
+        if not record.section("errors"):
+            errors |= {f"estimated error of {n}": e for n, e in record.section("verdict", "estimated_error").items()}
+        for title, error in errors.items():
+            if isinstance(error, int | float):
+                found[title][record] = error
+    return dict(list(found.items())[:MOST_MEASURES])
+
+
+def _determines(records: Sequence[Record], key: str, other: str) -> bool:
+    pairs = {(record.settings.get(key), record.settings.get(other)) for record in records}
+    return len(pairs) == len({value for value, _ in pairs})
+
+
+def _is_number(value: Any) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool)
+
+
+def _panel(title: str, errors: Mapping[Record, float], key: str, others: Sequence[str]) -> Panel:
+    """Numbers run along x. Names stand in a column, with the error along x, where they have room to be read."""
+    values: list[Any] = list(dict.fromkeys(record.settings.get(key) for record in errors))
+    numeric = all(map(_is_number, values))
+    values = sorted(values) if numeric else values[:MOST_NAMES]
+    curves: dict[str, dict[Any, list[float]]] = defaultdict(lambda: defaultdict(list))
+    for record, error in errors.items():
+        label = ", ".join(f"{other.rpartition('.')[2]}={shown(record.settings.get(other)) or 'null'}" for other in others)
+        curves[label][record.settings.get(key)].append(error)
+    series = []
+    for number, (label, groups) in enumerate(curves.items()):
+        present = [value for value in values if value in groups]
+        aside = 0.5 * (number - (len(curves) - 1) / 2) / len(curves)
+        at = np.array(present if numeric else [values.index(value) + aside for value in present], float)
+        medians = np.array([np.median(groups[value]) for value in present])
+        bars = np.repeat(at, 3), np.ravel([(min(groups[value]), max(groups[value]), np.nan) for value in present])
+        if numeric:
+            series += [Series(*bars, color=number), Series(at, medians, label, "marked", number)]
+        else:
+            series += [Series(*bars[::-1], color=number), Series(medians, at, label, "discs", number)]
+    if not numeric:
+        return Panel(f"{title} by {key}", "error", series=series, log_x=True, y_names=[shown(v) or "null" for v in values])
+    wide = values[0] > 0 and values[-1] >= 8 * values[0] and np.median(values) < (values[0] + values[-1]) / 2
+    return Panel(title, key, series=series, log_x=bool(wide), log_y=True, x_ticks=values)

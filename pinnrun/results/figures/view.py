@@ -1,0 +1,29 @@
+"""Everything that a run's figures are made from."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from pinnrun.arrays import Array
+
+if TYPE_CHECKING:
+    from pinnrun.assessment.reference import Reference
+    from pinnrun.assessment.verdict import Verdict
+    from pinnrun.problem.model import Problem
+    from pinnrun.training.solution import Solution
+
+
+@dataclass(frozen=True, eq=False)
+class RunView:
+    """`fronts` has (step, times of the slices, causal weights), and `snapshots` (step, `take_snapshot`'s values)."""
+
+    problem: Problem
+    solution: Solution
+    reference: Reference | None = None
+    verdict: Verdict | None = None
+    history: Sequence[Mapping[str, float]] = ()
+    collocation: Mapping[str, Array] = field(default_factory=dict)
+    fronts: Sequence[tuple[int, Array, Array]] = ()
+    snapshots: Sequence[tuple[int, Array]] = ()

@@ -1,0 +1,52 @@
+"""What a solution is asked for, and where it may be asked."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from pinnrun.arrays import Array
+
+if TYPE_CHECKING:
+    import sympy as sp
+
+    from pinnrun.problem.model import Problem
+
+# How far outside the domain a point may lie, as a share of its size: enough for coordinates rounded in a file.
+SLACK = 1e-6
+
+
+def varying_axes(problem: Problem, expression: sp.Expr) -> tuple[int, ...]:
+    symbols = expression.free_symbols
+    by_region = not symbols.isdisjoint(problem.region_parameters)
+    return tuple(
+        axis
+        for axis, coordinate in enumerate(problem.coordinates)
+        if coordinate in symbols or (by_region and axis != problem.time_axis)
+    )
+
+
+def quantities(problem: Problem) -> dict[str, sp.Expr]:
+    """Each field, each unknown field, and each output that varies from point to point."""
+    return {
+        **{field.name: field.expression for field in problem.fields},
+        **{unknown.name: unknown.symbol for unknown in problem.unknowns if unknown.of},
+        **{name: output for name, output in problem.outputs.items() if varying_axes(problem, output)},
+    }
+
+
+def inside(problem: Problem, points: Array) -> Array:
+    """Which points lie in the domain and the time range."""
+    margin = SLACK * (problem.high - problem.low)
+    kept = np.all((points >= problem.low - margin) & (points <= problem.high + margin), axis=1)
+    if problem.space_axes:
+        kept[kept] = problem.space.contains(points[kept][:, problem.space_axes], SLACK)
+    return kept
+
+
+def spread_over(kept: Array, values: Array) -> Array:
+    """The values of the kept points in their places, and NaN for the others."""
+    whole = np.full(len(kept), complex(np.nan, np.nan) if np.iscomplexobj(values) else np.nan)
+    whole[kept] = values
+    return whole

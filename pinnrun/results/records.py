@@ -1,0 +1,90 @@
+"""What a run's plain files say of it. A file that is absent or cut short counts as empty."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+# These say where a run went or how it was asked for, and not what it computed.
+INCIDENTAL = ("pinned", "out")
+# The C parser reads a thousand configs ten times as fast, but not every build of PyYAML has it.
+LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+
+
+@dataclass(frozen=True, eq=False)
+class Record:
+    """`settings` is the config by dotted key, with a group's option under the group's own name."""
+
+    folder: Path
+    label: str
+    settings: Mapping[str, Any]
+    metrics: Mapping[str, Any]
+
+    @property
+    def status(self) -> str:
+        return str(self.metrics.get("status", "not started"))
+
+    def metric(self, *keys: str) -> Any:
+        value: Any = self.metrics
+        for key in keys:
+            value = value.get(key) if isinstance(value, Mapping) else None
+        return value
+
+    def section(self, *keys: str) -> Mapping[str, Any]:
+        value = self.metric(*keys)
+        return value if isinstance(value, Mapping) else {}
+
+
+def read_record(folder: Path, label: str) -> Record:
+    try:
+        metrics = json.loads((folder / "metrics.json").read_bytes())
+    except FileNotFoundError:
+        metrics = {}
+    except (OSError, ValueError):
+        metrics = None
+    try:
+        config = yaml.load((folder / "config.yaml").read_bytes(), LOADER)
+    except (OSError, yaml.YAMLError):
+        config = None
+    settings = {
+        key.removesuffix(".name") if key.count(".") == 1 else key: value
+        for key, value in (_flattened(config) if isinstance(config, dict) else ())
+        if key not in INCIDENTAL
+    }
+    return Record(folder, label, settings, metrics if isinstance(metrics, dict) else {"status": "unreadable"})
+
+
+def _flattened(tree: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in tree.items():
+        if isinstance(value, dict):
+            yield from _flattened(value, f"{prefix}{key}.")
+        else:
+            yield f"{prefix}{key}", json.dumps(value, default=str) if isinstance(value, list | set) else value
+
+
+def differing(records: Sequence[Record]) -> list[str]:
+    """The keys whose values differ. Having a key that another option lacks does not count: the option says it."""
+    configured = [record.settings for record in records if record.settings]
+    keys = []
+    for key in dict.fromkeys(key for settings in configured for key in settings):
+        group = key.partition(".")[0]
+        pairs = {(settings.get(group) if group != key else None, settings.get(key)) for settings in configured}
+        within_option = len(pairs) > len({option for option, _ in pairs})
+        given = {settings[key] for settings in configured if settings.get(key) is not None}
+        if within_option or (group != "problem" and len(given) > 1):
+            keys.append(key)
+    return keys
+
+
+def shown(value: Any) -> str:
+    """A setting or a result as a table shows it."""
+    if value is None:
+        return ""
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, float):
+        return f"{value:.2e}" if 0 < abs(value) < 1e-2 and float(f"{value:.2g}") != value else f"{value:.6g}"
+    return str(value)

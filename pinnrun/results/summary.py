@@ -1,0 +1,124 @@
+"""Many runs on one page, made from their plain files alone: a sweep, an experiment or a comparison."""
+
+import os
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from pinnrun.data.writer import write_csv
+from pinnrun.results.figures.side_by_side import choose, side_by_side
+from pinnrun.results.figures.trends import trends
+from pinnrun.results.page import picture, table, tag, write_page
+from pinnrun.results.records import Record, differing, read_record, shown
+
+MOST_PRINTED = 40
+WIDEST_CELL = 40
+# Left to summary.csv, so that the page's table fits a screen.
+DETAIL = ("max_error.", "std.", "loss", "stop_reason", "folder")
+
+
+def write_summary(runs: Sequence[Path], out: Path, labels: Mapping[Path, str] | None = None) -> str:
+    """Writes summary.csv, report.html and figures/ under `out`, and returns the table as plain text."""
+    from pinnrun.results.figures.sheet import save
+
+    names = {**_names(runs), **(labels or {})}
+    records = [read_record(run, names[run]) for run in runs]
+    keys = differing(records)
+    columns = _columns(records, keys, out)
+    (out / "figures").mkdir(parents=True, exist_ok=True)
+    write_csv(out / "summary.csv", columns)
+
+    drawn = choose(records, keys)
+    pictures = [
+        picture(save(sheet, out / "figures" / f"{name}.png"), title, caption)
+        for name, (title, caption, sheet) in {
+            **trends(records, keys),
+            **side_by_side(drawn, keys, labelled=bool(labels), of=len(records)),
+        }.items()
+    ]
+    brief = _brief(columns, keys)
+    counts = Counter(record.metric("verdict", "status") or record.status for record in records)
+    tally = f"Runs: {len(records)}" + "".join(f"; {status}: {count}" for status, count in counts.items()) + "."
+    problems = ", ".join(dict.fromkeys(str(r.settings["problem"]) for r in records if "problem" in r.settings))
+    title = f"Runs of {problems}" if problems else "Runs"
+    body = [tag("h1", title), tag("p", tally, class_="note"), *_tables(records, brief, columns["folder"]), *pictures]
+    write_page(out / "report.html", title, body)
+    return _printed(brief)
+
+
+def _names(runs: Sequence[Path]) -> dict[Path, str]:
+    """Each folder's name, with as many of its parents as tell the runs apart."""
+    parts = {run: run.resolve().parts for run in runs}
+    depth = 1
+    while len({each[-depth:] for each in parts.values()}) < len(set(parts.values())):
+        depth += 1
+    return {run: "/".join(each[-depth:]) for run, each in parts.items()}
+
+
+def _columns(records: Sequence[Record], keys: Sequence[str], out: Path) -> dict[str, list[Any]]:
+    columns: dict[str, list[Any]] = {"run": [record.label for record in records]}
+    columns |= {key: [record.settings.get(key) for record in records] for key in keys}
+    columns["status"] = [record.status for record in records]
+    columns["verdict"] = [record.metric("verdict", "status") for record in records]
+    for prefix, section, entry in (
+        ("error", ["errors"], ["rel_l2"]),
+        ("max_error", ["errors"], ["max"]),
+        ("estimated_error", ["verdict", "estimated_error"], []),
+        ("unknown", ["unknowns"], ["value"]),
+        ("std", ["unknowns"], ["std"]),
+        ("error", ["unknowns"], ["error"]),
+        ("output", ["outputs"], []),
+    ):
+        for name in dict.fromkeys(name for record in records for name in record.section(*section)):
+            values = [record.metric(*section, name, *entry) for record in records]
+            if any(value is not None for value in values):
+                columns[f"{prefix}.{name}"] = [str(each) if isinstance(each, dict | list) else each for each in values]
+    columns["loss"] = [record.metric("loss", "total") for record in records]
+    columns |= {key: [record.metric(key) for record in records] for key in ("steps", "seconds", "stop_reason")}
+    columns["folder"] = [os.path.relpath(record.folder, out) for record in records]
+    return columns
+
+
+def _brief(columns: Mapping[str, Sequence[Any]], keys: Sequence[str]) -> dict[str, list[str]]:
+    """The columns for reading, as text."""
+
+    def cell(name: str, value: Any) -> str:
+        if isinstance(value, float) and name not in keys:
+            return format(value, ".1f" if name == "seconds" else ".2e" if "error." in name else ".6g")
+        text = " ".join(shown(value).split())
+        return text if len(text) <= WIDEST_CELL else "…" + text[1 - WIDEST_CELL :]
+
+    return {
+        name: [cell(name, value) for value in values]
+        for name, values in columns.items()
+        if name in keys or not name.startswith(DETAIL)
+    }
+
+
+def _tables(records: Sequence[Record], brief: Mapping[str, Sequence[str]], folders: Sequence[str]) -> list[str]:
+    cells = {name.replace(".", ".\u200b"): list(column) for name, column in brief.items()}
+    for row, (record, folder) in enumerate(zip(records, folders, strict=True)):
+        if (record.folder / "report.html").exists():
+            link = quote(os.fsencode(Path(folder, "report.html").as_posix()))
+            cells["run"][row] = tag("a", cells["run"][row], href=link)
+        for name in ("status", "verdict"):
+            cells[name][row] = cells[name][row] and tag("span", cells[name][row], class_=cells[name][row])
+    parts: list[str] = [table(list(cells), list(zip(*cells.values(), strict=True)))]
+    legend = "error is the relative L2 error against the reference; estimated_error is in the measure of tolerance."
+    parts.append(tag("p", legend, " summary.csv has more columns, at full precision.", class_="note"))
+    failed = [record for record in records if record.status == "failed"]
+    if failed:
+        reasons = (tag("li", tag("b", each.label), f": {shown(each.metric('stop_reason'))}") for each in failed)
+        parts += [tag("h2", "Failed runs"), tag("ul", *reasons)]
+    return parts
+
+
+def _printed(brief: Mapping[str, Sequence[str]]) -> str:
+    columns = [[name, *values[:MOST_PRINTED]] for name, values in brief.items() if any(values)]
+    widths = [max(map(len, column)) for column in columns]
+    lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in zip(*columns, strict=True)]
+    if len(brief["run"]) > MOST_PRINTED:
+        lines.append(f"... and {len(brief['run']) - MOST_PRINTED} more in summary.csv")
+    return "\n".join(lines)
