@@ -1,0 +1,205 @@
+"""Places: where points are drawn, and over what integrals are taken."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+import numpy as np
+
+from pinnrun.arrays import Array
+from pinnrun.geometry.domain import Domain
+from pinnrun.geometry.implicit import Mesh
+from pinnrun.geometry.surfaces import Break, Cells, Sides, Test, stack_levels
+from pinnrun.geometry.sweep import Sweep, encode
+
+Rule = tuple[Array, Array, Array]
+CACHED_RULES = 16
+
+
+class Place(ABC):
+    def __init__(self, dimension: int) -> None:
+        self.dimension = dimension
+        self._rules: dict[tuple[int, tuple[Break, ...]], Rule] = {}
+
+    @property
+    @abstractmethod
+    def measure(self) -> float:
+        """Its length, area or volume, or the number of its points."""
+
+    @property
+    @abstractmethod
+    def acceptance(self) -> float:
+        """The share of points that `locate` keeps."""
+
+    @abstractmethod
+    def locate(self, unit: Array) -> tuple[Array, Array, Array]:
+        """Map points [count, max(dimension, 1)] of the unit cube with uniform density: positions, normals, kept."""
+
+    @abstractmethod
+    def _rule(self, size: int, breaks: Sequence[Break]) -> Rule: ...
+
+    def quadrature(self, size: int, breaks: Sequence[Break] = ()) -> Rule:
+        """About `size` positions, weights and normals, on panels split at interfaces and where a break changes sign."""
+        key = (size, tuple(breaks))
+        if key not in self._rules:
+            if len(self._rules) == CACHED_RULES:
+                del self._rules[next(iter(self._rules))]
+            self._rules[key] = self._rule(size, breaks)
+        positions, weights, normals = self._rules[key]
+        return positions.copy(), weights.copy(), normals.copy()
+
+
+class Interior(Place):
+    def __init__(self, domain: Domain, corners: Array) -> None:
+        super().__init__(len(domain.frame.low))
+        self._domain, self._corners = domain, corners
+
+    @cached_property
+    def measure(self) -> float:
+        if self._domain.is_box:
+            return float(self._domain.frame.size.prod())
+        return float(self.quadrature(20000)[1].sum())
+
+    @property
+    def acceptance(self) -> float:
+        return min(1.0, self.measure / float(self._domain.frame.size.prod()))
+
+    def locate(self, unit: Array) -> tuple[Array, Array, Array]:
+        positions = self._domain.frame.place(unit[:, : self.dimension])
+        kept = np.ones(len(unit), dtype=bool) if self._domain.is_box else self._domain.contains(positions, 0.0)
+        positions = positions[kept]
+        return positions, np.zeros_like(positions), kept
+
+    def _rule(self, size: int, breaks: Sequence[Break]) -> Rule:
+        if not self.dimension:
+            return np.empty((1, 0)), np.ones(1), np.empty((1, 0))
+        domain, frame = self._domain, self._domain.frame
+
+        def levels(unit: Array) -> Array:
+            return stack_levels(domain.shapes, domain.levels, breaks, frame.place(unit))
+
+        def label(unit: Array) -> Array:
+            positions = frame.place(unit)
+            kinds = np.column_stack([domain.match(positions), *(each(positions) > 0 for each in breaks)])
+            return domain.solid.contains(positions) * encode(kinds)
+
+        hints = (self._corners[:, 0] - frame.low[0]) / frame.size[0]
+        unit, weights = Sweep(levels, label, self.dimension, frame.rounding, hints).rule(size)
+        return frame.place(unit), weights * frame.size.prod(), np.zeros_like(unit)
+
+
+class Surface(Place):
+    """The part of the boundary, or of the interfaces, that passes a test."""
+
+    def __init__(self, cells: Cells, test: Test, interface: bool) -> None:
+        self._surfaces = cells.sides.surfaces
+        super().__init__(self._surfaces.dimension)
+        self._cells, self._test, self._interface = cells, test, interface
+        self._rows = np.flatnonzero(test(cells.sides))
+        self._turn = cells.sides.turn(interface)
+
+    @cached_property
+    def measure(self) -> float:
+        return float(self._cells.measures[self._rows].sum())
+
+    @cached_property
+    def acceptance(self) -> float:
+        share = self.measure / float(self._windows[3][-1])
+        return 1.0 if share > 1 - 1e-12 else share
+
+    def locate(self, unit: Array) -> tuple[Array, Array, Array]:
+        patch, low, high, edges, turn = self._windows
+        along = unit[:, 0] * edges[-1]
+        window = np.clip(np.searchsorted(edges, along, side="right") - 1, 0, len(patch) - 1)
+        local = np.column_stack([(along - edges[window]) / np.diff(edges)[window], unit[:, 1:]])[:, : self.dimension]
+        sides = self._surfaces.sides(patch[window], np.clip(low[window] + local * (high - low)[window], 0, 1))
+        kept = np.ones(len(unit), dtype=bool) if self.acceptance == 1 else self._test(sides)
+        turn = turn[window] if turn.all() else sides.turn(self._interface)
+        return sides.positions[kept], (turn[:, None] * sides.normals)[kept] + 0.0, kept
+
+    def polylines(self) -> list[Array]:
+        """In two dimensions, each piece as points [count, 2]."""
+        steps = np.linspace(0, 1, 129)[:, None]
+        pieces = zip(*self._windows[:3], strict=True)
+        return [self._surfaces.patches[patch].at(low + steps * (high - low))[0] for patch, low, high in pieces]
+
+    def bends(self) -> Array:
+        """In two dimensions, the ends of pieces, except where just two meet with the same normal."""
+        patch, low, high, _, _ = self._windows
+        ends, frame = self._surfaces.sides(np.tile(patch, 2), np.vstack([low, high])), self._surfaces.domain.frame
+        unit = (ends.positions - frame.low) / frame.size
+        meeting = (np.abs(unit[:, None] - unit) <= 10 * frame.step).all(axis=2)
+        normals = ends.normals * frame.size
+        normals /= np.linalg.norm(normals, axis=1, keepdims=True)
+        smooth = meeting & (np.abs(normals @ normals.T) > 1 - 1e-12)
+        return ends.positions[(meeting.sum(axis=1) != 2) | (smooth.sum(axis=1) != 2)]
+
+    @cached_property
+    def _windows(self) -> tuple[Array, Array, Array, Array, Array]:
+        """Boxes of the patches' unit cubes that cover the place closely, so that a small place is not mostly missed.
+
+        Gives the patch, low and high of each, their running measure, and the turn of the normal (0 if it varies).
+        """
+        cells, windows = self._cells, []
+        kinds = cells.patch[self._rows] * 2 + (self._turn[self._rows] > 0) * (self.dimension == 1)
+        for kind in np.unique(kinds):
+            for rows in _clusters(self._rows[kinds == kind], cells.low, cells.high):
+                low, high = cells.low[rows].min(axis=0), cells.high[rows].max(axis=0)
+                if self.dimension > 1 and np.ptp(cells.low[rows, -1]) + np.ptp(cells.high[rows, -1]) > 1e-12:
+                    # A slanted or curved edge reaches further between the lines of the survey.
+                    margin = 0.05 * (high[-1] - low[-1])
+                    low[-1], high[-1] = max(low[-1] - margin, 0), min(high[-1] + margin, 1)
+                turns = self._turn[rows]
+                windows.append((kind // 2, low, high, turns[0] * (turns == turns[0]).all()))
+        patch, low, high, turn = (np.array(each) for each in zip(*windows, strict=True))
+        measures = self._surfaces.measures[patch] * (high - low).prod(axis=1)
+        return patch, low, high, np.concatenate([[0.0], np.cumsum(measures)]), turn
+
+    def _rule(self, size: int, breaks: Sequence[Break]) -> Rule:
+        cells, rows = self._cells, self._rows
+        if not self.dimension:
+            return cells.sides.positions[rows], np.ones(len(rows)), (self._turn[:, None] * cells.sides.normals)[rows]
+        measures = np.bincount(cells.patch[rows], cells.measures[rows])
+        effort = np.sqrt(measures) / np.sqrt(measures).sum()
+        patches, nodes, weights = [], [], []
+        for index in map(int, np.flatnonzero(measures)):
+            count = max(size * effort[index], 3**self.dimension)
+            if isinstance(self._surfaces.patches[index], Mesh):
+                unit, shares = _even_rule(cells, rows[cells.patch[rows] == index], round(count))
+            else:
+                unit, shares = self._surfaces.rule(index, self._test, count, breaks)
+            patches.append(np.full(len(unit), index))
+            nodes.append(unit)
+            weights.append(shares)
+        sides = self._surfaces.sides(np.concatenate(patches), np.vstack(nodes))
+        return sides.positions, np.concatenate(weights), self._turns(sides, np.concatenate(patches)) * sides.normals
+
+    def _turns(self, sides: Sides, patch: Array) -> Array:
+        """The turn of each normal [count, 1]. Where a shape touches the patch, the probes cannot tell, so the survey does."""
+        cells = self._cells
+        mean = np.bincount(cells.patch[self._rows], self._turn[self._rows]) / np.bincount(cells.patch[self._rows]).clip(
+            1
+        )
+        return np.where(np.abs(mean[patch]) == 1, mean[patch], sides.turn(self._interface))[:, None]
+
+
+def _even_rule(cells: Cells, rows: Array, count: int) -> tuple[Array, Array]:
+    """Equal weights on the centroids of triangles that are taken at even steps of area."""
+    running = np.cumsum(cells.measures[rows])
+    chosen = rows[np.searchsorted(running, (np.arange(count) + 0.5) / count * running[-1])]
+    low, high = cells.low[chosen], cells.high[chosen]
+    return low + (high - low) * [4 / 9, 1 / 2], np.full(count, running[-1] / count)
+
+
+def _clusters(rows: Array, low: Array, high: Array) -> Iterator[Array]:
+    """Split boxes into groups wherever a gap along some axis parts them."""
+    for axis in range(low.shape[1]):
+        rows = rows[np.argsort(low[rows, axis], kind="stable")]
+        reach = np.maximum.accumulate(high[rows, axis])
+        # Along the last axis of a surface, the lines of one slanted band need not overlap.
+        least = 0.1 if 0 < axis == low.shape[1] - 1 else 1e-12
+        if len(gaps := np.flatnonzero(low[rows[1:], axis] > reach[:-1] + least)):
+            for group in np.split(rows, gaps + 1):
+                yield from _clusters(group, low, high)
+            return
+    yield rows

@@ -1,0 +1,184 @@
+"""The boundary and the interfaces, as the parts of patches that have different things on their two sides.
+
+Every outline is a candidate. Looking one step to each side of a point tells whether it bounds the domain, which way
+is out, and whether an earlier candidate lies on it too. So outlines that coincide count once or cancel.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from pinnrun.arrays import Array
+from pinnrun.geometry.domain import Domain
+from pinnrun.geometry.implicit import Mesh, zero_patches
+from pinnrun.geometry.inequalities import Level
+from pinnrun.geometry.patches import Patch
+from pinnrun.geometry.shapes import Shape
+from pinnrun.geometry.sweep import Strips, Sweep, encode
+
+Break = Callable[[Array], Array]
+
+
+@dataclass(frozen=True, eq=False)
+class Sides:
+    """Points on candidate patches, and what lies on each side. `rank` is the candidate that each came from."""
+
+    surfaces: "Surfaces"
+    positions: Array
+    normals: Array
+    rank: Array
+
+    @cached_property
+    def probes(self) -> tuple[Array, Array]:
+        return self.surfaces.domain.frame.straddle(self.positions, self.normals)
+
+    def both(self, test: Callable[[Array], Array]) -> Array:
+        """A test's results [2, count] behind and ahead."""
+        return test(np.vstack(self.probes)).reshape(2, -1)
+
+    def on(self, outline: Shape | Level) -> Array:
+        return np.not_equal(*self.both(outline.contains))
+
+    @cached_property
+    def inside(self) -> Array:
+        return self.both(self.surfaces.domain.inside)
+
+    @cached_property
+    def inside_wrapped(self) -> Array:
+        domain = self.surfaces.domain
+        if not domain.frame.periodic.any():
+            return self.inside
+        return self.both(lambda positions: domain.inside(domain.frame.wrap(positions)))
+
+    @cached_property
+    def regions(self) -> Array:
+        domain = self.surfaces.domain
+        return self.both(lambda positions: domain.match(domain.frame.wrap(positions)))
+
+    @cached_property
+    def first(self) -> Array:
+        """Whether no earlier candidate passes through the point."""
+        first = np.ones(len(self.rank), dtype=bool)
+        for rank, outline in enumerate(self.surfaces.outlines[: self.rank.max(initial=0)]):
+            first &= (self.rank <= rank) | ~self.on(outline)
+        return first
+
+    @cached_property
+    def bounding(self) -> Array:
+        """On the boundary, or on a periodic face."""
+        return self.first & np.not_equal(*self.inside)
+
+    @property
+    def boundary(self) -> Array:
+        return self.bounding & ~self.inside_wrapped.all(axis=0)
+
+    @property
+    def interface(self) -> Array:
+        # Of two periodic faces, the low one stands for both.
+        frame = self.surfaces.domain.frame
+        high = (np.maximum(*self.probes) > frame.high + frame.rounding * frame.size).any(axis=1)
+        return self.first & self.inside_wrapped.all(axis=0) & np.not_equal(*self.regions) & ~high
+
+    def turn(self, interface: bool) -> Array:
+        """1 where the patch's normal leaves the domain, or the earlier region of an interface, and else -1."""
+        return np.where(np.less(*self.regions) if interface else self.inside[0], 1.0, -1.0)
+
+
+Test = Callable[[Sides], Array]
+
+
+@dataclass(frozen=True, eq=False)
+class Cells:
+    """A survey of all the patches: cells [low, high] of their unit cubes, on each of which every test is constant."""
+
+    patch: Array
+    low: Array
+    high: Array
+    measures: Array
+    sides: Sides
+
+
+class Surfaces:
+    def __init__(self, domain: Domain, shapes: Sequence[Shape], levels: Sequence[Level]) -> None:
+        """`shapes` and `levels` are all that can divide a patch."""
+        self.domain, self._shapes, self._levels = domain, [domain.box, *shapes], levels
+        self.dimension = len(domain.frame.low) - 1
+        solid: list[Shape] = [domain.box, *domain.shapes]
+        self.outlines: list[Shape | Level] = [*solid, *domain.levels]
+        groups = [shape.patches() for shape in solid] + [zero_patches(level, domain.frame) for level in domain.levels]
+        self.patches = [patch for group in groups for patch in group]
+        self.ranks = np.repeat(np.arange(len(groups)), [len(group) for group in groups])
+        self.measures = np.array([patch.measure for patch in self.patches])
+
+    def sides(self, patch: Array, unit: Array) -> Sides:
+        """At points of the unit cubes of the given patches."""
+        positions, normals = np.empty((2, len(unit), self.dimension + 1))
+        for index in np.flatnonzero(np.bincount(patch)):
+            rows = patch == index
+            positions[rows], normals[rows] = self.patches[index].at(unit[rows])
+        return Sides(self, positions, normals, self.ranks[patch])
+
+    def survey(self) -> Cells:
+        lines = 24 if self.dimension < 3 else max(2, int(2000 ** (1 / (self.dimension - 1))))
+        parts = [self._strips(index, lines) for index in range(len(self.patches))]
+        patch = np.repeat(np.arange(len(parts)), [len(part.line) for part in parts])
+        shares = np.concatenate([part.weights * (part.lengths if self.dimension else 1) for part in parts])
+        low, high = np.vstack([part.low for part in parts]), np.vstack([part.high for part in parts])
+        # Outlines that nearly coincide leave slivers, thinner than the step by which a side is told.
+        reach = np.array([self._extent(index) for index in range(len(parts))])[patch]
+        solid = ((high - low) * reach[:, None] > 2 * self.domain.frame.step).all(axis=1)
+        patch, unit = patch[solid], np.vstack([part.points for part in parts])[solid]
+        return Cells(patch, low[solid], high[solid], shares[solid] * self.measures[patch], self.sides(patch, unit))
+
+    def rule(self, index: int, test: Test, size: float, breaks: Sequence[Break]) -> tuple[Array, Array]:
+        """Nodes in a patch's unit cube, and the user's weights, for its part that passes a test."""
+
+        def label(unit: Array) -> Array:
+            sides = self.sides(np.full(len(unit), index), unit)
+            signs = [each(sides.positions) > 0 for each in breaks]
+            return test(sides) * encode(np.column_stack([*sides.regions, *signs]))
+
+        unit, weights = self._sweep(index, label, breaks).rule(size)
+        return unit, weights * self.measures[index]
+
+    def _strips(self, index: int, lines: int) -> Strips:
+        patch = self.patches[index]
+        if not self.dimension:
+            nothing = np.empty((1, 0))
+            return Strips(np.zeros(1, dtype=int), nothing, nothing, nothing, np.ones(1))
+        if isinstance(patch, Mesh):
+            a, b = patch.areas[:-1] / patch.measure, patch.areas[1:] / patch.measure
+            ones = np.ones(len(a))
+            centroids = np.column_stack([a + (b - a) * 4 / 9, ones / 2])
+            return Strips(np.arange(len(a)), centroids, np.column_stack([a, 0 * a]), np.column_stack([b, ones]), b - a)
+        levels = self._dividers(index, ())
+        return self._sweep(index, lambda unit: encode(levels(unit) > 0), ()).strips(lines)
+
+    def _sweep(self, index: int, label: Callable[[Array], Array], breaks: Sequence[Break]) -> Sweep:
+        rounding = self.domain.frame.rounding / min(self._extent(index), 1.0)
+        return Sweep(self._dividers(index, breaks), label, self.dimension, rounding)
+
+    def _extent(self, index: int) -> float:
+        """Roughly, the share of the box that a patch spans."""
+        return float((np.ptp(self._spots(index)[0], axis=0) / self.domain.frame.size).max())
+
+    def _spots(self, index: int) -> tuple[Array, Array]:
+        return self.patches[index].at(np.outer(np.arange(1, 10), np.sqrt(np.arange(self.dimension) + 1.9)) % 1)
+
+    def _dividers(self, index: int, breaks: Sequence[Break]) -> Callable[[Array], Array]:
+        """The levels on a patch's unit cube, less those that vanish all over it."""
+        shapes = [shape for shape in self._shapes if shape is not self.outlines[self.ranks[index]]]
+
+        def levels(positions: Array) -> Array:
+            return stack_levels(shapes, self._levels, breaks, positions)
+
+        behind, ahead = self.domain.frame.straddle(*self._spots(index))
+        dividing = ((levels(behind) > 0) != (levels(ahead) > 0)).mean(axis=0) < 0.5
+        return lambda unit: levels(self.patches[index].at(unit)[0])[:, dividing]
+
+
+def stack_levels(shapes: Sequence[Shape], levels: Sequence[Level], breaks: Sequence[Break], positions: Array) -> Array:
+    columns = [shape.levels(positions) for shape in shapes] + [level.values(positions) for level in levels]
+    return np.column_stack([np.empty((len(positions), 0)), *columns, *(each(positions) for each in breaks)])
