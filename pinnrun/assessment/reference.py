@@ -59,7 +59,7 @@ def reference_for(problem: Problem, say: Callable[[str], None] = lambda text: No
             expression = substitute(problem, expression, {})
             return combine(problem, expression, solved.derivatives_in(expression, points), points, normals)
 
-        return _from_function(problem, pointwise, {*problem.components, *truths}, solved.accuracy)
+        return _from_function(problem, pointwise, {*problem.components, *truths}, solved.answer.accuracy)
     if not problem.exact and not truths:
         return None
 
