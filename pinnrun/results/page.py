@@ -14,7 +14,9 @@ h1 { margin-bottom: 0 } h2 { margin-top: 2.2rem; border-bottom: 1px solid #d8dde
 .scroll { overflow-x: auto; margin: .8rem 0 } .note, figcaption { color: #57606a }
 table { border-collapse: collapse; font-variant-numeric: tabular-nums }
 th, td { text-align: left; padding: .3rem 1.2rem .3rem 0; border-bottom: 1px solid #e7eaee; white-space: nowrap }
-th { vertical-align: bottom; white-space: normal }
+th { vertical-align: bottom; white-space: normal } .facts td + td { white-space: normal }
+.facts td, .formulas td { border: 0 } .facts td:first-child, .formulas td:not(:last-child) { color: #57606a }
+.item { display: inline-block; margin-right: 1.4em } .formulas div + div { margin-top: .4rem }
 figure { margin: 1.8rem 0 } img { max-width: 100%; height: auto } figcaption b { color: #1b1f24 }
 pre { background: #f5f7f9; padding: 1rem; overflow-x: auto; font-size: 13px } code { background: #f0f2f5; padding: 0 .2em }
 math { font-size: 1.15em; math-style: normal; padding: .15em 0 } a { color: #0b5cad }
@@ -39,14 +41,14 @@ def tag(name: str, /, *children: str, **attributes: str) -> Markup:
     return Markup(f"<{name}{written}>" + ("" if name == "img" else f"{joined(children)}</{name}>"))
 
 
-def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> Markup:
+def table(header: Sequence[str], rows: Sequence[Sequence[str]], kind: str = "numbers") -> Markup:
     """Columns that are empty throughout are left out, and so is a table with no rows."""
     if not rows:
         return Markup()
     used = [column for column in range(len(rows[0])) if any(row[column] for row in rows)]
     head = [tag("tr", *(tag("th", header[column]) for column in used))] if header else []
     body = [tag("tr", *(tag("td", row[column]) for column in used)) for row in rows]
-    return tag("div", tag("table", *head, *body), class_="scroll")
+    return tag("div", tag("table", *head, *body, class_=kind), class_="scroll")
 
 
 def picture(path: Path, title: str, caption: str) -> Markup:

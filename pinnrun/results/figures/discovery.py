@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -9,7 +10,6 @@ import numpy as np
 import sympy as sp
 
 from pinnrun.arrays import Array
-from pinnrun.problem.describe import latex
 from pinnrun.problem.symbols import DOMAIN
 from pinnrun.results.figures.choices import MOST_TIMES
 from pinnrun.results.figures.cuts import LINE_POINTS, Cut, frame, frames_of
@@ -17,6 +17,8 @@ from pinnrun.results.figures.errors import main_cut
 from pinnrun.results.figures.fields import Rows
 from pinnrun.results.figures.panels import Panel, Series
 from pinnrun.results.figures.samples import thinned
+from pinnrun.results.notation import Mathtext
+from pinnrun.results.typeset import Typesetter, declared_functions
 
 if TYPE_CHECKING:
     from pinnrun.results.figures.view import RunView
@@ -24,8 +26,8 @@ if TYPE_CHECKING:
 MOST_COLUMNS = 4
 MOST_DOTS = 2000
 MOST_FORMULAS = 4
-# Longer than this, in operations, a formula is too small to read on one line.
-LONGEST_FORMULA = 120
+# Longer than this, in characters, a formula is too small to read on one line.
+LONGEST_FORMULA = 200
 
 
 def data(view: RunView) -> Rows:
@@ -74,11 +76,15 @@ def _over_solution(view: RunView, expression: sp.Expr, points: Array, values: Ar
 
 def identified(view: RunView) -> list[str]:
     """The equations and conditions that hold an unknown constant, with its value written in, as mathtext."""
-    constants = view.solution.constants
-    values = {each.symbol: sp.Float(constants[each.name]) for each in view.problem.unknowns if each.name in constants}
-    formulas = []
-    for term in sorted(view.problem.terms, key=lambda term: term.place != DOMAIN):
-        for sides in term.relations:
-            if any(side.has(*values) for side in sides) and sum(map(sp.count_ops, sides)) <= LONGEST_FORMULA:
-                formulas.append(" = ".join(latex(side.xreplace(values)) for side in sides))
-    return formulas[:MOST_FORMULAS]
+    problem, constants = view.problem, view.solution.constants
+    found = [each for each in problem.unknowns if np.isfinite(constants.get(each.name, np.nan))]
+    values = {each.name: f"{constants[each.name]:.6g}" for each in found}
+    symbols = [each.symbol for each in found]
+    terms = [term for term in problem.terms if any(residual.has(*symbols) for residual in term.residuals)]
+    texts = [text for term in sorted(terms, key=lambda term: term.place != DOMAIN) for text in term.texts]
+    stated = [text for text in dict.fromkeys(texts) if len(text) <= LONGEST_FORMULA][:MOST_FORMULAS]
+    # An unknown that enters only through a definition is given beside the equations.
+    hidden = [name for name in values if name not in re.findall(r"\w+", " ".join(stated))]
+    typesetter = Typesetter(Mathtext(), declared_functions(problem.source["spec"]))
+    formulas = [typesetter.equation(text, values) for text in stated]
+    return formulas + [typesetter.equation(f"{name} = {values[name]}") for name in hidden[:MOST_FORMULAS]]

@@ -1,0 +1,20 @@
+"""Each figure's title and caption, by the name of its file, in the order of a report."""
+
+CAPTIONS = {
+    "equation": ("The identified equation", "The unknown constants are written in at the values found."),
+    "solution": ("Solution", "A reference shares the solution's scale. The error is the absolute difference."),
+    "unknown_fields": ("Unknown fields", "As recovered, beside their truth where the problem gives it."),
+    "outputs": ("Outputs", "Those that depend on some of the coordinates only."),
+    "profiles": ("Profiles", "The solution at chosen times."),
+    "lines": ("Along lines", "The solution on the lines that the problem names."),
+    "enrichment": ("Enrichment", "The network's part, the enrichment's part, and their sum."),
+    "data": ("Data", "The observations over the solution, and what is left between them."),
+    "animation": ("Animation", "The solution in time, on a fixed scale."),
+    "estimated_error": ("Estimated error", "In the field's own units, and made without any reference."),
+    "error_against_time": ("Error against time", "The mean over space of the absolute error."),
+    "residual": ("Residual", "How far each equation is from holding, in its own units."),
+    "points": ("Points", "Where the equations and conditions were enforced at the end of training."),
+    "history": ("History", "Losses, errors and unknowns against the step. Dotted lines mark the time windows."),
+    "causal_front": ("Causal front", "A time slice gains weight once the slices before it are learned."),
+    "spectrum": ("Spectrum", "Which frequencies the network has learned, and when."),
+}

@@ -1,0 +1,106 @@
+"""report.html of one run: its verdict, its numbers, its problem, its figures and its config."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from pinnrun.results.figures.captions import CAPTIONS
+from pinnrun.results.folder import CONFIG, METRICS, REPORT, read_json
+from pinnrun.results.page import Markup, picture, table, tag, write_page
+from pinnrun.results.statement import statement
+from pinnrun.results.wording import STATUSES, plus_minus
+
+if TYPE_CHECKING:
+    from pinnrun.problem.model import Problem
+
+
+def write_report(folder: Path, problem: Problem) -> Path:
+    """Made from the folder's own files, so it can be written again at any time."""
+    metrics = read_json(folder / METRICS)
+    pictures = _pictures(folder / "figures")
+    environment = ", ".join(f"{name} {value}" for name, value in metrics.get("environment", {}).items())
+    body = [
+        tag("h1", problem.name),
+        tag("p", problem.description, class_="note"),
+        _verdict(metrics),
+        *_numbers(metrics),
+        tag("h2", "Problem"),
+        *statement(problem),
+        *([tag("h2", "Figures"), *pictures] if pictures else []),
+        tag("h2", "Config"),
+        tag("pre", (folder / CONFIG).read_text(encoding="utf-8", errors="replace")),
+        tag("p", environment, class_="note"),
+    ]
+    return write_page(folder / REPORT, f"{problem.name}: pinnrun report", body)
+
+
+def _verdict(metrics: Mapping[str, Any]) -> Markup:
+    verdict = metrics.get("verdict")
+    status = str((verdict or metrics).get("status"))
+    ending = f"{metrics.get('steps', 0):,} steps in {metrics.get('seconds', 0):.1f} s: {metrics.get('stop_reason')}."
+    if not verdict:
+        return tag("div", tag("h2", f"No verdict: the run is {status}"), tag("p", ending), class_=f"verdict {status}")
+    findings = [
+        tag("li", each["text"], *([" Try: ", tag("code", each["remedy"])] if each["remedy"] else []))
+        for each in verdict["findings"]
+    ]
+    return tag(
+        "div",
+        tag("h2", f"Verdict: {status}"),
+        tag("p", STATUSES[status].format(tolerance=verdict["tolerance"])),
+        tag("p", f"Where: {verdict['where']}") if verdict["where"] else "",
+        tag("ul", *findings) if findings else "",
+        *(tag("p", remark) for remark in verdict["remarks"]),
+        tag("p", ending),
+        class_=f"verdict {status}",
+    )
+
+
+def _numbers(metrics: Mapping[str, Any]) -> list[str]:
+    verdict = metrics.get("verdict") or {}
+    credible = verdict.get("status") != "unreliable"
+    of_outputs = verdict.get("estimated_output_error", {}) if credible else {}
+    estimates = {**verdict.get("estimated_error", {}), **of_outputs} if credible else {}
+    errors = metrics.get("errors", {})
+    measures = list(dict.fromkeys(key for each in errors.values() for key in each))
+    headings = {"rel_l2": "relative L2 error", "max": "largest error", "mean": "mean error"}
+    rows = [
+        [name, _short(estimates.get(name)), *(_short(errors.get(name, {}).get(key)) for key in measures)]
+        for name in dict.fromkeys([*estimates, *errors])
+    ]
+    values = [
+        [name, plus_minus(value, abs(value or 0) * (of_outputs.get(name) or 0)), "", ""]
+        for name, value in metrics.get("outputs", {}).items()
+    ]
+    values += [
+        [name, plus_minus(each["value"], each["std"]), _short(each.get("truth"), ".7g"), _short(each.get("error"))]
+        for name, each in metrics.get("unknowns", {}).items()
+    ]
+    parts: list[str] = [tag("h2", "Results")] if rows or values else []
+    if values:
+        parts.append(table(["", "value", "truth", "relative error"], values))
+        parts.append(tag("p", "± is an output's estimated error, and an unknown's standard deviation.", class_="note"))
+    if rows:
+        parts.append(table(["", "estimated error", *(headings.get(key, key) for key in measures)], rows))
+        notes = ["A field's estimated error is its RMS error over its RMS variation: an estimate, not a bound."]
+        notes = (notes if estimates else []) + (["Other columns are measured against the reference."] if errors else [])
+        parts.append(tag("p", " ".join(notes), class_="note"))
+    return parts
+
+
+def _short(value: float | None, form: str = ".2e") -> str:
+    return "" if value is None else format(value, form)
+
+
+def _pictures(folder: Path) -> list[str]:
+    """A figure with many rows goes on in NAME_2.png and so on."""
+    files = sorted(folder.glob("*.*"))
+    return [
+        picture(file, title, caption)
+        for name, (title, caption) in CAPTIONS.items()
+        for file in files
+        if re.fullmatch(rf"{name}(_\d+)?\.(png|gif)", file.name)
+    ]
