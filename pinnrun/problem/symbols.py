@@ -22,6 +22,9 @@ def normal(coordinate: sp.Symbol) -> sp.Symbol:
 # What stands for the network's output in an ansatz.
 NET = sp.Symbol("[net]", real=True)
 
+# The region parameter that counts the regions from 0. A coefficient that varies inside its regions switches on it.
+REGION = sp.Symbol("[region]", real=True)
+
 
 class Step(sp.Function):
     """1 from zero on, and 0 below. It is differentiated away from its jump."""

@@ -1,0 +1,196 @@
+"""Everything that a problem file names: coordinates, fields, parameters, unknowns, definitions and tables."""
+
+import re
+from collections.abc import Mapping
+from functools import cache, partial
+
+import sympy as sp
+
+from pinnrun.problem import limits
+from pinnrun.problem.algebra import folded
+from pinnrun.problem.entries import NAME, Entry, shown
+from pinnrun.problem.functions import real_only
+from pinnrun.problem.model import Field, Unknown
+from pinnrun.problem.reading import check_closed, read_number, read_positive, read_real
+from pinnrun.problem.scope import Declared, Scope
+from pinnrun.problem.sources import Sources
+from pinnrun.problem.symbols import FINAL, INITIAL, REGION
+from pinnrun.problem.tables import read_table
+from pinnrun.problem.values import Value, scalar
+
+
+class Declarations:
+    """Declares every name in `scope` at once. Their values are worked out as they are asked for."""
+
+    def __init__(self, root: Entry, sources: Sources) -> None:
+        self.root = root
+        self.coordinates = tuple(sp.Symbol(name, real=True) for name, _ in root["coordinates"].items())
+        if not 1 <= len(self.coordinates) <= limits.COORDINATES:
+            raise root["coordinates"].fault(f"give 1 to {limits.COORDINATES} of them, each as `x: [low, high]`.")
+        self._field_entries = _field_entries(root["fields"])
+        has_complex = any(entry["complex"].flag() for _, entry in self._field_entries)
+        self.scope = Scope(self.coordinates, has_complex, [name for name, _ in root["regions"].items()])
+        self.region_parameters: dict[sp.Symbol, tuple[sp.Expr, ...]] = {}
+        if self.scope.regions:
+            self.region_parameters[REGION] = tuple(map(sp.Integer, range(len(self.scope.regions))))
+
+        for symbol in self.coordinates:
+            self._declare_value(symbol.name, root["coordinates"][symbol.name], symbol)
+        for name, entry in self._field_entries:
+            value = Field(name, self._components(name, entry)).expression
+            self._declare_value(name, entry, value, self.coordinates)
+        for name, entry in root["unknowns"].items():
+            self._declare_value(name, entry, *self._unknown_symbol(name, entry))
+        self._declare_parameters()
+        for key, entry in root["definitions"].items():
+            self._declare_definition(key, entry)
+        for key, entry in root["tables"].items():
+            self._declare_table(key, entry, sources)
+        for name, entry in root["outputs"].items():
+            self.scope.outputs[entry.check_name(name)] = Declared(
+                entry, partial(self.scope.read, entry), of=self.coordinates
+            )
+
+        self.ranges = [self._range(entry) for _, entry in root["coordinates"].items()]
+        for symbol, (low, high) in zip(self.coordinates, self.ranges, strict=True):
+            if symbol.name == "t":
+                self.scope.time_ends = {INITIAL: low, FINAL: high}
+
+    def parameters(self) -> dict[str, float]:
+        """The real parameters. Every other name is worked out too, so that a fault in an unused one shows."""
+        for name, declared in self.scope.declared.items():
+            if not declared.arguments:
+                with self.scope.reading(declared.entry):
+                    self.scope.named(name)
+        values = {name: self.scope.named(name) for name, _ in self.root["parameters"].items()}
+        return {name: float(value) for name, value in values.items() if _is_real_number(value)}
+
+    def fields(self) -> tuple[Field, ...]:
+        return tuple(
+            Field(
+                name,
+                self._components(name, entry),
+                scale=read_positive(self.scope, entry["scale"]) if entry["scale"].given else None,
+                offset=read_number(self.scope, entry["offset"]) if entry["offset"].given else None,
+                up_to_constant=entry["up_to"].given and bool(entry["up_to"].choice(["constant"], "a choice here")),
+            )
+            for name, entry in self._field_entries
+        )
+
+    def unknowns(self) -> tuple[Unknown, ...]:
+        result = []
+        for name, entry in self.root["unknowns"].items():
+            symbol, of = self._unknown_symbol(name, entry)
+            positive = entry["positive"].flag()
+            guess = (read_positive if positive else read_number)(self.scope, entry["guess"])
+            truth = read_real(self.scope, entry["truth"], of) if entry["truth"].given else None
+            result.append(Unknown(name, symbol, guess, positive, of, truth))
+        return tuple(result)
+
+    def _declare_value(self, name: str, entry: Entry, value: Value, of: tuple[sp.Symbol, ...] = ()) -> None:
+        self.scope.declare(name, Declared(entry, lambda: value, of=of))
+
+    def _components(self, name: str, entry: Entry) -> tuple[sp.Expr, ...]:
+        names = [f"{name}.re", f"{name}.im"] if entry["complex"].flag() else [name]
+        return tuple(sp.Function(each, real=True)(*self.coordinates) for each in names)
+
+    def _unknown_symbol(self, name: str, entry: Entry) -> tuple[sp.Expr, tuple[sp.Symbol, ...]]:
+        entry.having("positive", "of", "truth", required=["guess"])
+        names = [
+            item.choice([each.name for each in self.coordinates], "a coordinate") for item in entry["of"].elements()
+        ]
+        of = tuple(each for each in self.coordinates if each.name in names)
+        return (sp.Function(name, real=True)(*of) if of else sp.Symbol(name, real=True)), of
+
+    def _range(self, entry: Entry) -> tuple[sp.Expr, sp.Expr]:
+        if len(ends := entry.elements()) != 2:
+            raise entry.fault(f"got {shown(entry.value)}, but a range is written [low, high].")
+        low, high = (read_real(self.scope, end, ()) for end in ends)
+        if not 0 < float(high) - float(low) < float("inf"):
+            raise entry.fault(f"the range [{float(low):g}, {float(high):g}] is empty or endless. Write [low, high].")
+        return low, high
+
+    def _declare_parameters(self) -> None:
+        regional: dict[str, Entry] = {}
+        for _, region in self.root["regions"].items():
+            regional = dict(region.having("where", "parameters")["parameters"].items()) | regional
+        for name, entry in self.root["parameters"].items():
+            if name not in regional:
+                self.scope.declare(name, Declared(entry, partial(self._parameter, entry)))
+        for name, entry in regional.items():
+            self.scope.declare(name, Declared(entry, partial(self._region_parameter, name)))
+
+    def _parameter(self, entry: Entry) -> Value:
+        value = self.scope.read(entry)
+        for each in value if isinstance(value, tuple) else [value]:
+            with entry.blamed():
+                scalar(each)
+            try:
+                check_closed(entry, each, self.region_parameters)
+            except ValueError as error:
+                raise type(error)(f"{error} Move it to `definitions`.") from None
+        return value
+
+    def _region_parameter(self, name: str) -> sp.Expr:
+        """A Symbol if it is a number in each region. Otherwise a choice by region, whose derivatives are right."""
+        values = []
+        for index, (_, region) in enumerate(self.root["regions"].items()):
+            entry = region["parameters"][name] if region["parameters"][name].given else self.root["parameters"][name]
+            if not entry.given:
+                raise region.fault(f"{name} has no value here. Give it in every region, or a default in `parameters`.")
+            with self.scope.reading(entry):
+                value = scalar(self.scope.evaluate(entry.text()))
+                here = {symbol: numbers[index] for symbol, numbers in self.region_parameters.items()}
+                values.append(folded(value.xreplace(here)))
+        if all(map(_is_real_number, values)):
+            symbol = sp.Symbol(name, real=True)
+            self.region_parameters[symbol] = tuple(values)
+            return symbol
+        pieces = [(value, index + sp.S.Half > REGION) for index, value in enumerate(values[:-1])]
+        return sp.Piecewise(*pieces, (values[-1], True))
+
+    def _declare_definition(self, key: str, entry: Entry) -> None:
+        name, arguments = _signature(key, entry)
+
+        def make(*values: Value) -> Value:
+            return self.scope.read(entry, dict(zip(arguments, values, strict=True)))
+
+        self.scope.declare(name, Declared(entry, make, arguments, () if arguments else self.coordinates))
+
+    def _declare_table(self, key: str, entry: Entry, sources: Sources) -> None:
+        name, arguments = _signature(key, entry)
+        if len(arguments) != 1 or arguments[0] == name:
+            raise entry.fault(f"a table is a function of one argument. Write its key as in `{name}(t)`.")
+        table = cache(partial(read_table, name, arguments[0], entry, sources, partial(read_number, self.scope)))
+        # A table of a coordinate or a field may be written without its argument.
+        own = self.scope.declared.get(arguments[0])
+        of = (own.of or tuple(each for each in self.coordinates if each.name == arguments[0])) if own else ()
+        declared = Declared(entry, lambda value: table()(real_only(scalar(value), "a table")), arguments, of)
+        self.scope.declare(name, declared)
+
+
+def _is_real_number(value: Value) -> bool:
+    return isinstance(value, sp.Expr) and value.is_number and not value.has(sp.I, sp.Function)
+
+
+def _field_entries(fields: Entry) -> list[tuple[str, Entry]]:
+    """A field with no options may be a bare name in a list, or a key with nothing after it."""
+    found: list[tuple[str, Entry]] = []
+    for item in fields.elements():
+        if isinstance(item.value, Mapping):
+            found += [(str(name), item[str(name)]) for name in item.value]
+        else:
+            found.append((item.text(), Entry(fields.key, None)))
+    if not 1 <= len(found) <= limits.FIELDS:
+        raise fields.fault(f"give 1 to {limits.FIELDS} of them, as in `fields: [u]`.")
+    return [(name, entry.having("complex", "scale", "offset", "up_to")) for name, entry in found]
+
+
+def _signature(key: str, entry: Entry) -> tuple[str, tuple[str, ...]]:
+    match = re.fullmatch(rf"({NAME})\s*(?:\((.*)\))?", key.strip())
+    if not match:
+        raise entry.fault("a key here has the form `name` or `name(f, g)`.")
+    arguments = tuple(entry.check_name(each.strip()) for each in match[2].split(",")) if match[2] is not None else ()
+    if len(set(arguments)) < len(arguments):
+        raise entry.fault("an argument is named twice. Rename one.")
+    return match[1], arguments

@@ -1,0 +1,23 @@
+"""Bounds on a problem file. They lie far above any real problem, and keep a refusal quick."""
+
+FILE_BYTES = 128 * 1024
+# Counted with every alias written out.
+FILE_VALUES = 20_000
+FILE_NESTING = 20
+
+NAME_LENGTH = 40
+COORDINATES = 10
+FIELDS = 100
+
+EXPRESSION_LENGTH = 4_000
+EXPRESSION_NESTING = 30
+DEFINITION_NESTING = 30
+# Operations in one expression, and their depth, with its definitions and derivatives written out.
+EXPANDED_SIZE = 20_000
+EXPANDED_NESTING = 60
+# Operations read and differentiated for a whole problem.
+WORK = 100_000
+
+DERIVATIVE_ORDER = 12
+EXPONENT = 200
+SYNTHETIC_POINTS = 1_000_000

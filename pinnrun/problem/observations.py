@@ -1,0 +1,172 @@
+"""Measurements and reference data: the rows of a file, or the plan for drawing synthetic ones."""
+
+import re
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import sympy as sp
+from sympy.core.function import AppliedUndef
+
+from pinnrun.arrays import Array
+from pinnrun.problem import limits
+from pinnrun.problem.complex_parts import parts
+from pinnrun.problem.entries import Entry, shown
+from pinnrun.problem.files import SYNTHETIC
+from pinnrun.problem.model import Observation, Problem, Synthetic
+from pinnrun.problem.reading import check_fits_place, read_expression, read_number, read_positive
+from pinnrun.problem.scope import Scope
+from pinnrun.problem.sources import Rows, Sources, Wanted, column_choices, per_column, scaled
+from pinnrun.problem.symbols import DOMAIN
+
+# How far outside the domain a row may lie, as a share of its size: files round their coordinates.
+_SLACK = 1e-6
+_DEFAULT_POINTS = 1000
+
+
+@dataclass(frozen=True)
+class ObservationReader:
+    problem: Problem
+    scope: Scope
+    sources: Sources
+    say: Callable[[str], None]
+
+    def observation(self, name: str, entry: Entry) -> Observation:
+        entry.having("columns", "factor", "sigma", "synthetic", "axes", required=["source"])
+        if entry["source"].value == SYNTHETIC:
+            return self._synthetic(name, entry)
+        if entry["synthetic"].given:
+            raise entry.fault(f"`synthetic` applies only to `source: {SYNTHETIC}`. Remove it.")
+        rows, points, columns = self._read(entry)
+        if len(outside := np.flatnonzero(~self._inside(points))):
+            where = ", ".join(map("{} = {:.8g}".format, self._coordinate_names, points[outside[0]]))
+            raise entry.fault(
+                f"{rows.locate(int(outside[0]))} lies outside the domain, at {where} ({len(outside):,} of "
+                f"{len(points):,} rows do).\nWiden `coordinates`, remove those rows, or convert units with `factor`."
+            )
+        return self._assembled(name, entry, points, columns)
+
+    def reference(self, entry: Entry) -> Observation:
+        """A reference may cover more than the problem does, as when the time is cut short."""
+        _, points, columns = self._read(entry.having("columns", "factor", "axes", required=["source"]))
+        inside = self._inside(points)
+        if not inside.any():
+            raise entry.fault("no row lies in the domain. Check `columns`, and convert units with `factor`.")
+        if not inside.all():
+            self.say(f"{entry.key}: {np.sum(~inside):,} rows lie outside the domain and are left out")
+        return self._assembled("reference", entry, points[inside], {key: each[inside] for key, each in columns.items()})
+
+    @property
+    def _coordinate_names(self) -> list[str]:
+        return [each.name for each in self.problem.coordinates]
+
+    def _read(self, entry: Entry) -> tuple[Rows, Array, dict[str, Array]]:
+        coordinates = self._coordinate_names
+        wanted: Wanted = {**dict.fromkeys(coordinates), **column_choices(entry["columns"])}
+        for label in wanted.keys() - set(coordinates):
+            self._expression(entry, label)
+        optional = self._nameable() if len(wanted) == len(coordinates) else []
+        rows = self.sources.read(entry, wanted, coordinates=coordinates, optional=optional)
+        columns = scaled(rows.values, wanted, entry["factor"], partial(read_number, self.scope))
+        points = np.column_stack([columns.pop(name) for name in coordinates])
+        if not columns:
+            raise entry.fault(
+                f"no header of {shown(entry['source'].value.rpartition('/')[2])} names a field "
+                f"({', '.join(optional[:8])}). Say which column holds what in `columns`."
+            )
+        return rows, points, columns
+
+    def _nameable(self) -> list[str]:
+        """What a header may name: anything declared that holds a field and can be evaluated at a point."""
+        names = []
+        for name, declared in {**self.scope.outputs, **self.scope.declared}.items():
+            if declared.of and not declared.arguments:
+                value = self.scope.named(name)
+                if isinstance(value, sp.Expr) and value.has(AppliedUndef) and value.free_symbols:
+                    names += [name, f"{name}.re", f"{name}.im"] if value.has(sp.I) else [name]
+        return sorted(names, key=lambda name: name not in self.scope.declared)
+
+    def _expression(self, entry: Entry, label: str) -> sp.Expr:
+        column = Entry(entry["columns"].key, re.sub(r"^(\w+)\.(re|im)$", r"\2(\1)", label))
+        expression = read_expression(self.scope, column)
+        with self.scope.reading(column):
+            check_fits_place(expression, DOMAIN, False)
+        if not expression.has(AppliedUndef, *(unknown.symbol for unknown in self.problem.unknowns)):
+            raise column.fault(f"{shown(label)} is not a coordinate, and holds no field or unknown. Remove it.")
+        return expression
+
+    def _inside(self, points: Array) -> Array:
+        problem = self.problem
+        margin = _SLACK * (problem.high - problem.low)
+        inside = problem.space.contains(points[:, problem.space_axes], slack=_SLACK)
+        if (axis := problem.time_axis) is not None:
+            inside = inside & (
+                abs(points[:, axis] - points[:, axis].clip(problem.low[axis], problem.high[axis])) <= margin[axis]
+            )
+        return inside
+
+    def _assembled(
+        self, name: str, entry: Entry, points: Array, columns: Mapping[str, Array], synthetic: Synthetic | None = None
+    ) -> Observation:
+        sigmas = self._sigmas(entry, list(columns))
+        found = []
+        for label, values in columns.items():
+            real, imaginary = parts(self._expression(entry, label))
+            if imaginary == 0 and np.iscomplexobj(values) and np.nansum(abs(values.imag)) > 0:
+                raise entry.fault(f"the column for {label} is complex, but {label} is real. Give its real part.")
+            if imaginary == 0:
+                found.append((label, real, values.real, sigmas.get(label)))
+            else:
+                found.append((f"{label}.re", real, values.real, sigmas.get(label)))
+                found.append(
+                    (f"{label}.im", imaginary, np.where(np.isnan(values), np.nan, values.imag), sigmas.get(label))
+                )
+        if synthetic is None:
+            if not (found := [column for column in found if not np.isnan(column[2]).all()]):
+                raise entry.fault("every measured cell is empty. Check `columns`.")
+        labels, expressions, series, sigma = zip(*found, strict=True)
+        table = np.column_stack(series)
+        measured = ~np.isnan(table).all(axis=1)
+        points = points[measured].clip(self.problem.low, self.problem.high)
+        return Observation(name, labels, expressions, points, table[measured], sigma, synthetic)
+
+    def _sigmas(self, entry: Entry, labels: list[str]) -> dict[str, float]:
+        sigma = entry["sigma"]
+        if sigma.given and not isinstance(sigma.value, Mapping):
+            return dict.fromkeys(labels, read_positive(self.scope, sigma))
+        chosen = per_column(sigma, labels, column_choices(entry["columns"]))
+        return {label: read_positive(self.scope, item) for label, item in chosen.items()}
+
+    def _synthetic(self, name: str, entry: Entry) -> Observation:
+        for key in ("factor", "axes"):
+            if entry[key].given:
+                raise entry.fault(f"`{key}` applies to a file, not to `source: {SYNTHETIC}`. Remove it.")
+        plan = entry["synthetic"].having("points", "times", "noise")
+        times = tuple(map(self._time, plan["times"].elements()))
+        counts = tuple(map(self._count, plan["points"].elements())) or (_DEFAULT_POINTS,)
+        if len(counts) not in (1, len(times)):
+            raise plan["points"].fault(f"got {len(counts)} counts for {len(times)} times. Give one, or one for each.")
+        if max(counts) * max(len(times), 1) > limits.SYNTHETIC_POINTS:
+            raise plan["points"].fault(f"at most {limits.SYNTHETIC_POINTS:,} points are drawn in all. Ask for fewer.")
+        noise = read_number(self.scope, plan["noise"]) if plan["noise"].given else 0.0
+        if noise < 0:
+            raise plan["noise"].fault(f"got {noise:g}, but the noise is a fraction from zero up, such as 0.01.")
+        labels = [label for label in column_choices(entry["columns"]) if label not in self._coordinate_names]
+        columns = dict.fromkeys(labels or [each.name for each in self.problem.fields], np.empty(0))
+        points = np.empty((0, len(self.problem.coordinates)))
+        return self._assembled(name, entry, points, columns, Synthetic(counts, times, noise))
+
+    def _count(self, entry: Entry) -> int:
+        count = read_positive(self.scope, entry)
+        if not count.is_integer():
+            raise entry.fault(f"got {count:g}, but this takes a whole number.")
+        return int(count)
+
+    def _time(self, entry: Entry) -> float:
+        if (axis := self.problem.time_axis) is None:
+            raise entry.fault("the problem has no time t. Remove `times`.")
+        time, low, high = read_number(self.scope, entry), self.problem.low[axis], self.problem.high[axis]
+        if not low - _SLACK * (high - low) <= time <= high + _SLACK * (high - low):
+            raise entry.fault(f"{time:g} is outside the range of t, [{low:g}, {high:g}]. Change one of them.")
+        return float(np.clip(time, low, high))

@@ -1,0 +1,48 @@
+"""What the form of a problem's equations says about it: their orders, and whether time can be marched through."""
+
+from collections.abc import Iterable
+
+import sympy as sp
+from sympy.core.function import AppliedUndef
+
+from pinnrun.problem.model import Problem
+from pinnrun.problem.symbols import DOMAIN, FINAL, INITIAL, NOWHERE, At
+
+
+def equations(problem: Problem) -> list[sp.Expr]:
+    return [residual for term in problem.terms if term.place == DOMAIN for residual in term.residuals]
+
+
+def order_along(residuals: Iterable[sp.Expr], component: sp.Expr, coordinate: sp.Symbol | None) -> int:
+    """The highest derivative of a component along one coordinate."""
+    derivatives = (each for residual in residuals for each in residual.atoms(sp.Derivative) if each.expr == component)
+    return max((each.variables.count(coordinate) for each in derivatives), default=0)
+
+
+def time_orders(problem: Problem) -> dict[sp.Expr, int]:
+    """Each component's order in time in the equations: 0 for a pressure, and for everything in a steady problem."""
+    residuals = equations(problem)
+    return {component: order_along(residuals, component, problem.time) for component in problem.components}
+
+
+def why_not_local_in_time(problem: Problem) -> str | None:
+    """Why the solution up to some time does not follow from the problem up to that time, or None if it does."""
+    time, axis = problem.time, problem.time_axis
+    if time is None or axis is None:
+        return "it has no time coordinate t"
+    if problem.unknowns:
+        return f"its unknown {problem.unknowns[0].name} is found from all times at once"
+    if time in problem.periodic:
+        return "it is periodic in t"
+    for term in problem.terms:
+        if term.place == FINAL:
+            return "it has a `final` condition"
+        for residual in term.residuals:
+            for point in residual.atoms(At):
+                when = point.position[axis]
+                at_start = term.place == INITIAL and when.is_number and float(when) == problem.low[axis]
+                if when != time and not at_start and point.inner.has(AppliedUndef):
+                    return f"its term {term.name} reads the solution at another time"
+            if term.place == NOWHERE and time not in residual.free_symbols:
+                return f"its constraint {term.name} does not hold at each time by itself"
+    return None
