@@ -1,0 +1,6 @@
+# Scrambled Sobol points, more even than random ones.
+name: sobol
+points: null   # points in the domain; null is chosen
+points_on: {}  # points on each named place; the others are chosen
+redraw: 10     # steps between draws; 0 keeps the first
+batch: 8192    # the most rows of observations in one step

@@ -1,0 +1,7 @@
+# Random points of even density.
+name: uniform
+points: null   # points in the domain; null is chosen
+points_on: {}  # points on each named place; the others are chosen
+redraw: 10     # steps between draws; 0 keeps the first
+latin: false   # draw a Latin hypercube
+batch: 8192    # the most rows of observations in one step

@@ -1,0 +1,2 @@
+# Chosen from the problem: windows where time is long.
+name: auto

@@ -1,0 +1,2 @@
+# Short for schedule=naive optimizer=lbfgs.
+name: lbfgs

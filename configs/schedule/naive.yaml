@@ -1,0 +1,2 @@
+# All of the domain and all times at once.
+name: naive

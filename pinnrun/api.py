@@ -1,0 +1,112 @@
+"""pinnrun from Python. Hydra is not imported, so none of its global state is needed or touched."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from pinnrun.errors import BadInput
+
+if TYPE_CHECKING:
+    from numpy.typing import ArrayLike
+
+    from pinnrun.arrays import Array
+    from pinnrun.problem.model import Problem
+    from pinnrun.training.solution import Solution
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """A trained run. `metrics` is the content of its metrics.json."""
+
+    folder: Path
+    problem: "Problem" = field(repr=False)
+    solution: "Solution" = field(repr=False)
+    metrics: dict[str, Any] = field(repr=False)
+
+    def __call__(self, /, *arrays: "ArrayLike", **named: "ArrayLike") -> "dict[str, Array]":
+        """The columns of `pinnrun predict`, by name.
+
+        Give an array for each coordinate, in order or by name, and they are broadcast together. One array of
+        shape [count, coordinates] does too. A point outside the domain is refused.
+        """
+        from pinnrun.results.predict import tabulate
+
+        points, shape = self._points(arrays, named)
+        return {name: column.reshape(shape) for name, column in tabulate(self.problem, self.solution, points).items()}
+
+    def evaluate(self, expression: str, /, *arrays: "ArrayLike", **named: "ArrayLike") -> "Array":
+        """Any expression of the problem language, such as `-k*T_x`, at points given as for a call."""
+        from pinnrun.problem.build import parse_expression
+
+        points, shape = self._points(arrays, named)
+        return self.solution.evaluate(parse_expression(self.problem, expression, "expression"), points).reshape(shape)
+
+    def _points(self, arrays: "tuple[ArrayLike, ...]", named: "Mapping[str, ArrayLike]") -> "tuple[Array, tuple]":
+        import numpy as np
+
+        from pinnrun.results.predict import describe_outside
+        from pinnrun.results.quantities import inside
+
+        problem = self.problem
+        names = [coordinate.name for coordinate in problem.coordinates]
+        if len(arrays) == 1 and not named and len(names) > 1 and np.shape(arrays[0])[-1:] == (len(names),):
+            arrays = tuple(np.moveaxis(np.asarray(arrays[0]), -1, 0))
+        given = dict(zip(names, arrays, strict=False)) | dict(named)
+        if set(given) != set(names) or len(arrays) + len(named) != len(names):
+            raise BadInput(f"Give one array for each of {', '.join(names)}, in that order or by name.")
+        columns = np.broadcast_arrays(*(np.asarray(given[name], dtype=float) for name in names))
+        points = np.column_stack([column.ravel() for column in columns])
+        outside = points[~inside(problem, points)]
+        if len(outside):
+            raise BadInput(f"{describe_outside(problem, outside[0])}. Points outside: {len(outside)} of {len(points)}.")
+        return points, columns[0].shape
+
+
+def run(problem: str | os.PathLike[str], /, *overrides: str, quiet: bool = False, **keys: Any) -> Result:
+    """Trains one run, as the command line would, and returns it whatever its verdict.
+
+    `problem` is a built-in problem's name or a path. Keys are given as on the command line, "optimizer.steps=50",
+    or as keywords, with a dict for a group's keys: `optimizer={"name": "adam", "steps": 500}`.
+    Raises BadInput or Breakdown.
+    """
+    from pinnrun.compose.job import compose
+    from pinnrun.compose.overrides import Override, parse_overrides
+    from pinnrun.results.folder import default_folder
+    from pinnrun.runner.closing import closing_summary
+    from pinnrun.runner.progress import Progress
+    from pinnrun.runner.single import start
+
+    asked = [Override("problem", os.fspath(problem)), *parse_overrides(overrides)]
+    asked += [Override(key, _plain(value)) for key, value in keys.items() if key != "problem"]
+    asked += [Override(f"problem.{key}", _plain(value)) for key, value in keys.get("problem", {}).items()]
+    job = compose([each for each in asked if each.key != "out"])
+    out = next((each.value for each in reversed(asked) if each.key == "out"), None)
+    folder = default_folder(job.name) if out is None else Path(out).expanduser()
+    progress = Progress(quiet)
+    progress.say(closing_summary(folder, start(job, folder, progress)))
+    return load(folder)
+
+
+def load(folder: str | os.PathLike[str]) -> Result:
+    """Opens a run's folder, wherever it has been moved. It needs neither the problem file nor the data."""
+    from pinnrun.results.checkpoint import load_checkpoint, unpack_problem
+    from pinnrun.results.folder import METRICS, read_json
+    from pinnrun.training.solution import Solution
+
+    path = Path(folder).expanduser().absolute()
+    saved = load_checkpoint(path)
+    problem = unpack_problem(saved["problem"])
+    return Result(path, problem, Solution.from_state(problem, saved["solution"]), read_json(path / METRICS))
+
+
+def _plain(value: Any) -> Any:
+    """Paths, tuples and NumPy's values as those of YAML."""
+    if isinstance(value, Mapping):
+        return {key: _plain(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(each) for each in value]
+    if isinstance(value, os.PathLike):
+        return os.fspath(value)
+    return value.tolist() if hasattr(value, "tolist") else value

@@ -1,0 +1,124 @@
+"""The subcommands, each with the arguments that its parser gives."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from pinnrun.compose import catalogue
+from pinnrun.errors import BadInput
+
+
+def list_command() -> None:
+    from pinnrun.problem.files import read_problem_file
+
+    defaults = catalogue.default_options()
+    for group in ("problem", "experiment", *catalogue.GROUPS, "preset"):
+        print(f"{group}=")
+        for name in sorted(catalogue.names(group), key=lambda name: name != defaults.get(group)):
+            if group == "problem":
+                text = read_problem_file(catalogue.problem_file(name)).get("description", "")
+            elif group == "experiment":
+                text = catalogue.option(group, name)["description"]
+            else:
+                text = catalogue.summary(group, name) + (" The default." if name == defaults[group] else "")
+            print(f"  {name:20}{text}")
+        print()
+    print("Your own problem: pinnrun new mine.yaml, then pinnrun problem=./mine.yaml")
+
+
+def new_command(file: Path, source: str | None) -> None:
+    from pinnrun.cli.new import write_problem
+
+    write_problem(file, source)
+    shown = file if len(file.parts) > 1 else f"./{file}"
+    print(f"Wrote {file}. Edit it, then:\n  pinnrun check {shown}\n  pinnrun problem={shown}")
+
+
+def check_command(problem: str, overrides: Sequence[str], picture: Path | None) -> None:
+    from pinnrun.assessment.reference import reference_for
+    from pinnrun.assessment.synthetic import with_synthetic_data
+    from pinnrun.compose.job import compose
+    from pinnrun.compose.overrides import Override, parse_overrides
+    from pinnrun.problem.describe import describe
+    from pinnrun.runner.prepare import read_checked
+
+    if picture is not None and picture.suffix != ".png":
+        raise BadInput(f"--picture {picture}: the picture is a PNG file, so end its name with .png.")
+    job = compose([Override("problem", problem.removeprefix("problem=")), *parse_overrides(overrides)])
+    built, notes = read_checked(job)
+    built = with_synthetic_data(built, reference_for(built, notes.append), job.settings.seed)
+
+    from pinnrun.results.figures.domain import draw_domain
+    from pinnrun.training.scales import describe_scales
+
+    print("\n".join([describe(built), *notes, "", describe_scales(built.blind())]))
+    if built.space.dimension or picture:
+        picture = picture or Path("outputs", job.name, "domain.png")
+        picture.parent.mkdir(parents=True, exist_ok=True)
+        draw_domain(built, picture)
+        print(f"\nThe domain and its places: {picture}")
+    print("No mistakes found.")
+
+
+def predict_command(run: Path, points: Path, out: Path, evals: Sequence[str], outside: str) -> None:
+    from pinnrun.api import load
+    from pinnrun.results.predict import predict
+
+    expressions = {}
+    for each in evals:
+        name, _, text = (part.strip() for part in each.partition("="))
+        if not name or not text or name in expressions:
+            raise BadInput(f"--eval {each[:80]}: expected NAME=EXPRESSION with a name of its own, such as slope=u_x.")
+        expressions[name] = text
+    result = load(run)
+    _warn(result.metrics)
+    predict(result.problem, result.solution, points, out, expressions, outside, print)
+
+
+def export_command(run: Path, file: Path, resolution: int | None) -> None:
+    from pinnrun.api import load
+    from pinnrun.results.export import export
+
+    result = load(run)
+    _warn(result.metrics)
+    written = export(result.problem, result.solution, file, resolution)
+    print(f"Wrote {written[0]}" + (f" and {len(written) - 1} more files beside it" if len(written) > 1 else ""))
+
+
+def resume_command(run: Path, overrides: Sequence[str]) -> int:
+    from pinnrun.cli.resume import resume_any
+
+    return resume_any(run, overrides)
+
+
+def compare_command(runs: Sequence[Path], out: Path | None) -> None:
+    from pinnrun.results.folder import CONFIG, METRICS, REPORT, SWEEP, claimed, default_folder
+    from pinnrun.results.summary import write_summary
+    from pinnrun.runner.sweep import Sweep
+
+    folders: list[Path] = []
+    labels: dict[Path, str] = {}
+    for folder in runs:
+        if (folder / SWEEP).exists():
+            sweep = Sweep.read(folder)
+            folders += map(sweep.run_folder, sweep.members)
+            labels |= sweep.labels()
+        elif (folder / CONFIG).exists() or (folder / METRICS).exists():
+            folders.append(folder)
+        else:
+            raise BadInput(f"{folder} is neither a run's folder nor a sweep's. To compare all in it: {folder / '*'}")
+    out = out or default_folder("compare")
+    with claimed(out):
+        table = write_summary(list(dict.fromkeys(folders)), out, labels or None)
+    print(f"{table}\n\nSummary: {out / REPORT}")
+
+
+def completion_command(shell: str) -> None:
+    from pinnrun.cli.completion import completion_script
+
+    print(completion_script(shell))
+
+
+def _warn(metrics: dict) -> None:
+    status = metrics.get("verdict", {}).get("status") or metrics.get("status")
+    if status not in ("trusted", "estimated"):
+        print(f"Note: this run is {status or 'not finished'}. See its metrics.json before you rely on these values.")

@@ -1,0 +1,131 @@
+"""Hydra's part: its own keys, its sweep functions, its callbacks and its launchers.
+
+Only Hydra's keys are composed here. A problem's text never enters OmegaConf, so it can reach neither `hydra:`
+nor a resolver.
+"""
+
+import contextlib
+import copy
+import itertools
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+from hydra import version
+from hydra._internal.callbacks import Callbacks
+from hydra._internal.config_loader_impl import ConfigLoaderImpl
+from hydra._internal.utils import create_config_search_path
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Glob
+from hydra.core.plugins import Plugins
+from hydra.core.utils import JobRuntime, run_job, setup_globals
+from hydra.errors import HydraException
+from hydra.types import HydraContext, RunMode
+from omegaconf import DictConfig, OmegaConf, open_dict
+from omegaconf.errors import OmegaConfBaseException
+
+from pinnrun.compose.catalogue import config_folder
+from pinnrun.compose.job import Job
+from pinnrun.compose.overrides import split_override
+from pinnrun.errors import BadInput
+
+Answer = TypeVar("Answer")
+PLUGINS = {"joblib": "joblib", "submitit_local": "submitit", "submitit_slurm": "submitit"}
+# Hydra's default is to give up at the first time limit, for programs that cannot resume.
+REQUEUES = "hydra.launcher.max_num_timeout=20"
+
+
+class Bridge:
+    def __init__(self, overrides: Sequence[str]) -> None:
+        version.setbase("1.3")
+        setup_globals()
+        JobRuntime().set("name", "pinnrun")
+        self._loader = ConfigLoaderImpl(create_config_search_path(f"file://{config_folder()}"))
+        self.launcher = dict(map(split_override, overrides)).get("hydra/launcher", "basic")
+        if self.launcher in PLUGINS and self.launcher not in self._loader.get_group_options("hydra/launcher"):
+            raise BadInput(f"hydra/launcher={self.launcher} needs: pip install hydra-{PLUGINS[self.launcher]}-launcher")
+        self._overrides = [REQUEUES, *overrides] if self.launcher == "submitit_slurm" else list(overrides)
+        self.config = self._compose()
+
+    def resolve(self, pattern: str, job: Job, swept: Mapping[str, str], number: int = 0) -> str:
+        """A folder's name from a pattern such as `runs/${sampler.name}-${seed}`."""
+        config = self._with_job(job)
+        naming = config.hydra.job.config.override_dirname
+        pairs = [f"{key}{naming.kv_sep}{swept[key]}" for key in sorted(swept) if key not in naming.exclude_keys]
+        with _as_bad_input(), open_dict(config):
+            config.hydra.job.override_dirname = naming.item_sep.join(pairs).replace("/", "_")
+            config.hydra.job.num = config.hydra.job.id = number
+            config.pattern = pattern
+            return str(config.pattern)
+
+    def run(self, action: Callable[[], Answer], job: Job, folder: Path) -> Answer:
+        config = self._with_job(job)
+        config.hydra.run.dir = _literal(folder)
+        callbacks = Callbacks(config)
+        callbacks.on_run_start(config=config, config_name="config")
+        done = run_job(lambda _: action(), config, "hydra.run.dir", None, HydraContext(self._loader, callbacks))
+        callbacks.on_run_end(config=config, config_name="config", job_return=done)
+        if isinstance(done._return_value, Exception):
+            raise done._return_value
+        return done.return_value
+
+    def launch(self, task: Callable[[int], None], folder: Path, jobs: Mapping[int, str]) -> None:
+        """Calls `task` through the launcher with the number of each job, which maps to its folder's name."""
+        config = self._compose(f"hydra.sweep.dir={_quoted(folder)}")
+        callbacks = Callbacks(config)
+        callbacks.on_multirun_start(config=config, config_name="config")
+        context = HydraContext(self._loader, callbacks)
+        launcher = Plugins.instance().instantiate_launcher(context, lambda each: task(each.job), config)
+        overrides = [[f"+job={number}", f"hydra.sweep.subdir={_quoted(name)}"] for number, name in jobs.items()]
+        for done in launcher.launch(overrides, initial_job_idx=0):
+            if isinstance(done._return_value, Exception):
+                raise done._return_value
+        callbacks.on_multirun_end(config=config, config_name="config")
+
+    def _compose(self, *more: str) -> DictConfig:
+        with _as_bad_input():
+            return self._loader.load_configuration("config", [*self._overrides, *more], RunMode.MULTIRUN)
+
+    def _with_job(self, job: Job) -> DictConfig:
+        parameters = job.spec.get("parameters")
+        named = parameters.items() if isinstance(parameters, Mapping) else ()
+        numbers = {str(name): value for name, value in named if isinstance(value, int | float)}
+        config = copy.deepcopy(self.config)
+        with open_dict(config):
+            for key, value in {**job.config, "problem": {"name": _literal(job.name), "parameters": numbers}}.items():
+                OmegaConf.update(config, key, value, merge=False)
+            config.loss.weights = {}
+            config.sampler.points_on = {}
+        return config
+
+
+def swept_values(key: str, text: str, options: Sequence[str], most: int) -> list[str]:
+    """The values of one of Hydra's sweep functions, such as range(0,5) or glob(*)."""
+    with _as_bad_input():
+        override = OverridesParser.create().parse_override(f"key={text}")
+        if isinstance(override._value, Glob):
+            values = override._value.filter(list(options))
+        elif override.is_discrete_sweep():
+            values = list(itertools.islice(override.sweep_string_iterator(), most + 1))
+        else:
+            values = [] if override.is_sweep_override() else [override.get_value_element_as_str()]
+    if not values:
+        raise BadInput(f"{key}={text[:80]} gives no list of values. Write them with commas, or as range(0,5).")
+    return values
+
+
+def _literal(text: Any) -> str:
+    return str(text).replace("${", "\\${")
+
+
+def _quoted(text: Any) -> str:
+    return "'" + _literal(text).replace("'", "\\'") + "'"
+
+
+@contextlib.contextmanager
+def _as_bad_input() -> Iterator[None]:
+    try:
+        yield
+    except (HydraException, OmegaConfBaseException) as error:
+        said = str(error) or str(error.__cause__ or error.__context__)
+        raise BadInput(" ".join(said.partition("Config search path")[0].split())[:500]) from None

@@ -1,0 +1,73 @@
+"""`pinnrun resume`, for a run or a sweep."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from pinnrun.cli.line import Line, read_line
+from pinnrun.compose.overrides import Override, parse_overrides
+from pinnrun.errors import BadInput
+from pinnrun.results.folder import SWEEP, claimed, default_folder, locked, read_config
+from pinnrun.runner.closing import closing_summary, exit_status
+from pinnrun.runner.progress import Progress
+from pinnrun.runner.single import branch, is_finished, resume, tightened
+from pinnrun.runner.sweep import Sweep, change_unfinished
+
+
+def resume_any(folder: Path, words: Sequence[str]) -> int:
+    line = read_line(words)
+    overrides = parse_overrides(f"{key}={text}" for key, text in line.texts.items())
+    if line.pattern:
+        raise BadInput("resume takes a plain folder, as in out=results/tighter.")
+    if (folder / SWEEP).exists():
+        return _resume_sweep(Sweep.read(folder.absolute()), line, overrides)
+    if line.hydra:
+        raise BadInput(f"{line.hydra[0][:80]} applies only to a sweep, and {folder} is not one.")
+    if is_finished(folder) and (overrides or line.folder):
+        source, folder = folder, line.plain_folder or default_folder(read_config(folder)["problem"]["name"])
+        branch(source, overrides, folder)
+        overrides = []
+    elif line.folder:
+        raise BadInput(f"out: {folder} is not finished, so it carries on in its own folder. Move it first if need be.")
+    return resume_run(folder, overrides)
+
+
+def resume_run(folder: Path, overrides: Sequence[Override]) -> int:
+    if is_finished(folder):
+        print("This run is finished. To go on in a new folder, add a tighter tolerance=VALUE.")
+    metrics = resume(folder, overrides, Progress())
+    print(closing_summary(folder, metrics))
+    return exit_status(metrics)
+
+
+def _resume_sweep(sweep: Sweep, line: Line, overrides: Sequence[Override]) -> int:
+    from pinnrun.cli.hydra_bridge import Bridge
+    from pinnrun.cli.launch import launch
+
+    # One launcher's keys mean nothing to another.
+    another = any(word.startswith("hydra/launcher=") for word in line.hydra)
+    kept = [word for word in sweep.hydra if not (another and re.match(r"\+*hydra[./]launcher", word))]
+    sweep = replace(sweep, hydra=(*kept, *line.hydra))
+    bridge = Bridge(sweep.hydra)
+    finished = tuple(member for member in sweep.members if sweep.status(member) == "finished")
+    over = all(sweep.status(member) in ("finished", "failed") for member in sweep.members)
+
+    if finished and ("tolerance" in line.texts or (overrides and not sweep.unfinished())):
+        if not over:
+            raise BadInput(f"tolerance: only some jobs of {sweep.folder} are finished. Resume it as it is first.")
+        names = {tightened(sweep.run_folder(member), overrides).name for member in finished}
+        folder = line.plain_folder or default_folder(names.pop() if len(names) == 1 else "sweep")
+        tighter = Sweep(folder.absolute(), finished, sweep.hydra)
+        with claimed(tighter.folder):
+            for member in finished:
+                branch(sweep.run_folder(member), overrides, tighter.run_folder(member))
+            tighter.write()
+            return launch(tighter, bridge)
+    if line.folder:
+        raise BadInput("out: a sweep carries on in its own folder, unless it is finished and is given a tolerance.")
+    with locked(sweep.folder):
+        if overrides:
+            change_unfinished(sweep, overrides)
+        sweep.write()
+        return launch(sweep, bridge)

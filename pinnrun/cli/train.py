@@ -1,0 +1,110 @@
+"""`pinnrun KEY=VALUE ...`: one run, a sweep or an experiment."""
+
+import itertools
+import math
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from pinnrun.cli.line import Line, read_line
+from pinnrun.compose import catalogue
+from pinnrun.compose.experiments import compose_experiment
+from pinnrun.compose.job import Job, compose
+from pinnrun.compose.overrides import parse_overrides, split_commas, unquoted
+from pinnrun.errors import BadInput
+from pinnrun.results.folder import claimed, default_folder
+from pinnrun.runner.closing import closing_summary, exit_status
+
+MOST_JOBS = 10_000
+SWEEP_FUNCTION = re.compile(r"(range|choice|glob|sort|shuffle|interval|int|float)\(.*\)")
+
+
+def train(words: Sequence[str]) -> int:
+    line = read_line(words)
+    return _sweep(line) if line.multirun or "experiment" in line.texts else _single(line)
+
+
+def _single(line: Line) -> int:
+    for word in line.hydra:
+        if re.match(r"\+*hydra[./](launcher|sweep)", word):
+            raise BadInput(f"{word[:80]} applies only to a sweep. Add -m, or leave it out.")
+    job = compose(parse_overrides(f"{key}={text}" for key, text in line.texts.items()))
+
+    from pinnrun.runner.progress import Progress
+    from pinnrun.runner.single import start
+
+    metrics: dict[str, Any]
+    # Starting Hydra takes about half a second, which a run that sets none of its keys need not pay.
+    if line.hydra or line.pattern:
+        from pinnrun.cli.hydra_bridge import Bridge
+
+        bridge = Bridge(line.hydra)
+        folder = line.plain_folder or Path(bridge.resolve(line.folder or "${hydra.run.dir}", job, line.texts))
+        folder = folder.absolute()
+        metrics = start(job, folder, Progress(), lambda action: bridge.run(action, job, folder))
+    else:
+        folder = line.plain_folder or default_folder(job.name)
+        metrics = start(job, folder, Progress())
+    print(closing_summary(folder, metrics))
+    return exit_status(metrics)
+
+
+def _sweep(line: Line) -> int:
+    from pinnrun.cli.hydra_bridge import Bridge
+    from pinnrun.cli.launch import launch
+    from pinnrun.runner.sweep import Member, Sweep, check_jobs, lay_out
+
+    bridge = Bridge(line.hydra)
+    own_names = any(word.lstrip("+").startswith("hydra.sweep.subdir=") for word in line.hydra)
+    jobs: dict[Member, Job] = {}
+    planned = _expand(line)
+    for number, (label, swept, job) in enumerate(planned):
+        name = re.sub(r"[^\w.=+-]+", "_", label) if label else str(number)
+        if own_names:
+            name = bridge.resolve("${hydra.sweep.subdir}", job, swept, number)
+        jobs[Member(name, " ".join(f"{key}={text}" for key, text in swept.items()) or job.name, label)] = job
+    names = {Path(member.folder) for member in jobs}
+    if len(names) < len(planned) or any(name.is_absolute() or ".." in name.parts or not name.parts for name in names):
+        raise BadInput(
+            "Each job needs a folder of its own inside the sweep's. Try hydra.sweep.subdir='${hydra.job.num}'."
+        )
+    check_jobs(jobs)
+
+    problems = {job.name for job in jobs.values()}
+    if line.pattern and line.folder:
+        folder = Path(bridge.resolve(line.folder, planned[0][2], line.texts))
+    else:
+        folder = line.plain_folder or default_folder(problems.pop() if len(problems) == 1 else "sweep")
+    sweep = Sweep(folder.absolute(), tuple(jobs), line.hydra)
+    with claimed(sweep.folder):
+        lay_out(sweep, list(jobs.values()))
+        return launch(sweep, bridge)
+
+
+def _expand(line: Line) -> list[tuple[str | None, dict[str, str], Job]]:
+    """Each job, with its label in an experiment and the values that were swept for it."""
+    axes = {key: _values(key, text) if line.multirun else [text] for key, text in line.texts.items()}
+    if (count := math.prod(map(len, axes.values()))) > MOST_JOBS:
+        raise BadInput(f"That sweep has {count} jobs, and at most {MOST_JOBS} are taken. Split it.")
+    jobs: list[tuple[str | None, dict[str, str], Job]] = []
+    for values in itertools.product(*axes.values()):
+        texts = dict(zip(axes, values, strict=True))
+        swept = {key: text for key, text in texts.items() if len(axes[key]) > 1}
+        overrides = parse_overrides(f"{key}={text}" for key, text in texts.items() if key != "experiment")
+        if "experiment" not in texts:
+            jobs.append((None, swept, compose(overrides)))
+            continue
+        suffix = "".join(f" {key}={text}" for key, text in swept.items())
+        for label, job in compose_experiment(unquoted(texts["experiment"]), overrides).items():
+            jobs.append((label + suffix, {"run": label, **swept}, job))
+    return jobs
+
+
+def _values(key: str, text: str) -> list[str]:
+    if not SWEEP_FUNCTION.fullmatch(text):
+        return split_commas(text) or [text]
+
+    from pinnrun.cli.hydra_bridge import swept_values
+
+    return swept_values(key, text, catalogue.names(key), MOST_JOBS)

@@ -1,0 +1,123 @@
+"""One run to make: the problem's statement and the resolved config, as plain data."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from pinnrun.compose import catalogue, layers
+from pinnrun.compose.layers import Entry
+from pinnrun.compose.overrides import Override
+from pinnrun.compose.statement import overridden
+from pinnrun.compose.validate import convert
+from pinnrun.errors import BadInput
+from pinnrun.problem.files import read_problem_file
+from pinnrun.problem.overrides import after_overrides
+from pinnrun.settings import Settings
+
+BLOCKS = ("recipe", "classic")
+
+
+@dataclass(frozen=True)
+class Recording:
+    """What a run writes. None of it changes the answer."""
+
+    figures: bool
+    animate: bool
+    tensorboard: bool
+    checkpoint_seconds: float
+
+
+@dataclass(frozen=True)
+class Job:
+    name: str
+    spec: Mapping[str, Any]
+    config: Mapping[str, Any]
+    pinned: frozenset[str]
+    origins: Mapping[str, str] = field(default_factory=dict, compare=False)
+
+    @property
+    def settings(self) -> Settings:
+        return Settings(**convert(Settings, self.config, self.origins), pinned=self.pinned)
+
+    @property
+    def recording(self) -> Recording:
+        return Recording(**convert(Recording, self.config, self.origins))
+
+    def to_plain(self) -> dict[str, Any]:
+        """The content of config.yaml."""
+        return {"problem": {"name": self.name, **self.spec}, **self.config, "pinned": sorted(self.pinned)}
+
+    @staticmethod
+    def from_plain(plain: Mapping[str, Any]) -> "Job":
+        spec = dict(plain["problem"])
+        config = {key: value for key, value in plain.items() if key not in ("problem", "pinned")}
+        return Job(spec.pop("name"), spec, config, frozenset(plain["pinned"]))
+
+
+def compose(
+    overrides: Sequence[Override], fixed: Sequence[Override] = (), budget: Mapping[str, Any] | None = None
+) -> Job:
+    """The job that the user's `overrides` ask for, on top of an experiment's `fixed` overrides and `budget`.
+
+    From weakest to strongest: the options' files, the preset's `beneath`, the problem's block, the budget, the
+    preset's `above`, the fixed overrides, the user's.
+    """
+    named = {each.key: each.value for each in (*fixed, *overrides) if each.key in ("problem", "preset")}
+    if named.get("problem") is None:
+        raise BadInput("Name a problem, as in pinnrun problem=kirsch or problem=./mine.yaml. See pinnrun list.")
+    preset = catalogue.option("preset", catalogue.option_name("preset", named.get("preset", "default")))
+    asked = [_entries(fixed), _entries(overrides)]
+    for layer in asked:
+        layers.check_overrides(layer)
+
+    path = catalogue.problem_file(named["problem"])
+    edits = [entry for entry in asked[-1] if entry.path[0] == "problem" and entry.path[1] in BLOCKS]
+    spec = overridden(read_problem_file(path), edits, path.parent)
+    blocks = {name: list(layers.read_block(spec.get(name) or {}, f"{path.name}: {name}: ")) for name in BLOCKS}
+    if preset["block"] == "classic" and "classic" not in spec:
+        raise BadInput(f"preset=classic: {path.name} has no `classic` block. Leave the preset out, or add the block.")
+
+    beneath, above = (
+        list(layers.read_block(preset[key], f"preset={preset['name']}: ")) for key in ("beneath", "above")
+    )
+    # A published set-up has its own budget.
+    allowance = list(layers.read_block(budget, "")) if budget and preset["block"] == "recipe" else []
+    stack = [beneath, blocks[preset["block"]], allowance, above, *asked]
+    chosen = layers.choose(stack)
+    entries = layers.in_force(stack, chosen)
+    config, setters = layers.merge(entries, chosen)
+    config["preset"] = preset["name"]
+
+    changes = [entry for entry in entries if entry.path[0] == "problem" and entry.path[1] not in BLOCKS]
+    statement = {key: value for key, value in spec.items() if key not in BLOCKS}
+    spec = after_overrides(statement, overridden(statement, changes, path.parent))
+    pinned = frozenset(
+        key.removesuffix(".name") for key, entry in setters.items() if entry.strict or entry in allowance
+    )
+    return checked(Job(path.stem, spec, config, pinned, {key: entry.origin for key, entry in setters.items()}))
+
+
+def checked(job: Job) -> Job:
+    """The job with each value in its proper type, so that 1e4 steps are recorded as 10000."""
+    settings, recording = job.settings, job.recording
+    if recording.animate and not recording.figures:
+        raise BadInput("animate=true draws a figure, so it cannot go with figures=false.")
+
+    def plain(node: Any, typed: Any) -> Any:
+        if isinstance(typed, Mapping):
+            return dict(typed)
+        if isinstance(node, Mapping):
+            return {key: plain(value, getattr(typed, key)) for key, value in node.items()}
+        return list(typed) if isinstance(typed, tuple) else typed
+
+    typed = vars(settings) | vars(recording)
+    return Job(job.name, job.spec, {key: plain(value, typed[key]) for key, value in job.config.items()}, job.pinned)
+
+
+def _entries(overrides: Sequence[Override]) -> list[Entry]:
+    return [
+        entry
+        for each in overrides
+        if each.key not in ("problem", "preset")
+        for entry in layers.read_block({each.key: each.value}, "", strict=True)
+    ]

@@ -1,0 +1,71 @@
+"""The parts of metrics.json."""
+
+import platform
+from dataclasses import asdict
+from importlib.metadata import version
+from typing import Any
+
+import torch
+
+from pinnrun.assessment.reference import Reference
+from pinnrun.assessment.scoring import score
+from pinnrun.assessment.verdict import Verdict
+from pinnrun.problem.model import Problem
+from pinnrun.training.solution import Solution
+
+
+def environment(device: Any) -> dict[str, Any]:
+    """What a repeat must match to give the same digits."""
+    return {
+        "pinnrun": version("pinnrun"),
+        "torch": str(torch.__version__),
+        "device": str(device),
+        "threads": torch.get_num_threads(),
+        **{name: version(name) for name in ("numpy", "scipy", "sympy")},
+        "python": platform.python_version(),
+        "platform": f"{platform.system()} {platform.machine()}",
+    }
+
+
+def answers(problem: Problem, solution: Solution, reference: Reference | None, verdict: Verdict) -> dict[str, Any]:
+    found: dict[str, Any] = {}
+    if reference is not None:
+        errors = score(problem, solution, reference)
+        found["errors"] = {name: {key: float(value) for key, value in each.items()} for name, each in errors.items()}
+        found["reference_accuracy"] = reference.accuracy
+    return found | {
+        "outputs": _outputs(problem, solution),
+        "unknowns": _unknowns(problem, solution, verdict),
+        "verdict": {
+            "status": verdict.status,
+            "tolerance": verdict.tolerance,
+            "estimated_error": {name: float(error) for name, error in verdict.errors.items()},
+            "estimated_output_error": {name: float(error) for name, error in verdict.output_errors.items()},
+            "where": verdict.where,
+            "reasons": [finding.text for finding in verdict.findings],
+            "findings": [asdict(finding) for finding in verdict.findings],
+            "remarks": list(verdict.remarks),
+        },
+    }
+
+
+def _outputs(problem: Problem, solution: Solution) -> dict[str, float]:
+    numbers = {}
+    for name, expression in problem.outputs.items():
+        if not expression.free_symbols & {*problem.coordinates, *problem.region_parameters}:
+            value = solution.number(expression)
+            numbers |= (
+                {f"{name}.re": value.real, f"{name}.im": value.imag} if isinstance(value, complex) else {name: value}
+            )
+    return {name: float(value) for name, value in numbers.items()}
+
+
+def _unknowns(problem: Problem, solution: Solution, verdict: Verdict) -> dict[str, dict[str, float | None]]:
+    truths = {each.name: float(each.truth) for each in problem.unknowns if each.truth is not None and not each.of}
+    unknowns = {}
+    for name, value in solution.constants.items():
+        deviation = verdict.deviations.get(name)
+        unknowns[name] = {"value": float(value), "std": None if deviation is None else float(deviation)}
+        if name in truths:
+            unknowns[name] |= {"truth": truths[name], "error": abs(value - truths[name]) / (abs(truths[name]) or 1)}
+    return unknowns

@@ -1,0 +1,48 @@
+"""The last lines that a run prints: where it is, what it found, and whether to trust it."""
+
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+from pinnrun.results.wording import STATUSES, plus_minus
+
+
+def closing_summary(folder: Path, metrics: Mapping[str, Any]) -> str:
+    return "\n".join([*_results(folder, metrics), "", *_verdict(metrics["verdict"])])
+
+
+def exit_status(metrics: Mapping[str, Any]) -> int:
+    verdict = metrics["verdict"]
+    return 3 if verdict["tolerance"] is not None and verdict["status"] != "trusted" else 0
+
+
+def _results(folder: Path, metrics: Mapping[str, Any]) -> Iterator[str]:
+    yield f"Finished after {metrics['steps']} steps and {metrics['seconds']:.1f} s: {metrics['stop_reason']}."
+    yield f"Run folder: {folder}"
+    if errors := metrics.get("errors"):
+        yield f"Relative error against the reference: {_listed({name: each['rel_l2'] for name, each in errors.items()})}"
+    credible = metrics["verdict"]["status"] != "unreliable"
+    relative = metrics["verdict"]["estimated_output_error"] if credible else {}
+    for name, value in metrics["outputs"].items():
+        yield f"  {name} = {plus_minus(value, abs(value or 0) * (relative.get(name) or 0))}"
+    for name, unknown in metrics["unknowns"].items():
+        truth = f" (truth {unknown['truth']:.7g})" if "truth" in unknown else ""
+        yield f"  {name} = {plus_minus(unknown['value'], unknown['std'])}{truth}"
+
+
+def _verdict(verdict: Mapping[str, Any]) -> Iterator[str]:
+    yield f"Verdict: {verdict['status']}. {STATUSES[verdict['status']].format(tolerance=verdict['tolerance'])}"
+    if verdict["status"] != "unreliable":
+        yield f"  Estimated error, over each field's variation: {_listed(verdict['estimated_error'])}"
+    if verdict["where"]:
+        yield f"  Where: {verdict['where']}"
+    for finding in verdict["findings"]:
+        yield f"  {finding['text']}"
+        if finding["remedy"]:
+            yield f"    Try: {finding['remedy']}"
+    for remark in verdict["remarks"]:
+        yield f"  {remark}"
+
+
+def _listed(errors: Mapping[str, float | None]) -> str:
+    return ", ".join(f"{name} {'not finite' if error is None else f'{error:.1e}'}" for name, error in errors.items())

@@ -1,0 +1,58 @@
+"""What a run shows as it goes: a bar on a terminal, and a few plain lines in a log."""
+
+import contextlib
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+
+from tqdm import tqdm
+
+SHOWN = {"loss": "loss", "held_out": "held out", "estimated_error": "estimated error"}
+
+
+class Progress:
+    def __init__(self, quiet: bool = False) -> None:
+        self._quiet = quiet
+        self._bar: tqdm | None = None
+        self._held: list[str] | None = None
+        self._next_line = 0.0
+
+    def say(self, text: str) -> None:
+        if self._held is not None:
+            self._held.append(text)
+        elif not self._quiet:
+            tqdm.write(text)
+            sys.stdout.flush()
+
+    @contextlib.contextmanager
+    def held_back(self, notes: Sequence[str]) -> Iterator[None]:
+        """Says the notes, and all that is said meanwhile, only if no error comes: a refusal stands alone."""
+        self._held = held = list(notes)
+        try:
+            yield
+        finally:
+            self._held = None
+        for text in held:
+            self.say(text)
+
+    def advance(self, steps: int, planned: int | None, row: Mapping[str, float] | None) -> None:
+        if self._quiet:
+            return
+        if sys.stderr.isatty():
+            if self._bar is None:
+                self._bar = tqdm(initial=steps, unit=" steps", leave=False, dynamic_ncols=True)
+            self._bar.total = planned
+            if row is not None:
+                self._bar.set_postfix_str(_figures(row), refresh=False)
+            self._bar.update(steps - self._bar.n)
+        elif row is not None and row["seconds"] >= self._next_line:
+            self._next_line = row["seconds"] + max(5.0, row["seconds"] / 5)
+            self.say(f"step {steps}{f' of {planned}' if planned else ''}, {row['seconds']:.0f} s: {_figures(row)}")
+
+    def close(self) -> None:
+        if self._bar is not None:
+            self._bar.close()
+            self._bar = None
+
+
+def _figures(row: Mapping[str, float]) -> str:
+    return ", ".join(f"{label} {row[key]:.2e}" for key, label in SHOWN.items() if key in row)
