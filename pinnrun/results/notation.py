@@ -47,7 +47,9 @@ class MathML:
         return tag("msqrt", inner)
 
     def fenced(self, inner: str, fences: str = "()") -> str:
-        return tag("mrow", tag("mo", fences[0]), inner, tag("mo", fences[1]))
+        # A browser would stretch them far beyond a letter with a tail.
+        tall = "true" if "<mfrac>" in inner else "false"
+        return tag("mrow", tag("mo", fences[0], stretchy=tall), inner, tag("mo", fences[1], stretchy=tall))
 
 
 class Mathtext:

@@ -18,8 +18,10 @@ th { vertical-align: bottom; white-space: normal } .facts td + td { white-space:
 .facts td, .formulas td { border: 0 } .facts td:first-child, .formulas td:not(:last-child) { color: #57606a }
 .item { display: inline-block; margin-right: 1.4em } .formulas div + div { margin-top: .4rem }
 figure { margin: 1.8rem 0 } img { max-width: 100%; height: auto } figcaption b { color: #1b1f24 }
-pre { background: #f5f7f9; padding: 1rem; overflow-x: auto; font-size: 13px } code { background: #f0f2f5; padding: 0 .2em }
-math { font-size: 1.15em; math-style: normal; padding: .15em 0 } a { color: #0b5cad }
+pre { background: #f5f7f9; padding: 1rem; overflow-x: auto; font-size: 13px }
+code { background: #f0f2f5; padding: 0 .2em }
+math { font: 1.1em "STIX Two Math", "Cambria Math", "Latin Modern Math", "DejaVu Math TeX Gyre", math;
+       math-style: normal; padding: .15em 0 } a { color: #0b5cad }
 .verdict { border-left: .35rem solid; padding: .1rem 1rem; margin: 1.2rem 0; background: #f7f8fa }
 .verdict p, .verdict li { color: #1b1f24 } .verdict h2 { border: 0; margin: .6rem 0 0 }
 .trusted { color: #14733a } .inaccurate, .interrupted { color: #9a5b00 } .unreliable, .failed { color: #b3261e }

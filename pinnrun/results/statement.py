@@ -48,7 +48,7 @@ def statement(problem: Problem) -> list[str]:
     ]
     for name, region in (spec.get("regions") or {}).items():
         region = region or {}
-        where = tag("span", f"where {region.get('where') or 'no other is'}", class_="item")
+        where = tag("span", f"where {region['where']}" if region.get("where") else "the rest", class_="item")
         facts.append([f"region {name}", joined([where, inline(region.get("parameters") or {})])])
     for each in problem.observations:
         facts.append([each.name, f"{len(each.points):,} observations of {', '.join(each.labels)}"])

@@ -13,6 +13,7 @@ GREEK_NAMES = (
     "Gamma Delta Theta Lambda Xi Pi Sigma Phi Psi Omega"
 )
 LETTERS = dict(zip(GREEK_NAMES.split(), "αβγδεζηθικλμνξπρστφχψωΓΔΘΛΞΠΣΦΨΩ", strict=True))
+PREFIXES = ("lap", "grad", "div", "dn", "d", "integral")
 ATOMS = ("name", "number", "call", "vector")
 
 
@@ -60,15 +61,17 @@ class Typesetter:
         return out.row(word, *parts) if node.kind == "not" else out.row(*_between(parts, word))
 
     def name(self, text: str) -> str:
-        """`lambda2` is λ₂, and what follows an underscore is lowered."""
+        """`lambda2` is λ₂, and what follows an underscore is lowered. Words such as `flow_rate` stay whole."""
         out = self.notation
         match = re.fullmatch(r"([^\W\d_]+)(\d*)(?:_(\w+))?", text)
         if not match:
             return out.word(text)
         stem, digits, rest = match.groups()
+        if len(stem) > 1 and stem not in LETTERS and (digits or len(rest or "") > 3):
+            return out.word(text)
         indices = [out.word(digits, upright=True)] if digits else []
         if rest:
-            letters = rest if len(rest) <= 2 or len(set(rest)) <= 2 else [rest]
+            letters = rest if len(rest) <= 2 or set(rest) <= set("xyzt") else [rest]
             letters = [LETTERS[rest]] if rest in LETTERS else ["∞"] if rest == "inf" else letters
             indices.append(out.row(*(out.word(each, upright=each.isdigit()) for each in letters)))
         base = out.word(LETTERS.get(stem, stem))
@@ -112,8 +115,10 @@ class Typesetter:
 
     def _factors(self, members: Sequence[Node], *first: str) -> str:
         out, parts = self.notation, list(first)
-        for member in members:
-            enclosed = member.kind == "sum" or _unsigned(member)[0]
+        for at, member in enumerate(members):
+            # An operator's sign would seem to act on the factors after it too.
+            reaches_on = member.kind == "call" and member.text in PREFIXES and at < len(members) - 1
+            enclosed = member.kind == "sum" or _unsigned(member)[0] or reaches_on
             if parts:
                 parts.append(out.sign("·") if _starts_with_number(member) and not enclosed else out.gap())
             parts.append(self._enclosed(member, enclosed))
@@ -140,11 +145,15 @@ class Typesetter:
             case "d", count if count > 1:
                 along = Counter(self.set(each) for each in arguments[1:])
                 signs = [(out.lowered(out.word("∂"), axis), order) for axis, order in along.items()]
-                signs_raised = [out.raised(sign, out.word(str(order), True)) if order > 1 else sign for sign, order in signs]
+                signs_raised = [
+                    out.raised(sign, out.word(str(order), True)) if order > 1 else sign for sign, order in signs
+                ]
                 return out.row(*signs_raised, operand)
             case "integral", count:
                 place = out.word(arguments[1].text if count > 1 else "domain", upright=True)
-                return out.row(out.lowered(out.sign("∫"), place), self._enclosed(arguments[0], arguments[0].kind == "sum"))
+                return out.row(
+                    out.lowered(out.sign("∫"), place), self._enclosed(arguments[0], arguments[0].kind == "sum")
+                )
         return out.row(self.name(name), out.fenced(self._listed(arguments)))
 
 

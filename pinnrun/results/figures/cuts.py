@@ -12,7 +12,7 @@ import numpy as np
 
 from pinnrun.arrays import Array
 from pinnrun.results.figures.choices import read_choices
-from pinnrun.results.figures.panels import Image, Panel, Series
+from pinnrun.results.figures.panels import Image, Panel, Series, broken_line
 from pinnrun.results.quantities import SLACK, inside, spread_over
 
 if TYPE_CHECKING:
@@ -99,8 +99,7 @@ def frame(view: RunView, axes: Sequence[int], title: str, series: Sequence[Serie
 
 def outline(problem: Problem) -> Series:
     lines = [*problem.space.outline(), *(problem.space.outline("interface") if problem.space.regions else ())]
-    broken = np.vstack([np.empty((0, 2)), *(np.vstack([line, [np.nan, np.nan]]) for line in lines)])
-    return Series(broken[:, 0], broken[:, 1], style="thin", color="black")
+    return Series(*broken_line(lines), style="thin", color="black")
 
 
 def time_first(problem: Problem, axes: Sequence[int]) -> tuple[int, ...]:

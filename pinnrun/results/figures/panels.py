@@ -24,13 +24,17 @@ class Series:
 
 @dataclass(frozen=True, eq=False)
 class Image:
-    """`values` is [across, up], with NaN where there is nothing. An `error` runs from zero, in colours of its own."""
+    """`values` is [across, up], with NaN where there is nothing. An `error` runs from zero, in colours of its own.
+
+    With `tints`, each value is the number of its tint.
+    """
 
     values: Array
     error: bool = False
     log: bool = False
     limits: tuple[float, float] | None = None
     bar: bool = True
+    tints: Sequence[str] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +65,13 @@ class Sheet:
 
     rows: Sequence[Sequence[Panel | None]]
     formulas: Sequence[str] = ()
+    zoom: float = 1.0
+
+
+def broken_line(lines: Sequence[Array]) -> tuple[Array, Array]:
+    """The x and y of polylines [count, 2] as one line, with NaN where the pen lifts."""
+    joined = np.vstack([np.empty((0, 2)), *(np.vstack([line, [np.nan, np.nan]]) for line in lines)])
+    return joined[:, 0], joined[:, 1]
 
 
 def span(arrays: Sequence[Array], log: bool = False) -> tuple[float, float]:

@@ -1,15 +1,17 @@
 """All the figures of one run."""
 
-from collections.abc import Mapping, Sequence
+import operator
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from pinnrun.results.figures import discovery, errors, fields, training
 from pinnrun.results.figures.choices import check_figures
 from pinnrun.results.figures.panels import Panel, Sheet, in_rows
-from pinnrun.results.figures.preview import TRAINING, write_preview
+from pinnrun.results.figures.preview import TRAINING, Preview, write_preview
 from pinnrun.results.figures.samples import Sample
 from pinnrun.results.figures.spectrum import spectrum, take_snapshot
 from pinnrun.results.figures.view import RunView
@@ -21,40 +23,57 @@ PREVIEWED = 4
 
 
 def draw_figures(view: RunView, folder: Path, animate: bool = False) -> list[Path]:
-    """Writes the pictures under `folder`/figures, and returns their paths."""
+    """Writes the pictures under `folder`/figures, and returns their paths. A fault is raised after all the rest."""
     from pinnrun.results.figures.animation import draw_animation
     from pinnrun.results.figures.sheet import save
 
     out = folder / "figures"
     out.mkdir(exist_ok=True)
+    faults: list[Exception] = []
+
+    def attempt(make: Callable[..., Any], *arguments: Any) -> Any:
+        try:
+            return make(*arguments)
+        except OSError:
+            raise
+        except Exception as fault:
+            faults.append(fault)
+            return None
+
     # The figures of a run that diverged are the ones most needed, and its values overflow.
     with np.errstate(all="ignore"):
-        sheets, preview = compose(view)
-        paths = [save(sheet, out / f"{name}.png") for name, sheet in sheets.items()]
+        sheets, preview = compose(view, attempt)
+        paths = [attempt(save, sheet, out / f"{name}.png") for name, sheet in sheets.items()]
         write_preview(preview, folder)
         if animate:
-            paths.append(draw_animation(view, out / "animation.gif"))
+            paths.append(attempt(draw_animation, view, out / "animation.gif"))
+    if faults:
+        raise faults[0]
     return paths
 
 
-def compose(view: RunView) -> tuple[dict[str, Sheet], dict[str, dict[str, Panel]]]:
-    """Each sheet by the name of its file, and the panels that summaries show."""
-    sampled = fields.sample_quantities(view)
-    estimates, over_time, spectral = errors.estimates(view), errors.against_time(view), spectrum(view)
-    points, history = training.points(view), training.history(view)
+def compose(view: RunView, attempt: Callable[..., Any] = operator.call) -> tuple[dict[str, Sheet], Preview]:
+    """Each sheet by the name of its file, and the panels that summaries show. `attempt` gives None for a fault."""
+
+    def made(make: Callable[[RunView], Sequence[Any]]) -> Sequence[Any]:
+        return attempt(make, view) or []
+
+    sampled, estimates = attempt(fields.sample_quantities, view) or {}, attempt(errors.estimates, view) or {}
+    over_time, spectral = made(errors.against_time), made(spectrum)
+    points, history = made(training.points), made(training.history)
     across = 2 if len(view.problem.coordinates) == 1 else 3
     figures: dict[str, Sequence[Sequence[Panel | None]]] = {
         **{name: fields.comparison(samples) for name, samples in sampled.items()},
-        "profiles": fields.profiles(view),
-        "lines": fields.lines(view),
-        "enrichment": fields.enrichment(view),
-        "data": discovery.data(view),
+        "profiles": made(fields.profiles),
+        "lines": made(fields.lines),
+        "enrichment": made(fields.enrichment),
+        "data": made(discovery.data),
         "estimated_error": in_rows(list(estimates.values()), across),
         "error_against_time": in_rows(over_time, 2),
-        "residual": in_rows(errors.residuals(view), across),
+        "residual": in_rows(made(errors.residuals), across),
         "points": in_rows(points, 3),
         "history": in_rows(history, 2),
-        "causal_front": in_rows(training.causal_front(view), 2),
+        "causal_front": in_rows(made(training.causal_front), 2),
         "spectrum": in_rows(spectral, 2),
     }
     sheets = {
@@ -62,9 +81,9 @@ def compose(view: RunView) -> tuple[dict[str, Sheet], dict[str, dict[str, Panel]
         for name, rows in figures.items()
         for start in range(0, len(rows), ROWS_ON_A_SHEET)
     }
-    if formulas := discovery.identified(view):
+    if formulas := made(discovery.identified):
         sheets["equation"] = Sheet([], formulas)
-    shown = [*sampled["solution"], *sampled["unknown_fields"]][:PREVIEWED]
+    shown = [*sampled.get("solution", []), *sampled.get("unknown_fields", [])][:PREVIEWED]
     preview = {samples[-1].label: _side_by_side(samples[-1], estimates) for samples in shown}
     chosen = [*points[:1], *over_time[:1], *spectral[2:], *history[:2]]
     return sheets, preview | {TRAINING: {panel.title: panel for panel in chosen}}

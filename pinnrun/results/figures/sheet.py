@@ -14,6 +14,7 @@ import numpy as np
 import PIL.Image
 from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.colors import ListedColormap
 from matplotlib.figure import Figure
 
 from pinnrun.results.figures.panels import Image, Panel, Series, Sheet, colour_limits, padded, span
@@ -29,6 +30,8 @@ PALETTE = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#6
 STYLES: dict[str, dict[str, Any]] = {
     "line": {"linewidth": 1.6},
     "thin": {"linewidth": 0.8},
+    "thick": {"linewidth": 2.6},
+    "squares": {"linestyle": "", "marker": "s", "markersize": 6},
     "dashed": {"linewidth": 1.2, "linestyle": (0, (4, 3))},
     "marked": {"linewidth": 1.4, "marker": "o", "markersize": 4.5},
     "discs": {"linestyle": "", "marker": "o", "markersize": 5},
@@ -101,19 +104,20 @@ def _short(text: str, most: int) -> str:
 
 def _lay_out(sheet: Sheet) -> Figure:
     boxes = {(r, c): _Box(panel) for r, row in enumerate(sheet.rows) for c, panel in enumerate(row) if panel}
-    columns = [[box for (_, c), box in boxes.items() if c == at] for at in range(max(map(len, sheet.rows)))]
+    across = max(map(len, sheet.rows), default=0)
+    columns = [[box for (_, c), box in boxes.items() if c == at] for at in range(across)]
     lefts = [max((box.left for box in column), default=0) for column in columns]
     bodies = [max((max(box.width + box.right, 2.0) for box in column), default=0) for column in columns]
     rows = [[box for (r, _), box in boxes.items() if r == at] for at in range(len(sheet.rows))]
     heads = [ABOVE + 0.16 * max((box.panel.title.count("\n") for box in row), default=0) for row in rows]
     heights = [max((max(box.height, 0.17 * len(box.labelled)) for box in row), default=0) + BELOW for row in rows]
     top = FORMULA * len(sheet.formulas) + 0.05
-    width, height = sum(lefts) + sum(bodies) + 0.15, top + sum(heads) + sum(heights)
-    figure = Figure(figsize=(width, height), dpi=DPI)
+    width, height = (sum(lefts) + sum(bodies) or 8) + 0.15, top + sum(heads) + sum(heights)
+    figure = Figure(figsize=(width, height), dpi=DPI * sheet.zoom)
     for number, formula in enumerate(sheet.formulas):
         text = figure.text(0.5, 1 - FORMULA * (number + 0.6) / height, f"${formula}$", parse_math=True, size=15)
         text.set(horizontalalignment="center", verticalalignment="center")
-        drawn = text.get_window_extent(FigureCanvasAgg(figure).get_renderer()).width / DPI
+        drawn = text.get_window_extent(FigureCanvasAgg(figure).get_renderer()).width / figure.dpi
         text.set_fontsize(15 * min(1, 0.92 * width / drawn))
     for (r, c), box in boxes.items():
         x = sum(lefts[: c + 1]) + sum(bodies[:c])
@@ -131,7 +135,9 @@ def _draw(axes: Axes, box: _Box, room: float) -> None:
     if panel.image:
         _draw_image(axes, panel.image, (*box.x.limits, *box.y.limits))
     lines = {
-        series: axes.plot(box.x.place(series.x), box.y.place(series.y), color=_colour(series), **STYLES[series.style])[0]
+        series: axes.plot(box.x.place(series.x), box.y.place(series.y), color=_colour(series), **STYLES[series.style])[
+            0
+        ]
         for series in panel.series
     }
     if len(panel.edges):
@@ -175,10 +181,15 @@ def _colours(image: Image, shares: Any) -> Any:
 
 
 def _draw_image(axes: Axes, image: Image, extent: tuple[float, float, float, float]) -> None:
-    limits = image.limits or colour_limits([image])
-    values = np.clip(image.values.astype(float), *limits)
-    (low, high), values = (np.log10(limits), np.log10(values)) if image.log else (limits, values)
-    pixels = _colours(image, (values.T - low) / (high - low))
+    if image.tints:
+        pixels = ListedColormap(list(image.tints))(
+            (image.values.T % len(image.tints) + 0.5) / len(image.tints), bytes=True
+        )
+    else:
+        limits = image.limits or colour_limits([image])
+        values = np.clip(image.values.astype(float), *limits)
+        (low, high), values = (np.log10(limits), np.log10(values)) if image.log else (limits, values)
+        pixels = _colours(image, (values.T - low) / (high - low))
     axes.imshow(pixels, origin="lower", extent=extent, aspect="auto", interpolation="nearest")
 
 

@@ -47,7 +47,9 @@ def side_by_side(
     for number, (problem, figure) in enumerate(sorted(ranks, key=ranks.__getitem__)[:MOST_SHEETS]):
         columns = figures[problem, figure]
         title = f"{problem}: {'training' if figure == TRAINING else figure}, side by side"
-        caption = "Like panels share one scale." + (f" Drawn: {len(columns)} of {of} runs." if len(columns) < of else "")
+        caption = "Like panels share one scale." + (
+            f" Drawn: {len(columns)} of {of} runs." if len(columns) < of else ""
+        )
         sheets["side_by_side" + (f"_{number + 1}" if number else "")] = (title, caption, _sheet(columns))
     return sheets
 

@@ -43,7 +43,9 @@ def points(view: RunView) -> list[Panel]:
     return panels
 
 
-def logged(history: Sequence[Mapping[str, float]], key: str, label: str, color: int | str, style: str = "line") -> Series:
+def logged(
+    history: Sequence[Mapping[str, float]], key: str, label: str, color: int | str, style: str = "line"
+) -> Series:
     rows = [row for row in history if row.get(key) is not None]
     steps, values = np.array([(row["step"], row[key]) for row in rows], float).reshape(-1, 2).T
     return Series(steps, values, label, style if len(rows) > 8 else "marked", color)
@@ -74,7 +76,9 @@ def history(view: RunView) -> list[Panel]:
     for found in group("unknown.", "line")[:MOST_UNKNOWNS]:
         series = [replace(found, label="", color=0)]
         if found.label in truths:
-            series.append(Series(found.x, np.full(len(found.x), float(truths[found.label])), "truth", "dashed", "black"))
+            series.append(
+                Series(found.x, np.full(len(found.x), float(truths[found.label])), "truth", "dashed", "black")
+            )
         panels.append(Panel(found.label, "step", series=series, edges=edges))
     return panels
 

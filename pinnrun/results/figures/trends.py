@@ -67,7 +67,9 @@ def _panel(title: str, errors: Mapping[Record, float], key: str, others: Sequenc
     values = sorted(values) if numeric else values[:MOST_NAMES]
     curves: dict[str, dict[Any, list[float]]] = defaultdict(lambda: defaultdict(list))
     for record, error in errors.items():
-        label = ", ".join(f"{other.rpartition('.')[2]}={shown(record.settings.get(other)) or 'null'}" for other in others)
+        label = ", ".join(
+            f"{other.rpartition('.')[2]}={shown(record.settings.get(other)) or 'null'}" for other in others
+        )
         curves[label][record.settings.get(key)].append(error)
     series = []
     for number, (label, groups) in enumerate(curves.items()):
@@ -81,6 +83,8 @@ def _panel(title: str, errors: Mapping[Record, float], key: str, others: Sequenc
         else:
             series += [Series(*bars[::-1], color=number), Series(medians, at, label, "discs", number)]
     if not numeric:
-        return Panel(f"{title} by {key}", "error", series=series, log_x=True, y_names=[shown(v) or "null" for v in values])
+        return Panel(
+            f"{title} by {key}", "error", series=series, log_x=True, y_names=[shown(v) or "null" for v in values]
+        )
     wide = values[0] > 0 and values[-1] >= 8 * values[0] and np.median(values) < (values[0] + values[-1]) / 2
     return Panel(title, key, series=series, log_x=bool(wide), log_y=True, x_ticks=values)
