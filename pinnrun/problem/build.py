@@ -9,6 +9,7 @@ import sympy as sp
 
 from pinnrun.errors import BadInput
 from pinnrun.problem import extras
+from pinnrun.problem.checks import check_problem
 from pinnrun.problem.declarations import Declarations
 from pinnrun.problem.domain import read_periodic, read_space
 from pinnrun.problem.entries import BadEntry, Entry, shown
@@ -18,7 +19,7 @@ from pinnrun.problem.model import Observation, Problem, SolverReference
 from pinnrun.problem.observations import ObservationReader
 from pinnrun.problem.overrides import without_answers
 from pinnrun.problem.sources import Sources
-from pinnrun.problem.symbols import FINAL, INITIAL, REGION
+from pinnrun.problem.symbols import FINAL, INITIAL
 from pinnrun.problem.terms import condition_places, read_terms
 
 
@@ -81,7 +82,7 @@ def _build(spec: Mapping[str, Any], name: str, sources: Sources, checked: bool) 
         periodic=periodic,
         region_parameters=names.region_parameters,
         unknowns=names.unknowns(),
-        figures=root["figures"].value or {},
+        figures={key: entry.value for key, entry in root["figures"].items()},
     )
     reader = ObservationReader(problem, scope, sources, sources.say)
     problem = replace(
@@ -93,10 +94,11 @@ def _build(spec: Mapping[str, Any], name: str, sources: Sources, checked: bool) 
         ansatz=extras.read_ansatz(problem, scope, root["ansatz"]),
         inputs=extras.read_inputs(problem, scope, root["inputs"]),
         exact=extras.read_exact(problem, scope, root["exact"]),
-        reference=_reference(root, reader, checked),
         source={"name": name, "spec": dict(spec), "data": sources.kept},
     )
-    return problem
+    if checked:
+        check_problem(problem, root, places, stated, sources.say)
+    return replace(problem, reference=_reference(root, reader, checked))
 
 
 def _reference(root: Entry, reader: ObservationReader, checked: bool) -> Observation | SolverReference | None:
@@ -114,6 +116,6 @@ def _reference(root: Entry, reader: ObservationReader, checked: bool) -> Observa
         solver = entry.having("solver")["solver"]
     spec = forward_spec(root, solver)
     try:
-        return SolverReference(_build(spec, reader.problem.name, reader.sources, checked))
+        return SolverReference(_build(spec, reader.problem.name, replace(reader.sources, say=silent), checked))
     except BadInput as error:
         raise BadEntry(f"reference: in the problem that the solver is given, {error}") from None

@@ -115,7 +115,7 @@ def _fault(node: yaml.Node, message: str) -> BadInput:
     return BadInput(f"line {node.start_mark.line + 1}: {message}")
 
 
-def _plain(node: yaml.Node | None, counter: Iterator[int], depth: int) -> Any:
+def _plain(node: yaml.Node | None, counter: Iterator[int], depth: int, names_only: bool = False) -> Any:
     if node is None:
         return None
     if depth > limits.FILE_NESTING:
@@ -127,18 +127,25 @@ def _plain(node: yaml.Node | None, counter: Iterator[int], depth: int) -> Any:
     if isinstance(node, yaml.SequenceNode):
         return [_plain(item, counter, depth + 1) for item in _rejoined_items(node)]
     if isinstance(node, yaml.MappingNode):
-        return _mapping(node, counter, depth + 1)
+        return _mapping(node, counter, depth + 1, names_only)
     return _scalar(node)
 
 
-def _mapping(node: yaml.Node, counter: Iterator[int], depth: int) -> dict[str, Any]:
+def _mapping(node: yaml.Node, counter: Iterator[int], depth: int, names_only: bool) -> dict[str, Any]:
+    """`names_only` allows keys with no colon, as in `fields: {u, v}`."""
     result: dict[str, Any] = {}
     for key, value in _rejoined_pairs(node):
         if not isinstance(key, yaml.ScalarNode):
             raise _fault(key, "a key is plain text. Name several places without brackets, as in `xmin, xmax:`.")
+        if _is_bare(key, value) and not names_only:
+            raise _fault(
+                key,
+                f"{shown(key.value)} stands alone between commas. Inside {{...}} a comma ends an entry: write a decimal "
+                "point, as in 0.5, and put quotes around a key or a value that holds a comma.",
+            )
         if _text(key) in result:
             raise _fault(key, f"the key {shown(key.value)} is given twice. Keep one; several conditions go in a list.")
-        result[key.value] = _plain(value, counter, depth)
+        result[key.value] = _plain(value, counter, depth, names_only=depth == 1 and key.value == "fields")
     # YAML's merge key takes in the entries of another mapping.
     return result.pop("<<") | result if isinstance(result.get("<<"), dict) else result
 
@@ -167,6 +174,12 @@ def _scalar(node: Any) -> Any:
 
 def _is_plain(node: yaml.Node) -> bool:
     return isinstance(node, yaml.ScalarNode) and node.style is None
+
+
+def _is_bare(key: yaml.Node, value: yaml.Node) -> bool:
+    """Whether a key has no colon after it. PyYAML puts such a key's empty value at the comma or brace that follows."""
+    mark = value.start_mark
+    return _is_plain(value) and value.value == "" and mark.buffer[mark.pointer - 1] != ":"
 
 
 def _is_cut(node: yaml.Node) -> bool:

@@ -118,8 +118,10 @@ def _convert(tree: ast.expr, leaves: list[Node], depth: int) -> Node:
             values = below(tree.left, *tree.comparators)
             signs = [_COMPARISONS[type(op)] for op in tree.ops]
             return Node("and", tuple(Node("compare", values[at : at + 2], sign) for at, sign in enumerate(signs)))
-        case ast.List(elts=[_, *_]) | ast.Tuple(elts=[_, *_]):
+        case ast.List(elts=[_, *_]):
             return Node("vector", below(*tree.elts))
+        case ast.Tuple(elts=[_, *_]):
+            raise BadInput("a comma has no meaning here. Write a decimal point, as in 0.5, or a vector as [a, b].")
         case ast.Call(func=ast.Name(id=name), keywords=[]):
             return Node("call", below(*tree.args), leaves[int(name[1:])].text)
     raise SyntaxError

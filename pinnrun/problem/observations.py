@@ -25,6 +25,14 @@ _SLACK = 1e-6
 _DEFAULT_POINTS = 1000
 
 
+def in_domain(problem: Problem, points: Array) -> Array:
+    inside = problem.space.contains(points[:, problem.space_axes], slack=_SLACK)
+    if (axis := problem.time_axis) is not None:
+        beyond = abs(points - points.clip(problem.low, problem.high)) / (problem.high - problem.low)
+        inside = inside & (beyond[:, axis] <= _SLACK)
+    return inside
+
+
 @dataclass(frozen=True)
 class ObservationReader:
     problem: Problem
@@ -39,7 +47,7 @@ class ObservationReader:
         if entry["synthetic"].given:
             raise entry.fault(f"`synthetic` applies only to `source: {SYNTHETIC}`. Remove it.")
         rows, points, columns = self._read(entry)
-        if len(outside := np.flatnonzero(~self._inside(points))):
+        if len(outside := np.flatnonzero(~in_domain(self.problem, points))):
             where = ", ".join(map("{} = {:.8g}".format, self._coordinate_names, points[outside[0]]))
             raise entry.fault(
                 f"{rows.locate(int(outside[0]))} lies outside the domain, at {where} ({len(outside):,} of "
@@ -50,7 +58,7 @@ class ObservationReader:
     def reference(self, entry: Entry) -> Observation:
         """A reference may cover more than the problem does, as when the time is cut short."""
         _, points, columns = self._read(entry.having("columns", "factor", "axes", required=["source"]))
-        inside = self._inside(points)
+        inside = in_domain(self.problem, points)
         if not inside.any():
             raise entry.fault("no row lies in the domain. Check `columns`, and convert units with `factor`.")
         if not inside.all():
@@ -95,16 +103,6 @@ class ObservationReader:
         if not expression.has(AppliedUndef, *(unknown.symbol for unknown in self.problem.unknowns)):
             raise column.fault(f"{shown(label)} is not a coordinate, and holds no field or unknown. Remove it.")
         return expression
-
-    def _inside(self, points: Array) -> Array:
-        problem = self.problem
-        margin = _SLACK * (problem.high - problem.low)
-        inside = problem.space.contains(points[:, problem.space_axes], slack=_SLACK)
-        if (axis := problem.time_axis) is not None:
-            inside = inside & (
-                abs(points[:, axis] - points[:, axis].clip(problem.low[axis], problem.high[axis])) <= margin[axis]
-            )
-        return inside
 
     def _assembled(
         self, name: str, entry: Entry, points: Array, columns: Mapping[str, Array], synthetic: Synthetic | None = None

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+import numpy as np
 import sympy as sp
 from sympy.core.function import AppliedUndef
 
@@ -23,6 +24,26 @@ def time_orders(problem: Problem) -> dict[sp.Expr, int]:
     """Each component's order in time in the equations: 0 for a pressure, and for everything in a steady problem."""
     residuals = equations(problem)
     return {component: order_along(residuals, component, problem.time) for component in problem.components}
+
+
+def system_orders(problem: Problem, coordinate: sp.Symbol, paired: bool = True) -> list[int]:
+    """The orders along a coordinate whose sum is the order of the system, and so the number of its conditions.
+
+    Each equation is assigned a component so that the sum is largest. If `paired`, only one that it holds: that
+    gives Stokes flow the order 4, where the highest derivatives of u, v and p would add up to 5.
+    """
+    from scipy.optimize import linear_sum_assignment
+
+    table = np.array(
+        [
+            [
+                order_along([each], part, coordinate) if each.has(part) or not paired else -1000
+                for part in problem.components
+            ]
+            for each in equations(problem)
+        ]
+    ).reshape(-1, len(problem.components))
+    return [max(int(order), 0) for order in table[linear_sum_assignment(table, maximize=True)]]
 
 
 def why_not_local_in_time(problem: Problem) -> str | None:

@@ -31,6 +31,11 @@ class Stated:
     switched: tuple[tuple[sp.Expr, sp.Symbol], ...]
 
 
+def is_open(entry: Entry) -> bool:
+    """Whether a place says that it has no condition, or none but those in its list, on purpose."""
+    return any(item.value == OPEN for item in entry.elements())
+
+
 def condition_places(conditions: Entry, space: Space, has_time: bool) -> dict[str, Entry]:
     """Each place that a key of `conditions` names, with that key's entry."""
     valid = [name for name in (*space.place_names, *([INITIAL, FINAL] if has_time else [])) if name != DOMAIN]
@@ -61,7 +66,7 @@ def _check_place(entry: Entry, space: Space, name: str, valid: Sequence[str]) ->
 
 def read_terms(scope: Scope, root: Entry, places: dict[str, Entry]) -> list[Stated]:
     wanted = [(name, DOMAIN, entry) for name, entry in root["equations"].items()]
-    wanted += [(name, name, entry) for name, entry in places.items() if entry.value != OPEN]
+    wanted += [(name, name, entry) for name, entry in places.items() if entry.value not in (OPEN, [OPEN])]
     wanted += [(name, NOWHERE, entry) for name, entry in root["constraints"].items()]
     _check_names([(name, entry) for name, _, entry in wanted] + root["observations"].items())
     return [_term(scope, name, place, entry) for name, place, entry in wanted]
@@ -80,15 +85,21 @@ def _check_names(named: Sequence[tuple[str, Entry]]) -> None:
 def _term(scope: Scope, name: str, place: str, entry: Entry) -> Stated:
     if not entry.elements():
         raise entry.fault(f"the list is empty. Give an equation, or `{OPEN}` for a boundary that has none.")
+    items = [item for item in entry.elements() if item.value != OPEN or place in (DOMAIN, NOWHERE)]
+    if place in (DOMAIN, NOWHERE) and isinstance(entry.value, list) and len(items) == 1:
+        raise entry.fault(
+            f"got a list that holds only {shown(items[0].value)}. YAML reads a leading `- ` as a list, which loses the "
+            "sign: write the equation on the line of its name, as in `wave: -u_xx = f`."
+        )
     scope.operators.switched.clear()
     relations: list[tuple[sp.Expr, sp.Expr]] = []
     residuals: list[sp.Expr] = []
-    for item in entry.elements():
+    for item in items:
         with scope.reading(item):
             for left, right in _paired(*map(scope.evaluate, sides(item.text()))):
                 relations.append((finished(left), finished(right)))
                 residuals += _residuals(scope, left - right, place)
-    texts = tuple(item.text() for item in entry.elements())
+    texts = tuple(item.text() for item in items)
     term = Term(name, place, tuple(residuals), tuple(relations), texts)
     return Stated(term, entry, tuple(dict.fromkeys(scope.operators.switched)))
 

@@ -1,0 +1,67 @@
+"""Every check that is made on a whole problem before training."""
+
+from collections.abc import Callable, Iterator, Mapping
+
+import sympy as sp
+
+from pinnrun.problem.completeness import Completeness
+from pinnrun.problem.entries import Entry
+from pinnrun.problem.exactness import check_exact
+from pinnrun.problem.jumps import check_jumps
+from pinnrun.problem.model import Problem
+from pinnrun.problem.printing import written
+from pinnrun.problem.probes import probes, seam
+from pinnrun.problem.reach import check_reach
+from pinnrun.problem.symbols import DOMAIN, NET
+from pinnrun.problem.terms import Stated
+
+_FOCUS_POINTS = 100_000
+
+
+def check_problem(
+    problem: Problem, root: Entry, places: Mapping[str, Entry], stated: list[Stated], say: Callable[[str], None]
+) -> None:
+    notes: list[str] = []
+    for entry, place, expressions in _expressions(problem, root, stated):
+        site = probes(problem, place)
+        with entry.blamed():
+            for expression in expressions:
+                check_reach(expression, site, notes.append)
+    for term in stated:
+        check_jumps(problem, term)
+    Completeness(problem, root, places, notes.append).check()
+    check_exact(problem, root["exact"], stated, notes.append)
+    _check_periodic_inputs(problem, root["inputs"])
+    if problem.focus and not probes(problem, DOMAIN, _FOCUS_POINTS).values(problem.focus.where).any():
+        raise root["focus"]["where"].fault("it holds nowhere in the domain. Check it against the coordinates' ranges.")
+    for observation in problem.observations:
+        entry = root["observations"][observation.name]
+        if observation.synthetic and not (problem.exact or root["reference"].given):
+            raise entry.fault("`source: reference` draws data from `reference` or `exact`, and has neither. Add one.")
+        with entry.blamed():
+            # A measured expression needs a value only at its own rows.
+            check_reach(sp.Tuple(*observation.expressions), probes(problem, DOMAIN), notes.append, guarded=True)
+    for note in dict.fromkeys(notes):
+        say(note)
+
+
+def _expressions(problem: Problem, root: Entry, stated: list[Stated]) -> Iterator[tuple[Entry, str, list[sp.Expr]]]:
+    for each in stated:
+        yield each.entry, each.term.place, list(each.term.residuals)
+    for name, expression in problem.outputs.items():
+        yield root["outputs"][name], DOMAIN, [expression]
+    for name, expression in problem.ansatz.items():
+        yield root["ansatz"][name], DOMAIN, [expression.xreplace({NET: problem.components[0]})]
+    for enrichment in problem.enrichment:
+        yield root["enrichment"][enrichment.coefficient], DOMAIN, [enrichment.basis]
+    yield root["inputs"], DOMAIN, list(problem.inputs)
+
+
+def _check_periodic_inputs(problem: Problem, entry: Entry) -> None:
+    for coordinate in problem.periodic:
+        for each in problem.inputs:
+            if seam(probes(problem, DOMAIN), each, coordinate) > 1e-6:
+                raise entry.fault(
+                    f"{written(each)[:60]} is not periodic in {coordinate}, so the solution would not be. "
+                    f"Use sines and cosines of {coordinate}, or remove `inputs`."
+                )

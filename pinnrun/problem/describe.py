@@ -1,0 +1,137 @@
+"""A problem as it was understood, with its parameters, definitions and derivatives written out."""
+
+import textwrap
+from collections.abc import Iterator
+
+import sympy as sp
+
+from pinnrun.problem.model import Field, Observation, Problem, SolverReference, Term, Unknown
+from pinnrun.problem.printing import written
+from pinnrun.problem.symbols import DOMAIN, FINAL, INITIAL, NOWHERE, REGION
+from pinnrun.problem.terms import OPEN
+
+_WIDTH = 110
+_LONGEST = 500
+_MEASURES = {1: "length", 2: "area"}
+
+Rows = Iterator[tuple[str, str]]
+
+
+def describe(problem: Problem) -> str:
+    terms = problem.terms
+    sections = {
+        "Coordinates": _coordinates(problem),
+        "Fields": ((each.name, _field(each)) for each in problem.fields),
+        "Parameters": ((name, f"{value:.10g}") for name, value in problem.parameters.items()),
+        "Unknowns": ((each.name, _unknown(each)) for each in problem.unknowns),
+        "Domain": _domain(problem),
+        "Equations": (row for term in terms if term.place == DOMAIN for row in _relations(term, term.name)),
+        "Conditions": _conditions(problem),
+        "Constraints": (row for term in terms if term.place == NOWHERE for row in _relations(term, term.name)),
+        "Observations": ((each.name, _observation(each)) for each in problem.observations),
+        "Network": _network(problem),
+        "Outputs": ((name, written(each)) for name, each in problem.outputs.items()),
+        "Scored against": _answers(problem),
+    }
+    lines = [f"{problem.name}: {problem.description}" if problem.description else problem.name]
+    for title, section in sections.items():
+        if rows := list(section):
+            width = max(len(label) for label, _ in rows) + 4
+            lines += ["", title, *(_row(label, text, width) for label, text in rows)]
+    return "\n".join(lines)
+
+
+def _row(label: str, text: str, width: int) -> str:
+    text = text if len(text) <= _LONGEST else f"{text[:_LONGEST]} ..."
+    first, later = f"  {label}".ljust(width), " " * (width + 2)
+    return textwrap.fill(text, _WIDTH, initial_indent=first, subsequent_indent=later, break_on_hyphens=False)
+
+
+def _coordinates(problem: Problem) -> Rows:
+    for each, low, high in zip(problem.coordinates, problem.low, problem.high, strict=True):
+        yield (
+            each.name,
+            f"{low:.10g} to {high:.10g}{', time' * (each == problem.time)}" + ", periodic" * (each in problem.periodic),
+        )
+
+
+def _field(field: Field) -> str:
+    words = ["real" if len(field.components) == 1 else "complex"]
+    words += [
+        f"{key} {value:g}" for key, value in (("scale", field.scale), ("offset", field.offset)) if value is not None
+    ]
+    return ", ".join(words + ["up to a constant"] * field.up_to_constant)
+
+
+def _unknown(unknown: Unknown) -> str:
+    kind = f"function of {', '.join(map(str, unknown.of))}" if unknown.of else "constant"
+    return f"a {'positive ' * unknown.positive}{kind}, starting from {unknown.guess:g}"
+
+
+def _size(problem: Problem, name: str) -> str:
+    place = problem.space.condition_place(name)
+    if not place.dimension:
+        return f"{place.measure:g} point{'s' * (place.measure != 1)}"
+    return f"{_MEASURES.get(place.dimension, 'volume')} {place.measure:.4g}"
+
+
+def _domain(problem: Problem) -> Rows:
+    if problem.space.dimension:
+        yield str(problem.source["spec"].get("domain") or "box"), _size(problem, DOMAIN)
+    for index, name in enumerate(problem.space.regions):
+        values = [f"{each} = {float(v[index]):.10g}" for each, v in problem.region_parameters.items() if each != REGION]
+        where = problem.source["spec"]["regions"][name].get("where") or "what is left"
+        yield f"region {name}", "; ".join([str(where), *values])
+
+
+def _relations(term: Term, label: str) -> Rows:
+    for index, (left, right) in enumerate(term.relations):
+        yield "" if index else label, f"{written(left)} = {written(right)}"
+
+
+def _conditions(problem: Problem) -> Rows:
+    held = {term.place: term for term in problem.terms}
+    keys = [key for key, value in (problem.source["spec"].get("conditions") or {}).items() if value is not None]
+    names = [name.strip() for key in keys for name in key.split(",")]
+    for name in names:
+        if name in (INITIAL, FINAL):
+            label = f"{name} (t = {(problem.low if name == INITIAL else problem.high)[problem.time_axis]:g})"
+        else:
+            label = f"{name} ({_size(problem, name)})"
+        yield from _relations(held[name], label) if name in held else [(label, OPEN)]
+    yield from ((name, "no condition of its own") for name in problem.space.bare())
+
+
+def _observation(observation: Observation) -> str:
+    columns = ", ".join(
+        label if sigma is None else f"{label} ± {sigma:g}"
+        for label, sigma in zip(observation.labels, observation.sigma, strict=True)
+    )
+    if (plan := observation.synthetic) is None:
+        return f"{columns} at {len(observation.points):,} points"
+    times = f" at t = {', '.join(f'{each:g}' for each in plan.times)}" if plan.times else ""
+    counts = ", ".join(f"{each:,}" for each in plan.points)
+    return f"{columns}, drawn from the reference: {counts} points{times}, noise {plan.noise:g}"
+
+
+def _network(problem: Problem) -> Rows:
+    if problem.inputs:
+        yield "inputs", ", ".join(map(written, problem.inputs))
+    for name, expression in problem.ansatz.items():
+        yield "ansatz", f"{name} = {written(expression)}"
+    for each in problem.enrichment:
+        yield "enrichment", f"{written(sp.Symbol(each.coefficient) * each.basis)} is added to {each.field}"
+    if problem.focus:
+        yield "focus", f"{problem.focus.density:g} times the density where {written(problem.focus.where)}"
+
+
+def _answers(problem: Problem) -> Rows:
+    if isinstance(problem.reference, SolverReference):
+        yield "reference", "the classical solver"
+    elif problem.reference is not None:
+        yield "reference", _observation(problem.reference)
+    for name, expression in problem.exact.items():
+        yield "exact", f"{name} = {written(expression)}"
+    for unknown in problem.unknowns:
+        if unknown.truth is not None:
+            yield "truth", f"{unknown.name} = {written(unknown.truth)}"

@@ -1,0 +1,69 @@
+"""Checks that each expression has a value wherever it is needed."""
+
+from collections.abc import Callable, Iterator
+
+import numpy as np
+import sympy as sp
+
+from pinnrun.errors import BadInput
+from pinnrun.problem.model import Problem
+from pinnrun.problem.numeric import Evaluator
+from pinnrun.problem.observations import in_domain
+from pinnrun.problem.printing import written
+from pinnrun.problem.probes import probes_on, sought, spot
+from pinnrun.problem.symbols import At, Jump, Nonlocal, Over, Step
+from pinnrun.problem.tables import Table
+
+
+def check_reach(expression: sp.Expr, site: Evaluator, say: Callable[[str], None], guarded: bool = False) -> None:
+    """`guarded` says that a `where` around the expression may keep it from some of the points."""
+    problem = site.problem
+    for part in () if guarded else _known_parts(problem, expression):
+        if not (good := np.isfinite(site.values(part))).all():
+            raise BadInput(
+                f"{written(part)[:80]} has no finite value at {spot(problem, site.points[np.argmin(good)])}.\n"
+                "Check its roots, logarithms and divisions, or keep it from there with where(condition, a, b)."
+            )
+        for table in sorted(part.atoms(Table), key=str):
+            _note_span(table, site, say)
+    guarded = guarded or expression.has(sp.Piecewise, Step)
+    for node in sought(problem, expression):
+        if isinstance(node, Over):
+            check_reach(node.inner, probes_on(problem, problem.space.place(node.place)), say, guarded)
+        elif isinstance(node, At):
+            check_reach(node.inner, _moved(node, site, guarded), say, guarded)
+        elif isinstance(node, Jump):
+            check_reach(node.inner, site, say, guarded)
+
+
+def _known_parts(problem: Problem, expression: sp.Basic) -> Iterator[sp.Expr]:
+    """The largest parts that hold no field or unknown, and are needed at every point."""
+    if not (inner := sought(problem, expression)):
+        if isinstance(expression, sp.Expr) and not expression.is_Atom:
+            yield expression
+    elif inner != [expression] and not isinstance(expression, sp.Piecewise | Nonlocal):
+        for argument in expression.args:
+            yield from _known_parts(problem, argument)
+
+
+def _moved(node: At, site: Evaluator, guarded: bool) -> Evaluator:
+    problem = site.problem
+    points = np.column_stack([site.values(each) for each in node.position])
+    for axis in map(problem.coordinates.index, problem.periodic):
+        points[:, axis] = problem.low[axis] + (points[:, axis] - problem.low[axis]) % (problem.high - problem.low)[axis]
+    inside = np.isfinite(points).all(axis=1)
+    inside[inside] = in_domain(problem, points[inside])
+    # A delay such as u(t - 1) leaves the domain, but its `where` may not need it there.
+    moving = guarded and node.position.free_symbols
+    if not (inside.any() if moving else inside.all()):
+        raise BadInput(
+            f"{written(node)[:80]} is outside the domain, at {spot(problem, points[np.argmin(inside)])}.\n"
+            f"Its arguments are in the order {', '.join(map(str, problem.coordinates))}."
+        )
+    return site.moved(points[inside], None if site.normals is None else site.normals[inside])
+
+
+def _note_span(table: Table, site: Evaluator, say: Callable[[str], None]) -> None:
+    (low, high), wanted = table.span, site.values(table.args[0])
+    if np.any(abs(wanted - wanted.clip(low, high)) > 1e-6 * (high - low)):
+        say(f"tables.{table.label}: its rows cover only {low:g} to {high:g}, and its end values are used beyond them")
