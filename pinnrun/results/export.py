@@ -26,7 +26,7 @@ FRAMES = 21
 # By the number of the mesh's axes.
 RESOLUTION = {1: 1001, 2: 201, 3: 41}
 # Each cell's corners in the order that VTK expects.
-CELLS = {
+CELLS: dict[int, tuple[str, list[tuple[int, ...]]]] = {
     1: ("line", [(0,), (1,)]),
     2: ("quad", [(0, 0), (1, 0), (1, 1), (0, 1)]),
     3: ("hexahedron", [(0, 0, 0), (1, 0, 0), (1, 1, 0), (0, 1, 0), (0, 0, 1), (1, 0, 1), (1, 1, 1), (0, 1, 1)]),
@@ -94,7 +94,7 @@ def _write_vtu(problem: Problem, path: Path, grids: Mapping[str, Array], mesh_ax
     cells = np.column_stack([index[tuple(slice(1, None) if up else slice(-1) for up in c)].ravel() for c in corners])
     cells = cells[inside(problem, points)[cells].all(axis=1)]
     # The centre finds a hole or a slit that passes between the corners.
-    cells = cells[inside(problem, sum(points[corner] for corner in cells.T) / len(corners))]
+    cells = cells[inside(problem, (points[cells[:, 0]] + points[cells.max(axis=1)]) / 2)]
     if not len(cells):
         raise BadInput(f"{path}: no cell of the grid lies in the domain. Raise --resolution.")
     used, renumbered = np.unique(cells, return_inverse=True)

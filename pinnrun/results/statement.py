@@ -52,7 +52,7 @@ def statement(problem: Problem) -> list[str]:
         facts.append([f"region {name}", joined([where, inline(region.get("parameters") or {})])])
     for each in problem.observations:
         facts.append([each.name, f"{len(each.points):,} observations of {', '.join(each.labels)}"])
-    sections = {
+    sections: dict[str, list[list[str]]] = {
         "Equations": equations(DOMAIN),
         "Conditions": equations(DOMAIN, NOWHERE, inverted=True),
         "Constraints": equations(NOWHERE),

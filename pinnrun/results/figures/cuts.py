@@ -79,7 +79,7 @@ class Cut:
         """Values on the grid, as a curve or as a map."""
         title = f"{title} at {self.where}" if self.fixed else title
         if len(self.axes) == 1:
-            curve = Series(self.ticks[0], values, color=int(error))
+            curve = Series(self.ticks[0], values, style="thin" if log else "line", color=int(error))
             return frame(self.view, self.axes, title, series=[curve], log_y=log)
         return frame(self.view, self.axes, title, image=Image(values, error, log))
 
@@ -94,7 +94,7 @@ def frame(view: RunView, axes: Sequence[int], title: str, series: Sequence[Serie
         if list(axes) == problem.space_axes:
             series = [outline(problem), *series]
     edges = list(view.solution.edges) if axes[0] == problem.time_axis else []
-    return Panel(title, names[0], series=series, edges=edges, **{"x_range": ranges[0]} | rest)
+    return Panel(title, names[0], series=series, edges=edges, x_range=ranges[0], **rest)
 
 
 def outline(problem: Problem) -> Series:

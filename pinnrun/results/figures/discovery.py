@@ -35,10 +35,10 @@ def data(view: RunView) -> Rows:
     rows: Rows = []
     for observation in view.problem.observations:
         for column, (label, expression) in enumerate(zip(observation.labels, observation.expressions, strict=True)):
-            given = np.flatnonzero(np.isfinite(observation.values[:, column])) if len(observation.values) else []
+            given = np.flatnonzero(np.isfinite(observation.values[:, column : column + 1]))
             if not len(given) or len(rows) == MOST_COLUMNS:
                 continue
-            shown = np.asarray(given)[thinned(len(given), MOST_DOTS)]
+            shown = given[thinned(len(given), MOST_DOTS)]
             points, values = observation.points[shown], observation.values[shown, column]
             over = _over_solution(view, expression, points, values)
             misfit = Series(values, view.solution.evaluate(expression, points) - values, style=_marks(values))

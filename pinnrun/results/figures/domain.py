@@ -66,15 +66,14 @@ def _line(problem: Problem) -> list[Panel]:
 def _plane(problem: Problem) -> list[Panel]:
     space = problem.space
     ranges = _ranges(space, (0, 1))
-    # The centres of the pixels.
-    sides = np.meshgrid(*(np.linspace(*each, 2 * PIXELS + 1)[1::2] for each in ranges), indexing="ij")
+    sides = np.meshgrid(*(np.linspace(*each, PIXELS) for each in ranges), indexing="ij")
     positions = np.column_stack([side.ravel() for side in sides])
     kept = space.contains(positions)
     region = np.full(len(positions), np.nan)
     region[kept] = space.region_of(positions[kept])
     series = [Series(*broken_line(space.outline(DOMAIN)), style="thin", color="grey")]
     series += [
-        Series(np.empty(0), np.empty(0), name, "squares", TINTS[number % len(TINTS)])
+        Series(np.empty(0), np.empty(0), name, "blots", TINTS[number % len(TINTS)])
         for number, name in enumerate(space.regions)
     ]
     series += [

@@ -35,11 +35,14 @@ def estimates(view: RunView) -> dict[str, Panel]:
     verdict, cut = view.verdict, main_cut(view)
     if verdict is None or not len(verdict.points) or not len(cut.points):
         return {}
-    index, near = nearest(view.problem, verdict.points, cut.points)
+    index, _ = nearest(view.problem, verdict.points, cut.points)
+    reached = np.isfinite(view.solution.evaluate(view.problem.components[0], cut.points))
     doubt = " (not credible)" if verdict.status == "unreliable" else ""
     return {
         name: cut.panel(
-            f"estimated error of {name}{doubt}", cut.gridded(np.where(near, np.abs(values)[index], np.nan)), error=True
+            f"estimated error of {name}{doubt}",
+            cut.gridded(np.where(reached, np.abs(values)[index], np.nan)),
+            error=True,
         )
         for name, values in list(verdict.maps.items())[:MOST_QUANTITIES]
     }

@@ -3,6 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
+
+from pinnrun.arrays import Array
 from pinnrun.results.figures.choices import read_choices
 from pinnrun.results.figures.cuts import LINE_POINTS, Cut, chosen_times, cuts_through, frame
 from pinnrun.results.figures.panels import Panel, Series, in_rows, shared
@@ -52,7 +55,15 @@ def maps(each: Sample) -> list[Panel]:
     if each.reference is None or each.error is None:
         return [solution]
     error = each.cut.panel(f"error of {each.label}", each.error, error=True)
-    return [*shared([solution, each.cut.panel("reference", each.reference)]), error]
+    return [*shared([solution, each.cut.panel("reference", each.reference)], also=_around([each])), error]
+
+
+def _around(samples: Sequence[Sample]) -> list[Array]:
+    """Values that widen the scale where the reference is a constant, or the smallest error would fill the picture."""
+    known = np.concatenate([[], *(each.reference.ravel() for each in samples if each.reference is not None)])
+    known = known[np.isfinite(known)]
+    constant = len(known) and np.ptp(known) < 1e-6 * np.abs(known).max()
+    return [known[0] * np.array([0.9, 1.1])] if constant else []
 
 
 def _slices(samples: Sequence[Sample]) -> Rows:
@@ -71,7 +82,8 @@ def _slices(samples: Sequence[Sample]) -> Rows:
 def curves(samples: Sequence[Sample], labels: Sequence[str] = (), where: str = "") -> list[Panel]:
     """One quantity along a line, or along the same line at several times, and its error."""
     view, axes = samples[0].cut.view, samples[0].cut.axes
-    lines, references, errors = [], [], []
+    lines, errors = [], []
+    references: list[Series] = []
     for number, each in enumerate(samples):
         color = number / (len(samples) - 1) if len(samples) > 1 else 0
         label = labels[number] if labels else "" if each.reference is None else "solution"
@@ -85,6 +97,8 @@ def curves(samples: Sequence[Sample], labels: Sequence[str] = (), where: str = "
         errors.append(Series(x, each.error, style="thin" if len(x) > 50 else "marked", color=color if labels else 1))
     title = f"{samples[0].label} at {where}" if where else samples[0].label
     panels = [frame(view, axes, title, [*lines, *references])]
+    if wider := _around(samples):
+        panels = shared(panels, also=wider)
     return [*panels, frame(view, axes, f"error of {title}", errors)] if errors else panels
 
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from pinnrun.arrays import Array
 
-# A logarithmic colour scale spans at most this many decades below its largest value.
-DECADES = 6
+# A logarithmic colour scale spans at most this many decades below the largest value of each of its images.
+DECADES = 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,17 +94,22 @@ def span(arrays: Sequence[Array], log: bool = False) -> tuple[float, float]:
 def colour_limits(images: Sequence[Image]) -> tuple[float, float]:
     low, high = span([image.values for image in images], images[0].log)
     if images[0].log:
-        return max(low, high / 10**DECADES), high
+        least_peak = min(span([image.values], True)[1] for image in images)
+        return max(low, least_peak / 10 ** (DECADES if len(images) == 1 else DECADES - 1)), high
     return (0.0, high) if images[0].error else (low, high)
 
 
-def shared(panels: Sequence[Panel], one_bar: bool = True) -> list[Panel]:
-    """The panels on one scale: of colour for images, with a bar beside the last, and of y for curves."""
+def shared(panels: Sequence[Panel], one_bar: bool = True, also: Sequence[Array] = ()) -> list[Panel]:
+    """The panels on one scale: of colour for images, with a bar beside the last, and of y for curves.
+
+    The scale holds the values in `also` too.
+    """
     images = [panel.image for panel in panels if panel.image]
     if not images:
-        limits = span([series.y for panel in panels for series in panel.series], any(p.log_y for p in panels))
+        heights = [*(series.y for panel in panels for series in panel.series), *also]
+        limits = span(heights, any(panel.log_y for panel in panels))
         return [replace(panel, y_range=padded(limits, panel.log_y)) for panel in panels]
-    limits = colour_limits(images)
+    limits = colour_limits([*images, *map(Image, also)])
     return [
         replace(panel, image=replace(panel.image, limits=limits, bar=not one_bar or panel.image is images[-1]))
         if panel.image

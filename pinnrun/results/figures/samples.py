@@ -42,7 +42,7 @@ def nearest(problem: Problem, rows: Array, points: Array) -> tuple[Array, Array]
     size = problem.high - problem.low
     some = thinned(len(rows), MOST_ROWS)
     distance, index = KDTree(rows[some] / size).query(points / size)
-    spacing = len(some) ** (-1 / max(1, np.count_nonzero(np.ptp(rows, axis=0))))
+    spacing = len(some) ** (-1 / max(1, int(np.count_nonzero(np.ptp(rows, axis=0)))))
     return some[index], distance <= max(2.5 * spacing, 0.01)
 
 

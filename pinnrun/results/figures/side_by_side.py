@@ -4,6 +4,7 @@ import zipfile
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -71,7 +72,7 @@ def _sheet(columns: Sequence[Mapping[str, Panel]]) -> Sheet:
 def _keyed_once(row: Sequence[Panel | None]) -> list[Panel | None]:
     """Drops a colour bar or a legend that the next panel repeats."""
     panels = list(row)
-    for at, (panel, following) in enumerate(zip(row, row[1:], strict=False)):
+    for at, (panel, following) in enumerate(pairwise(row)):
         if not panel or not following:
             continue
         if panel.image and following.image:

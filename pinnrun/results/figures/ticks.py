@@ -18,10 +18,17 @@ class Ticks:
     labels: Sequence[str]
     log: bool = False
 
-    def place(self, values: Array) -> Array:
-        values = np.asarray(values, float)
-        values = np.where(np.abs(values) < 1e150, values, np.nan)
-        return np.log10(np.where(values > 0, values, np.nan)) if self.log else values
+    @property
+    def marks(self) -> Array:
+        """How far along the axis each tick lies."""
+        return (np.asarray(self.positions, float) - self.limits[0]) / (self.limits[1] - self.limits[0])
+
+    def shares(self, values: Array | Sequence[float]) -> Array:
+        """How far along the axis each value lies. NaN for one that has no place on it."""
+        numbers = np.asarray(values, float)
+        numbers = np.where((np.abs(numbers) < 1e150) & ((numbers > 0) | (not self.log)), numbers, np.nan)
+        numbers = np.log10(numbers) if self.log else numbers
+        return np.clip((numbers - self.limits[0]) / (self.limits[1] - self.limits[0]), -1e3, 1e3)
 
 
 def ticks(limits: tuple[float, float], log: bool, most: float, wanted: Sequence[float] = ()) -> Ticks:
@@ -32,10 +39,13 @@ def ticks(limits: tuple[float, float], log: bool, most: float, wanted: Sequence[
     if len(wanted) > 1 and np.diff(positions).min() > 0.6 * (high - low) / intervals:
         return Ticks((low, high), list(positions), [f"{value:.4g}" for value in wanted], log)
     if log and high - low < 2:
-        rounds = [digit * 10.0**power for power in range(int(low) - 1, int(high) + 1) for digit in (1, 3)]
+        digits = (1, 2, 5) if 3 * (high - low) < intervals else (1, 3)
+        rounds = [digit * 10.0**power for power in range(int(low) - 1, int(high) + 1) for digit in digits]
         values = [value for value in rounds if low <= np.log10(value) <= high]
         return Ticks((low, high), list(np.log10(values)), [_written(value, 1) for value in values], log)
-    found = np.asarray(MaxNLocator(intervals, steps=[1, 2, 5, 10], integer=log).tick_values(low, high))
+    found = np.asarray(
+        MaxNLocator(intervals, steps=[1, 2, 3, 4, 5, 10] if log else [1, 2, 5, 10], integer=log).tick_values(low, high)
+    )
     step = found[1] - found[0]
     found = found[(found >= low - 1e-6 * step) & (found <= high + 1e-6 * step)]
     found[np.abs(found) < 1e-6 * step] = 0

@@ -2,9 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
+from pinnrun.problem.symbols import NOWHERE
 from pinnrun.results.figures.cuts import frame, time_first
 from pinnrun.results.figures.panels import Panel, Series, padded, with_margin
 from pinnrun.results.figures.samples import thinned
@@ -12,12 +14,15 @@ from pinnrun.results.figures.view import RunView
 
 MOST_DOTS = 3000
 MOST_UNKNOWNS = 9
+BINS = 20
 
 
 def points(view: RunView) -> list[Panel]:
     """The collocation points of each place, seen along the other coordinates where there are more than two."""
     problem = view.problem
-    sets = {place: rows for place, rows in view.collocation.items() if len(rows)}
+    # A constraint is a number, and its one row is no point of the domain.
+    constraints = {term.name for term in problem.terms if term.place == NOWHERE}
+    sets = {place: rows for place, rows in view.collocation.items() if len(rows) and place not in constraints}
     if not sets:
         return []
     shown = {place: rows[thinned(len(rows), MOST_DOTS)] for place, rows in sets.items()}
@@ -28,7 +33,9 @@ def points(view: RunView) -> list[Panel]:
             for number, rows in enumerate(shown.values())
         ]
         panel = frame(view, [0], "collocation points", series, y_names=labels)
-        return [with_margin(panel)]
+        counts, bounds = np.histogram(max(sets.values(), key=len), BINS, (problem.low[0], problem.high[0]))
+        stairs = Series(np.repeat(bounds, 2), np.concatenate([[0], np.repeat(counts, 2), [0]]))
+        return [with_margin(frame(view, [0], f"points in each of {BINS} equal parts", [stairs])), with_margin(panel)]
     space = problem.space_axes
     planes = [space[:2]] if len(space) > 1 else []
     planes += [[space[0], other] for other in (*space[2:3], problem.time_axis) if other is not None]
@@ -48,15 +55,14 @@ def logged(
 ) -> Series:
     rows = [row for row in history if row.get(key) is not None]
     steps, values = np.array([(row["step"], row[key]) for row in rows], float).reshape(-1, 2).T
-    return Series(steps, values, label, style if len(rows) > 8 else "marked", color)
+    return Series(steps, values, label, "marked" if len(rows) <= 8 and style != "rings" else style, color)
 
 
 def history(view: RunView) -> list[Panel]:
     """The loss terms, the errors, the smallest causal weight and each unknown, against the step."""
     rows = view.history
     keys = list(dict.fromkeys(key for row in rows for key in row))
-    changes = zip(rows, rows[1:], strict=False)
-    edges = [old["step"] for old, new in changes if "window" in old and new.get("window", 0) > old["window"]]
+    edges = [old["step"] for old, new in pairwise(rows) if "window" in old and new.get("window", 0) > old["window"]]
 
     def group(prefix: str, style: str) -> list[Series]:
         named = [key for key in keys if key.startswith(prefix)]
@@ -66,12 +72,13 @@ def history(view: RunView) -> list[Panel]:
         return [logged(rows, key, label, color, style)] if key in keys else []
 
     logarithmic = {
-        "loss": [*single("loss", "total", "black"), *single("held_out", "held out", "grey", "dashed")],
+        "loss": [*single("loss", "total", "black"), *single("held_out", "held out", "grey", "rings")],
         "relative error": [*group("error.", "line"), *single("estimated_error", "estimated", "black", "marked")],
-        "smallest causal weight": single("causal_weight", "", "black"),
     }
     logarithmic["loss"] += group("loss.", "thin")
     panels = [Panel(title, "step", series=each, log_y=True, edges=edges) for title, each in logarithmic.items() if each]
+    if weight := single("causal_weight", "", "black"):
+        panels.append(Panel("smallest causal weight", "step", series=weight, y_range=(-0.05, 1.05), edges=edges))
     truths = {each.name: each.truth for each in view.problem.unknowns if each.truth is not None and not each.of}
     for found in group("unknown.", "line")[:MOST_UNKNOWNS]:
         series = [replace(found, label="", color=0)]
@@ -94,7 +101,7 @@ def causal_front(view: RunView) -> list[Panel]:
         for number, at in enumerate(chosen)
     ]
     steps = np.array([step for step, _, _ in fronts])
-    reached = np.array([np.asarray(times)[max(np.sum(np.asarray(each) > 0.5) - 1, 0)] for _, times, each in fronts])
+    reached = np.array([times[max(int(np.sum(each > 0.5)) - 1, 0)] for _, times, each in fronts])
     whole = padded((float(view.problem.low[axis]), float(view.problem.high[axis])), False)
     front = Series(steps, reached, style="line" if len(steps) > 8 else "marked")
     return [
