@@ -2,10 +2,9 @@
 
 import hashlib
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import platformdirs
@@ -15,31 +14,29 @@ from pinnrun.arrays import Array
 from pinnrun.assessment.solver.convergence import Answer
 from pinnrun.assessment.solver.evolution import Evolution
 from pinnrun.assessment.solver.table import Axis, Table
+from pinnrun.problem.tables import Table as Tabulated
 
 KEPT_FILES = 40
 AXIS_PARTS = ("edges", "stencils", "positions")
 
 
-def path_for(evolution: Evolution, source: Mapping[str, Any]) -> Path:
+def path_for(evolution: Evolution, data: Mapping[str, Mapping[str, Array]]) -> Path:
     """Named after all that the answer depends on: the mathematics, the data of tables, and the solver's code."""
     digest = hashlib.sha256()
     for part in (evolution.fields, evolution.span, evolution.times, list(evolution.initial), list(evolution.joints)):
         digest.update(repr(part).encode())
     for expressions in (evolution.equations, evolution.initial.values(), *evolution.joints.values()):
         digest.update(sp.srepr(list(expressions)).encode())
-    for array in _arrays(source):
-        digest.update(array.tobytes())
+        # A table's rows are kept as they were read, so its factors show only in its values.
+        for table in sorted({type(call) for each in expressions for call in each.atoms(Tabulated)}, key=str):
+            digest.update(repr(table.span).encode() + table._imp_(np.linspace(*table.span, 4097)).tobytes())
+    for key, columns in data.items():
+        if key.startswith("tables."):
+            for column in columns.values():
+                digest.update(column.tobytes())
     for module in sorted(Path(__file__).parent.glob("*.py")):
         digest.update(module.read_bytes())
     return platformdirs.user_cache_path("pinnrun") / "references" / f"{digest.hexdigest()[:32]}.npz"
-
-
-def _arrays(node: Any) -> Iterator[Array]:
-    if isinstance(node, np.ndarray):
-        yield node
-    elif isinstance(node, Mapping | list):
-        for child in node.values() if isinstance(node, Mapping) else node:
-            yield from _arrays(child)
 
 
 def load(path: Path) -> Answer | None:

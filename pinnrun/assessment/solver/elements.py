@@ -20,10 +20,11 @@ from pinnrun.assessment.solver.table import Axis
 
 @dataclass(frozen=True, eq=False)
 class Relations:
-    """Residuals, and their slopes [residuals × jets], as functions of x, t and the jets."""
+    """Residuals and their slopes as functions of x, t and the jets. `pairs` has each slope's residual and jet."""
 
     jets: list[Jet]
     count: int
+    pairs: list[tuple[int, int]]
     residuals: Callable[..., list[Array]]
     slopes: Callable[..., list[Array]]
 
@@ -31,8 +32,10 @@ class Relations:
     def of(residuals: Sequence[sp.Expr]) -> "Relations":
         jets = jets_in(residuals)
         arguments = [X, T, *(jet.symbol for jet in jets)]
-        slopes = [residual.diff(jet.symbol) for residual in residuals for jet in jets]
-        return Relations(jets, len(residuals), *(compile_expressions(arguments, each) for each in (residuals, slopes)))
+        pairs = [(row, jets.index(jet)) for row, residual in enumerate(residuals) for jet in jets_in([residual])]
+        slopes = [residuals[row].diff(jets[column].symbol) for row, column in pairs]
+        functions = (compile_expressions(arguments, each) for each in (residuals, slopes))
+        return Relations(jets, len(residuals), pairs, *functions)
 
 
 def compile_relations(evolution: Evolution) -> tuple[Relations, Relations, dict[float, Relations]]:
@@ -78,6 +81,22 @@ class Elements:
             for each, at, x in blocks
             if each.count
         ]
+        self.depth = max(jet.t for each, _, _ in self._blocks for jet in each.jets)
+        self._lay_out_jacobian()
+
+    def _lay_out_jacobian(self) -> None:
+        """The pattern in compressed columns, and the place in it of each product of a slope and an operator's entry."""
+        keys, orders, first = [], [], 0
+        for relations, x, operators in self._blocks:
+            for row, column in relations.pairs:
+                rows = first + row * len(x) + np.repeat(np.arange(len(x)), np.diff(operators[column].indptr))
+                keys.append(operators[column].indices.astype(np.int64) * self.size + rows)
+                orders.append(np.full(len(rows), relations.jets[column].t))
+            first += relations.count * len(x)
+        pattern, slots = np.unique(np.concatenate(keys), return_inverse=True)
+        self._slots = np.concatenate(orders) * len(pattern) + slots
+        self.rows = (pattern % self.size).astype(np.intc)
+        self.column_starts = np.searchsorted(pattern, self.size * np.arange(self.size + 1)).astype(np.intc)
 
     def _positions(self, unit: Array) -> Array:
         return self.edges[:-1, None] + self.lengths[:, None] * (unit + 1) / 2
@@ -96,10 +115,11 @@ class Elements:
 
     def start(self) -> Array:
         """The initial state and its time derivatives below the highest, [derivatives, size], by projection."""
-        depth = max(jet.t for relations, _, _ in self._blocks for jet in relations.jets)
         unit, weights = legendre.leggauss(2 * max(self.terms))
-        state = np.zeros((depth, self.size))
-        for jet, values in zip(self.evolution.initial, self.evolution.initial_state(self._positions(unit)), strict=True):
+        state = np.zeros((self.depth, self.size))
+        for jet, values in zip(
+            self.evolution.initial, self.evolution.initial_state(self._positions(unit)), strict=True
+        ):
             terms = self.terms[jet.component]
             coefficients = (values * weights) @ legendre.legvander(unit, terms - 1) * (np.arange(terms) + 0.5)
             state[jet.t, self.offsets[jet.component] : self.offsets[jet.component + 1]] = coefficients.ravel()
@@ -113,22 +133,16 @@ class Elements:
             rows += [each + np.zeros((len(x), len(times))) for each in relations.residuals(x[:, None], times, *jets)]
         return np.concatenate(rows)
 
-    def jacobian(self, time: float, states: Sequence[Array]) -> tuple[Array, Array, Array, Array]:
-        """Rows, columns and entries of the residual's slope, and the time derivative that each entry multiplies."""
-        parts, first = [], 0
+    def jacobian(self, time: float, states: Sequence[Array]) -> Array:
+        """The residual's slope along the state and along each time derivative, as entries [derivatives, pattern]."""
+        parts = []
         for relations, x, operators in self._blocks:
             jets = [operator @ states[jet.t] for jet, operator in zip(relations.jets, operators, strict=True)]
-            slopes = iter(relations.slopes(x, np.float64(time), *jets))
-            for _ in range(relations.count):
-                for jet, operator in zip(relations.jets, operators, strict=True):
-                    slope = next(slopes) + np.zeros(len(x))
-                    if slope.any():
-                        rows = np.repeat(np.arange(len(x)), self.terms[jet.component])
-                        entries = np.nan_to_num(slope[rows], posinf=0, neginf=0) * operator.data
-                        parts.append((first + rows, operator.indices, entries, np.full(len(rows), jet.t)))
-                first += len(x)
-        rows, columns, entries, orders = (np.concatenate(part) for part in zip(*parts, strict=True))
-        return rows, columns, entries, orders
+            for (_, column), slope in zip(relations.pairs, relations.slopes(x, np.float64(time), *jets), strict=True):
+                parts.append((operators[column].data.reshape(len(x), -1) * np.reshape(slope, (-1, 1))).ravel())
+        products = np.concatenate(parts)
+        products[~np.isfinite(products)] = 0
+        return np.bincount(self._slots, products, (self.depth + 1) * len(self.rows)).reshape(self.depth + 1, -1)
 
     def by_component(self, states: Array) -> list[Array]:
         """States [size, times] as one array [elements, terms, times] for each component."""

@@ -6,14 +6,15 @@ matrix for each mode, so systems, complex fields and higher orders in time need 
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from math import factorial
 
 import numpy as np
 import sympy as sp
-from scipy.linalg import expm
 
 from pinnrun.arrays import Array
 from pinnrun.assessment.solver.convergence import AIM, GOOD, Answer, difference
 from pinnrun.assessment.solver.evolution import Evolution, Jet, T, Unsolved, X, jets_in
+from pinnrun.assessment.solver.features import pulses
 from pinnrun.assessment.solver.functions import compile_expressions
 from pinnrun.assessment.solver.table import Axis, Table
 from pinnrun.problem.symbols import Step
@@ -22,20 +23,24 @@ MOST_NODES = 4096
 # Values of one component in a table, and the nodes that interpolate between them.
 STORED = 2**20
 STENCIL = 12
+# A doubling divides the error by 16 or more, so the last change far exceeds what is left.
+ENOUGH = 30 * AIM
+# Enough for φ3 to the last digit, of a matrix whose norm is at most a half.
+SERIES_TERMS = 18
 # Work is counted in nodes times steps, with a step's fixed cost as so many nodes. No decision reads the clock.
 OVERHEAD = 1500
-USUAL_WORK = 4e7
-MOST_WORK = 2e8
+USUAL_WORK = 2e7
+MOST_WORK = 5e7
 
 
 def suits(evolution: Evolution) -> bool:
-    """Whether the equations are explicit in time, with no jump and with constant coefficients on stiff terms."""
+    """Whether the equations are explicit in time, with no jump or pulse, and constant coefficients on stiff terms."""
     if any(each.has(Step, sp.Piecewise) for each in (*evolution.equations, *evolution.initial.values())):
         return False
     rates = evolution.rates() if evolution.periodic and not evolution.joints else None
-    return rates is not None and all(
-        rate.diff(jet.symbol).is_number for rate in rates for jet in jets_in([rate]) if jet.x >= 2
-    )
+    if rates is None or any(pulses(evolution, evolution.equations, along) for along in (X, T)):
+        return False
+    return all(rate.diff(jet.symbol).is_number for rate in rates for jet in jets_in([rate]) if jet.x >= 2)
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,14 +76,14 @@ def solve_fourier(evolution: Evolution) -> Answer:
             # Steps that are too long also spoil the comparison of nodes, so they are refined a little further.
             more_nodes = change["nodes"] >= 4 * change["steps"] and size["nodes"] < MOST_NODES
             doubled = "nodes" if more_nodes else "steps"
-            floor = max(AIM, between_frames, change["nodes"] / 4 if size["nodes"] == MOST_NODES else 0)
+            floor = max(ENOUGH, between_frames, change["nodes"] / 4 if size["nodes"] == MOST_NODES else 0)
             if change[doubled] <= floor:
                 return best
         size[doubled] *= 2
         work = size["steps"] * (size["nodes"] * len(evolution.initial) + OVERHEAD)
         if work > (USUAL_WORK if best and best.accuracy <= GOOD else MOST_WORK):
             if best is None:
-                raise Unsolved("the solution does not stay finite")
+                raise Unsolved("in Fourier modes the solution does not stay finite, as at a shock")
             return best
 
 
@@ -128,10 +133,25 @@ def _split(evolution: Evolution) -> _Split:
 
 def _phi(matrices: Array, count: int) -> list[Array]:
     """exp, φ1, ..., φ_count of matrices [modes, size, size], each as [size, size, modes]."""
-    size = matrices.shape[1]
-    block = np.tile(np.eye(size * (count + 1), k=size, dtype=complex), (len(matrices), 1, 1))
-    block[:, :size, :size] = matrices
-    return [part.copy() for part in np.split(expm(block)[:, :size].transpose(1, 2, 0), count + 1, axis=1)]
+    # SciPy's expm takes the modes one by one, which costs more than the march. So: scale, sum the series, and double.
+    halvings = np.ceil(np.log2(np.maximum(2 * np.abs(matrices).sum(axis=2).max(axis=1), 1)))
+    small, identity = matrices.transpose(1, 2, 0) / 2**halvings, np.eye(matrices.shape[1])[..., None]
+    phis = [0 * small]
+    for k in reversed(range(SERIES_TERMS)):
+        phis.insert(0, identity / factorial(k) + _product(small, phis[0]))
+    phis = phis[: count + 1]
+    for level in range(int(halvings.max())):
+        # 2^k φ_k(2z) = exp(z) φ_k(z) + Σ_{j=1..k} φ_j(z) / (k − j)!
+        doubled = [
+            (_product(phis[0], phi) + sum(phis[j] / factorial(k - j) for j in range(1, k + 1))) / 2**k
+            for k, phi in enumerate(phis)
+        ]
+        phis = [np.where(level < halvings, new, old) for new, old in zip(doubled, phis, strict=True)]
+    return phis
+
+
+def _product(left: Array, right: Array) -> Array:
+    return np.einsum("ikm,kjm->ijm", left, right)
 
 
 def _integrate(evolution: Evolution, split: _Split, nodes: int, steps: int) -> tuple[Table, float] | None:

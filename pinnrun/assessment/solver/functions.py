@@ -8,6 +8,13 @@ import sympy as sp
 
 from pinnrun.arrays import Array
 
+# Beyond the square, NumPy's power is many times slower than a few products.
+_WHOLE_POWER = sp.Function("whole_power", real=True)
+
+
+def _is_small_power(node: sp.Basic) -> bool:
+    return bool(node.is_Pow and node.exp.is_Integer and 3 <= node.exp <= 6 and not node.has(sp.I))
+
 
 def _special(name: str) -> Callable[[Array], Array]:
     def function(values: Array) -> Array:
@@ -27,7 +34,9 @@ def compile_expressions(arguments: Sequence[sp.Symbol], expressions: Sequence[sp
         "erf": _special("erf"),
         "erfc": _special("erfc"),
         "reduce": reduce,
+        _WHOLE_POWER.name: lambda base, exponent: reduce(np.multiply, [base] * exponent),
     }
     # SymPy prints a double with 15 digits, which does not give it back.
     exact = [each.xreplace({number: sp.Float(number, 17) for number in each.atoms(sp.Float)}) for each in expressions]
-    return sp.lambdify(arguments, exact, [functions, "numpy"], dummify=True, docstring_limit=0)
+    quick = [each.replace(_is_small_power, lambda power: _WHOLE_POWER(*power.args)) for each in exact]
+    return sp.lambdify(arguments, quick, [functions, "numpy"], dummify=True, docstring_limit=0)

@@ -1,36 +1,35 @@
 """The method of lines: march on elements, split those that are too coarse, and march again."""
 
 import numpy as np
-import sympy as sp
-from scipy.optimize import brentq
 
 from pinnrun.arrays import Array
+from pinnrun.assessment.solver import features
 from pinnrun.assessment.solver.convergence import AIM, GOOD, Answer, difference
 from pinnrun.assessment.solver.elements import Elements, compile_relations
 from pinnrun.assessment.solver.evolution import Evolution, Unsolved, X
-from pinnrun.assessment.solver.functions import compile_expressions
 from pinnrun.assessment.solver.radau import STAGES, March, march, tableau
 from pinnrun.assessment.solver.table import Axis, Table
-from pinnrun.problem.symbols import Step
 
 POINTS = 12
 POINTS_OF_THE_CHECK = 15
 FIRST_ELEMENTS = 8
 MOST_LEVELS = 14
+MOST_SETBACKS = 3
 # Work is counted in unknowns times steps, with a step's fixed cost as so many unknowns. No decision reads the clock.
 OVERHEAD = 400
-USUAL_WORK = 5e5
+USUAL_WORK = 2.5e5
 MOST_WORK = 1.2e6
 
 
 def solve_lines(evolution: Evolution) -> Answer:
     """The accuracy is the change under a higher degree and shorter steps."""
-    relations = compile_relations(evolution)
+    relations, stops = compile_relations(evolution), features.stops(evolution)
     edges, sizes, tolerance, spent = _first_edges(evolution), None, 1e-4, 0.0
     best: tuple[Elements, March, float] | None = None
+    record, setbacks = (-np.inf, -np.inf), 0
     for _ in range(MOST_LEVELS):
         elements = Elements(evolution, relations, edges, POINTS)
-        run = march(elements, tolerance, sizes, int(MOST_WORK / (elements.size + OVERHEAD)))
+        run = march(elements, stops, tolerance, sizes, int(MOST_WORK / (elements.size + OVERHEAD)))
         spent += run.attempts * (elements.size + OVERHEAD)
         if len(run.edges) == 1:
             raise Unsolved("its first step failed, as when the conditions do not fit the equations")
@@ -38,9 +37,14 @@ def solve_lines(evolution: Evolution) -> Answer:
         tails = _tails(elements, run, measured)
         tail = float(np.linalg.norm(tails))
         finished = run.edges[-1] == evolution.times[1]
+        # Where finer elements get less far, or do worse, the problem is ill-posed and more of them will not help.
+        setbacks += (run.edges[-1], -tail) <= record
+        record = max(record, (run.edges[-1], -tail))
+        if setbacks == MOST_SETBACKS or not (finished or evolution.span):
+            break
         if finished:
             best, sizes = (elements, run, tolerance), measured
-            if tail <= 3 * AIM and tolerance <= 10 * AIM:
+            if tail <= 10 * AIM and tolerance <= 10 * AIM:
                 break
         if spent > (USUAL_WORK if finished and max(tail, tolerance) <= GOOD else MOST_WORK):
             break
@@ -53,14 +57,15 @@ def solve_lines(evolution: Evolution) -> Answer:
         raise Unsolved(f"it could not get past t = {run.edges[-1]:.4g}")
     elements, run, tolerance = best
     finer = Elements(evolution, relations, elements.edges, POINTS_OF_THE_CHECK)
-    check = march(finer, tolerance / 5, sizes, 3 * run.attempts + 200)
+    check = march(finer, stops, tolerance / 5, sizes, 3 * run.attempts + 200)
     if check.edges[-1] < evolution.times[1]:
         raise Unsolved(f"a finer solve could not get past t = {check.edges[-1]:.4g}")
     table = _table(finer, check)
     accuracy = difference(evolution, table.sample(), _table(elements, run).sample())
     # Samples can miss a singular corner. The coefficients do not.
     accuracy = max(accuracy, float(np.linalg.norm(_tails(finer, check, finer.sizes(check.states)))))
-    return Answer(table, accuracy, f"{len(finer.lengths)} spectral elements, {len(check.edges) - 1} Radau steps")
+    in_space = f"{len(finer.lengths)} spectral elements, " if evolution.span else ""
+    return Answer(table, accuracy, f"{in_space}{len(check.edges) - 1} Radau steps")
 
 
 def _split(low: float, high: float, pieces: int) -> Array:
@@ -80,25 +85,20 @@ def _tails(elements: Elements, run: March, sizes: Array) -> Array:
 
 
 def _first_edges(evolution: Evolution) -> Array:
-    """Even elements between the interfaces, and the jumps and kinks of the equations and the initial state."""
-    assert evolution.span is not None
+    """Even elements between the interfaces, and the features of the equations and the initial state."""
+    if evolution.span is None:
+        # ODEs march on one element, along which nothing varies.
+        return np.array([0.0, 1.0])
     low, high = evolution.span
-    switches = set()
-    for expression in (*evolution.equations, *evolution.initial.values()):
-        switches |= {node.args[0] for node in expression.atoms(Step, sp.Abs, sp.sign, sp.Heaviside)}
-        switches |= {node.lhs - node.rhs for node in expression.atoms(sp.Rel)}
-        switches |= {a - b for node in expression.atoms(sp.Min, sp.Max) for a in node.args for b in node.args}
-    grid, found = np.linspace(low, high, 4001), []
-    for switch in (each for each in switches if each.free_symbols == {X}):
-        function = compile_expressions([X], [switch])
-        signs = np.sign(function(grid)[0])
-        for index in np.flatnonzero((signs[:-1] != signs[1:]) & np.isfinite(np.diff(signs))):
-            root = brentq(lambda x, f=function: f(np.float64(x))[0], *grid[index : index + 2], xtol=1e-14 * (high - low))
-            found.append(root)
+    given = [*evolution.equations, *evolution.initial.values()]
     breaks = [low, high, *(position for position in evolution.joints if position != low)]
-    for position in sorted(found):
-        if np.abs(np.array(breaks) - position).min() > 1e-9 * (high - low):
+    for position in features.breaks(given, X, evolution.span):
+        if np.abs(np.array(breaks) - position).min() > features.SAME_PLACE * (high - low):
             breaks.append(position)
+    reach = (high - low) * features.PULSE_REACH / features.SAMPLES
+    for peak in features.pulses(evolution, given, X):
+        if np.abs(np.array(breaks) - peak).min() > reach:
+            breaks += [peak - reach / 2, peak + reach / 2]
     breaks.sort()
     pieces = np.ceil(FIRST_ELEMENTS * np.diff(breaks) / (high - low) - 1e-9).astype(int).clip(1)
     return np.append(np.concatenate(list(map(_split, breaks[:-1], breaks[1:], pieces))), high)

@@ -6,7 +6,7 @@ from functools import cache
 import numpy as np
 from numpy.polynomial import legendre
 from scipy import sparse
-from scipy.sparse.linalg import splu
+from scipy.sparse.linalg import SuperLU, splu
 
 from pinnrun.arrays import Array
 from pinnrun.assessment.solver.elements import Elements
@@ -18,6 +18,7 @@ LONGEST = 1 / 16
 ITERATIONS = 14
 # So many of the shortest steps in a row are no jump, but a solution that blows up.
 MOST_FORCED = 40
+MOST_GROWTH = 1e40
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,20 +58,22 @@ class March:
     attempts: int
 
 
-def march(elements: Elements, tolerance: float, sizes: Array | None, most_attempts: int) -> March:
-    """Goes as far as it can. Without the components' `sizes` it uses the largest that it has seen."""
+def march(elements: Elements, stops: list[float], tolerance: float, sizes: Array | None, most_attempts: int) -> March:
+    """Goes as far as it can, with a step's end on each stop. Without `sizes` it uses the largest that it has seen."""
     begin, end = elements.evolution.times
     shortest, rule = SHORTEST * (end - begin), tableau()
     state = elements.start()
     seen = elements.sizes(state[0][:, None]) if sizes is None else sizes
+    ceiling = MOST_GROWTH * seen.max()
     edges, stages, h = [begin], [], shortest
     previous: Array | None = None
-    slope = np.zeros(elements.size)
+    slopes = np.zeros_like(state)
     attempts = forced = 0
-    while edges[-1] < end and attempts < most_attempts and forced < MOST_FORCED:
+    while edges[-1] < end and attempts < most_attempts and forced < MOST_FORCED and seen.max() < ceiling:
         attempts += 1
         t = edges[-1]
-        h = end - t if t + 1.1 * h >= end else h
+        stop = next(each for each in stops if each > t)
+        h = stop - t if t + 1.1 * h >= stop else h
         guess = np.zeros((elements.size, STAGES))
         if previous is not None:
             # The low terms of the last step's polynomial go further than the whole of it.
@@ -84,19 +87,35 @@ def march(elements: Elements, tolerance: float, sizes: Array | None, most_attemp
             h = max(h / 3, shortest)
             continue
         derivatives, scale = found
-        series = np.column_stack([np.zeros(elements.size), derivatives[0] - state[0][:, None]]) @ rule.series.T
-        # The last coefficient misses a kink just after the start. The change of slope there does not.
-        kink = (2 * legendre.legval(-1, legendre.legder(series.T)) - h * slope) / STAGES**2
-        error = elements.norm(np.column_stack([series[:, -1], kink]), scale) / tolerance
+        series = (derivatives[0] - state[0][:, None]) @ rule.series[:, 1:].T
+        tails = []
+        # In an ODE a jump in a force hardly shows in the position, but spoils the velocity for all later steps.
+        for order in range(1 if elements.evolution.span else len(state)):
+            terms = (derivatives[order] - state[order][:, None]) @ rule.series[:, 1:].T
+            # The last coefficient misses a kink just after the start. The change of slope there does not.
+            kink = (2 * legendre.legval(-1, legendre.legder(terms.T)) - h * slopes[order]) / STAGES**2
+            tails += [each * (h * LONGEST * (end - begin)) ** (order / 2) for each in (terms[:, -1], kink)]
+        error = elements.norm(np.column_stack(tails), scale) / tolerance
         if error <= 1 or is_shortest:
             forced = forced + 1 if error > 1 else 0
-            edges.append(end if h == end - t else t + h)
+            edges.append(stop if h == stop - t else t + h)
             stages.append(derivatives[0])
-            state, slope = np.array([each[:, -1] for each in derivatives[:-1]]), derivatives[1][:, -1]
+            last = np.array([each[:, -1] for each in derivatives])
+            state, slopes = last[:-1], last[1:]
             previous, seen = series if error <= 1 else None, scale
         factor = float(np.clip(0.85 * max(error, 1e-30) ** (-1 / STAGES), 0.2, 4))
         h = float(np.clip(h * factor, shortest, LONGEST * (end - begin)))
     return March(np.array(edges), np.hstack(stages) if stages else np.empty((elements.size, 0)), attempts)
+
+
+def _factorise(elements: Elements, entries: Array, h: float) -> tuple[Array, list[SuperLU]]:
+    """The size of each row, and the factors of the scaled Newton matrix for each eigenvalue of the tableau."""
+    orders = np.arange(len(entries))
+    # Rows differ in size by powers of the step and of the elements' lengths.
+    largest = np.bincount(elements.rows, (STAGES / h) ** orders @ np.abs(entries), elements.size)
+    scaled = (tableau().eigenvalues[:, None] / h) ** orders @ (entries / largest[elements.rows])
+    pattern, shape = (elements.rows, elements.column_starts), (elements.size, elements.size)
+    return largest, [splu(sparse.csc_array((each, *pattern), shape)) for each in scaled]
 
 
 def _step(
@@ -112,20 +131,14 @@ def _step(
             values.append((values[-1] - start[:, None]) @ rule.derivative.T / h)
         return values
 
-    values, last, solvers = derivatives(change), np.inf, []
+    values, last = derivatives(change), np.inf
     for iteration in range(ITERATIONS):
         # A step that cannot be shortened gets a fresh Jacobian at each iteration.
-        if not solvers or h <= 1.1 * SHORTEST * np.ptp(elements.evolution.times):
+        if iteration == 0 or h <= 1.1 * SHORTEST * np.ptp(elements.evolution.times):
             middle = STAGES // 2
-            rows, columns, entries, orders = elements.jacobian(times[middle], [each[:, middle] for each in values])
-            # Rows differ in size by powers of the step and of the elements' lengths.
-            largest = np.bincount(rows, np.abs(entries) * (STAGES / h) ** orders, elements.size)
-            shape = (elements.size, elements.size)
+            entries = elements.jacobian(times[middle], [each[:, middle] for each in values])
             try:
-                solvers = [
-                    splu(sparse.csc_array((entries / largest[rows] * (value / h) ** orders, (rows, columns)), shape))
-                    for value in rule.eigenvalues
-                ]
+                largest, solvers = _factorise(elements, entries, h)
             except RuntimeError:
                 return None
         right = rule.inverse @ (elements.residual(times, values) / largest[:, None]).T

@@ -7,7 +7,7 @@ import numpy as np
 import sympy as sp
 
 from pinnrun.arrays import Array
-from pinnrun.assessment.solver import cache
+from pinnrun.assessment.solver import cache, fourier
 from pinnrun.assessment.solver.convergence import USABLE, Answer
 from pinnrun.assessment.solver.evolution import Evolution, Unsolved, as_evolution, jet_of
 from pinnrun.errors import BadInput
@@ -42,7 +42,7 @@ def solve(problem: Problem, forward: Problem, say: Callable[[str], None]) -> Sol
     try:
         evolution = as_evolution(forward)
         _check_ranges(problem, forward)
-        path = cache.path_for(evolution, forward.source)
+        path = cache.path_for(evolution, forward.source["data"])
         answer = cache.load(path)
         if answer is None:
             say("Computing the classical reference solution.")
@@ -70,19 +70,31 @@ def _check_ranges(problem: Problem, forward: Problem) -> None:
 
 
 def _compute(evolution: Evolution) -> Answer:
-    # SciPy is imported only here, so that a cached answer loads without it.
-    from pinnrun.assessment.solver import fourier, lines, ode
-
+    # Each method is imported when it is needed: SciPy takes longer to load than a cached answer does.
     # A coarse attempt may overflow. Each method sees that in its values.
     with np.errstate(all="ignore"):
         if not np.isfinite(evolution.initial_state(np.linspace(*(evolution.span or (0, 0)), 1000)[1:-1])).all():
             raise Unsolved("the initial state is not finite")
-        if evolution.span is None:
-            answer = ode.solve_ode(evolution)
-        elif fourier.suits(evolution):
-            answer = fourier.solve_fourier(evolution)
-        else:
-            answer = lines.solve_lines(evolution)
+        earlier = ""
+        try:
+            if evolution.span is None:
+                from pinnrun.assessment.solver.ode import solve_ode
+
+                return _converged(solve_ode(evolution))
+            if fourier.suits(evolution):
+                return _converged(fourier.solve_fourier(evolution))
+        except Unsolved as reason:
+            # What is stiff, implicit, or too steep for even nodes may still yield to implicit steps on elements.
+            earlier = f"{reason}; and by implicit steps, " if evolution.span else ""
+        from pinnrun.assessment.solver.lines import solve_lines
+
+        try:
+            return _converged(solve_lines(evolution))
+        except Unsolved as reason:
+            raise Unsolved(f"{earlier}{reason}") from None
+
+
+def _converged(answer: Answer) -> Answer:
     if not answer.accuracy <= USABLE:
         raise Unsolved(
             f"it did not converge: with {answer.method} it still changed by {answer.accuracy:.0e}, "
