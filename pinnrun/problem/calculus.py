@@ -1,11 +1,13 @@
 """Derivatives of real expressions, taken away from their jumps and kinks."""
 
+from collections.abc import Callable
+
 import sympy as sp
 
 from pinnrun.problem.symbols import Nonlocal, Step
 
 # What SymPy's own simplifications bring in, in the functions of the language.
-_FOREIGN = {
+_FOREIGN: dict[type, Callable[..., sp.Basic]] = {
     sp.sign: lambda value: Step(value) - Step(-value),
     sp.Heaviside: lambda value, *_: (1 + Step(value) - Step(-value)) / 2,
     sp.cot: lambda value: sp.cos(value) / sp.sin(value),

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 
+import numpy as np
 import sympy as sp
 
 from pinnrun.problem.completeness import Completeness
@@ -18,6 +19,7 @@ from pinnrun.problem.terms import Stated
 _FOCUS_POINTS = 100_000
 
 
+@np.errstate(all="ignore")
 def check_problem(
     problem: Problem, root: Entry, places: Mapping[str, Entry], stated: list[Stated], say: Callable[[str], None]
 ) -> None:

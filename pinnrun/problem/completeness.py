@@ -44,10 +44,9 @@ class Completeness:
 
     def _lacking(self, entry: Entry, fault: str, mend: str, certain: bool = True) -> None:
         """Observations and constraints can stand in for anything, and only training shows whether they do."""
-        problem = self.problem
-        if problem.observations:
+        if self.problem.observations:
             return
-        constrained = any(term.place == NOWHERE for term in problem.terms)
+        constrained = bool(self._residuals(NOWHERE))
         if certain and not constrained:
             raise entry.fault(f"{fault}.\n{mend}")
         self.say(f"{entry.key}: {fault}. " + ("The constraints must stand in." if constrained else mend))
@@ -87,6 +86,7 @@ class Completeness:
             if problem.ansatz:
                 ends = probes(problem, place, 32)
                 given += self._built_in(ends, inward * np.eye(len(problem.coordinates))[problem.time_axis]).min()
+        given += 0 if problem.space.dimension else len(self._residuals(NOWHERE))
         if given >= needed or (INITIAL in self.places and is_open(self.places[INITIAL])):
             return
         states = [(each, k) for each, order in time_orders(problem).items() for k in range(order)]
@@ -120,23 +120,26 @@ class Completeness:
 
     def _boundary(self) -> None:
         problem, space = self.problem, self.problem.space
+        for each in problem.periodic:
+            for name in sorted(self.places.keys() & {f"{each}min", f"{each}max"}):
+                self.say(f"conditions.{name}: {each} is periodic, so this condition holds on both of its faces")
         bare = space.bare()
         sites = {name: probes_on(problem, space.place(name), 32) for name in bare}
         sites |= {name: probes(problem, name, 32) for name in self.places if name not in (INITIAL, FINAL)}
         sites = {name: site for name, site in sites.items() if not self._is_interior(site)}
         given = {
-            name: len(self._residuals(name)) + self._built_in(site, -problem.join(site.normals))
+            name: len(self._residuals(name)) + self._built_in(site, -problem.join(site.outward))
             for name, site in sites.items()
         }
         opened = {name for name in sites if name in self.places and is_open(self.places[name])}
         needed, total = self._on_a_line(given, bare) if space.dimension == 1 else (0, 0)
-        if space.dimension == 1 and problem.time is None and total >= needed:
+        if space.dimension == 1 and problem.time is None and total + len(self._residuals(NOWHERE)) >= needed:
             return
         bending = np.array([max(orders, default=0) >= 2 for orders in self._orders])
         lacking = [
             name
             for name in bare
-            if name not in self._tied and np.any((given[name] == 0) & _across(sites[name].normals, bending))
+            if name not in self._tied and np.any((given[name] == 0) & _across(sites[name].outward, bending))
         ]
         if lacking:
             self._lacking(
@@ -160,9 +163,10 @@ class Completeness:
 
     def _count_on(self, name: str, given: Array, needed: Array) -> None:
         if np.any(short := given < needed):
+            at = int(np.argmax(short))
             self._lacking(
                 self.places[name],
-                f"the equations need {_some(needed[short][0], 'condition')} on {name}, and {_are(given[short][0])} given",
+                f"the equations need {_some(needed[at], 'condition')} on {name}, and {_are(given[at])} given",
                 _ADD_THE_REST,
                 certain=self._is_plain and not self._tied,
             )
@@ -186,7 +190,7 @@ class Completeness:
         return all(order % 2 == 0 for orders in self._orders for order in orders)
 
     def _order_across(self, site: Evaluator) -> Array:
-        return _across(site.normals, np.array([sum(orders) for orders in self._orders]))
+        return _across(site.outward, np.array([sum(orders) for orders in self._orders]))
 
     @cached_property
     def _tied(self) -> set[str]:

@@ -63,7 +63,7 @@ class Declarations:
                 with self.scope.reading(declared.entry):
                     self.scope.named(name)
         values = {name: self.scope.named(name) for name, _ in self.root["parameters"].items()}
-        return {name: float(value) for name, value in values.items() if _is_real_number(value)}
+        return {name: float(scalar(value)) for name, value in values.items() if _is_real_number(value)}
 
     def fields(self) -> tuple[Field, ...]:
         return tuple(
@@ -106,8 +106,10 @@ class Declarations:
         if len(ends := entry.elements()) != 2:
             raise entry.fault(f"got {shown(entry.value)}, but a range is written [low, high].")
         low, high = (read_real(self.scope, end, ()) for end in ends)
-        if not 0 < float(high) - float(low) < float("inf"):
-            raise entry.fault(f"the range [{float(low):g}, {float(high):g}] is empty or endless. Write [low, high].")
+        if float(high) <= float(low):
+            raise entry.fault(f"the range [{float(low):g}, {float(high):g}] is empty. Write [low, high].")
+        if float(high) - float(low) < 1 / limits.RANGE or max(-float(low), float(high)) > limits.RANGE:
+            raise entry.fault(f"a range's size is from {1 / limits.RANGE:g} to {limits.RANGE:g}. Change the unit.")
         return low, high
 
     def _declare_parameters(self) -> None:

@@ -50,6 +50,11 @@ PRESETS = ("recipe", "classic")
 SYNTHETIC = "reference"
 
 _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
+# What a web page leaves in copied text. YAML's own complaint would point elsewhere.
+_PASTED = {
+    rb"^ *(?:-|[\w, ()]+:)?\xc2\xa0": "this has a no-break space where YAML needs a plain one. Type the spaces again.",
+    rb"^```": "this is a Markdown fence, and no part of the problem. Remove each line that starts with ```.",
+}
 _PLAIN_TAGS = {f"tag:yaml.org,2002:{kind}" for kind in ("str", "seq", "map")}
 
 
@@ -97,6 +102,9 @@ def _compose(path: Path) -> yaml.Node | None:
         raise BadInput(f"cannot be read ({error.strerror}). Check the path.") from None
     if len(content) > limits.FILE_BYTES:
         raise BadInput(f"a problem file has at most {limits.FILE_BYTES // 1024} KiB. Keep data in files of its own.")
+    for pattern, message in _PASTED.items():
+        if found := re.search(pattern, content, re.MULTILINE):
+            raise BadInput(f"line {len(content[: found.end()].splitlines())}: {message}")
     try:
         return yaml.compose(content, yaml.BaseLoader)
     except yaml.MarkedYAMLError as error:
@@ -137,11 +145,11 @@ def _mapping(node: yaml.Node, counter: Iterator[int], depth: int, names_only: bo
     for key, value in _rejoined_pairs(node):
         if not isinstance(key, yaml.ScalarNode):
             raise _fault(key, "a key is plain text. Name several places without brackets, as in `xmin, xmax:`.")
-        if _is_bare(key, value) and not names_only:
+        if _is_bare(value) and not names_only:
             raise _fault(
                 key,
-                f"{shown(key.value)} stands alone between commas. Inside {{...}} a comma ends an entry: write a decimal "
-                "point, as in 0.5, and put quotes around a key or a value that holds a comma.",
+                f"{shown(key.value)} stands alone between commas. Inside {{...}} a comma ends an entry: write a "
+                "decimal point, as in 0.5, and put quotes around a key or a value that holds a comma.",
             )
         if _text(key) in result:
             raise _fault(key, f"the key {shown(key.value)} is given twice. Keep one; several conditions go in a list.")
@@ -176,8 +184,8 @@ def _is_plain(node: yaml.Node) -> bool:
     return isinstance(node, yaml.ScalarNode) and node.style is None
 
 
-def _is_bare(key: yaml.Node, value: yaml.Node) -> bool:
-    """Whether a key has no colon after it. PyYAML puts such a key's empty value at the comma or brace that follows."""
+def _is_bare(value: Any) -> bool:
+    """Whether a value's key has no colon. PyYAML puts such a key's empty value at the comma or brace that follows."""
     mark = value.start_mark
     return _is_plain(value) and value.value == "" and mark.buffer[mark.pointer - 1] != ":"
 

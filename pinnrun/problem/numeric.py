@@ -85,6 +85,11 @@ class Evaluator:
     forms: Mapping[sp.Expr, sp.Expr] = field(default_factory=dict)
     known: dict[sp.Basic, Any] = field(default_factory=dict)
 
+    @property
+    def outward(self) -> Array:
+        assert self.normals is not None
+        return self.normals
+
     def values(self, expression: sp.Basic) -> Array:
         with np.errstate(all="ignore"):
             return np.broadcast_to(self._value(expression), len(self.points)).copy()
@@ -94,9 +99,8 @@ class Evaluator:
 
     def side(self, sign: int) -> Self:
         """The same points just off an interface: -1 for its first region, and 1 for its second."""
-        assert self.normals is not None
         space, points = self.problem.space, self.points.copy()
-        points[:, self.problem.space_axes] += sign * _NUDGE * np.max(space.high - space.low) * self.normals
+        points[:, self.problem.space_axes] += sign * _NUDGE * np.max(space.high - space.low) * self.outward
         return self.moved(points, self.normals)
 
     def across(self, first: Array, second: Array) -> Array:
@@ -121,8 +125,10 @@ class Evaluator:
         if isinstance(node, AppliedUndef | sp.Derivative):
             raise ValueError(f"{node} has no closed form to evaluate")
         if isinstance(node, sp.Piecewise):
-            pieces = [(self._value(value), self._value(where)) for value, where in reversed(node.args)]
-            return reduce(lambda rest, piece: np.where(piece[1], piece[0], rest), pieces, np.nan)
+            chosen = np.array(np.nan)
+            for value, where in reversed(node.args):
+                chosen = np.where(self._value(where), self._value(value), chosen)
+            return chosen
         arguments = [self._value(argument) for argument in node.args]
         if node.func in _FOLDS:
             return reduce(_FOLDS[node.func], arguments)

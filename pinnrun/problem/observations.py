@@ -120,9 +120,8 @@ class ObservationReader:
                 found.append(
                     (f"{label}.im", imaginary, np.where(np.isnan(values), np.nan, values.imag), sigmas.get(label))
                 )
-        if synthetic is None:
-            if not (found := [column for column in found if not np.isnan(column[2]).all()]):
-                raise entry.fault("every measured cell is empty. Check `columns`.")
+        if synthetic is None and not (found := [column for column in found if not np.isnan(column[2]).all()]):
+            raise entry.fault("every measured cell is empty. Check `columns`.")
         labels, expressions, series, sigma = zip(*found, strict=True)
         table = np.column_stack(series)
         measured = ~np.isnan(table).all(axis=1)

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import sympy as sp
 from sympy.core.function import AppliedUndef
+from sympy.core.relational import Relational
 from sympy.core.symbol import Str
 
 from pinnrun.errors import BadInput
@@ -27,6 +28,12 @@ OPERATORS = {
     "where": (3, 3),
     "integral": (1, 2),
 }
+
+
+def comparing(values: Sequence[sp.Basic]) -> int:
+    """The work of a min or a max. SymPy tries to order each pair, which is as slow as a hundred operations."""
+    count = sum(len(each.args) if isinstance(each, sp.Min | sp.Max) else not each.is_number for each in values)
+    return 100 * count * (count - 1) // 2
 
 
 @dataclass
@@ -56,6 +63,9 @@ class Operators:
             case "d":
                 return self.derivative(first, [self._coordinate(value) for value in values[1:]])
             case "where":
+                if condition(first).has(sp.Piecewise):
+                    # SymPy multiplies out a choice inside a condition.
+                    self.spend(300 * len(condition(first).atoms(Relational)) ** 2)
                 return sp.Piecewise((scalar(values[1]), condition(first)), (scalar(values[2]), True))
             case "jump":
                 return componentwise(lambda value: _by_parts(Jump, value), first)
@@ -103,7 +113,9 @@ class Operators:
         for coordinate in coordinates:
             size, depth = measure(expression, self.sizes)
             # The product and chain rules repeat a subexpression once for each level above it.
-            self.spend(size * depth)
+            self.spend(
+                size * depth + sum(len(each.args) * comparing(each.args) for each in expression.atoms(sp.Min, sp.Max))
+            )
             if expression.has(Step, sp.Piecewise):
                 self.switched.append((expression, coordinate))
             expression = differentiate(expression, coordinate)

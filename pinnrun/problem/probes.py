@@ -75,7 +75,7 @@ def variation(values: Array) -> float:
 def sought(problem: Problem, expression: sp.Basic) -> list[sp.Expr]:
     """The outermost parts whose values training decides: fields, derivatives, unknowns and non-local values."""
     constants = {unknown.symbol for unknown in problem.unknowns}
-    found = {}
+    found: dict[sp.Expr, None] = {}
     walk = sp.preorder_traversal(expression)
     for node in walk:
         if isinstance(node, AppliedUndef | sp.Derivative | Nonlocal) or node in constants:

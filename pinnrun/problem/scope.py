@@ -12,7 +12,7 @@ from pinnrun.problem.algebra import folded, measure, number, too_large
 from pinnrun.problem.entries import BadEntry, Entry, shown
 from pinnrun.problem.functions import FUNCTIONS, real_only
 from pinnrun.problem.grammar import Node, parse
-from pinnrun.problem.operators import OPERATORS, Operators
+from pinnrun.problem.operators import OPERATORS, Operators, comparing
 from pinnrun.problem.symbols import DOMAIN, FINAL, INITIAL, REGION, normal
 from pinnrun.problem.values import Value, combine, scalar
 
@@ -183,6 +183,8 @@ class Scope:
             arguments = [
                 scalar(value) if function.takes_complex else real_only(scalar(value), name) for value in values
             ]
+            if name in ("min", "max"):
+                self.operators.spend(comparing(arguments))
             return folded(function.apply(*arguments))
         if declared and declared.arguments:
             _check_count(node, len(declared.arguments), len(declared.arguments))

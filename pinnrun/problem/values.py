@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Callable, Sequence
+from typing import TypeAlias
 
 import sympy as sp
 from sympy.logic.boolalg import Boolean
@@ -11,7 +12,7 @@ from pinnrun.problem.algebra import folded, power
 from pinnrun.problem.functions import real_only
 
 Vector = tuple[sp.Expr, ...]
-Value = sp.Basic | Vector
+Value: TypeAlias = sp.Basic | Vector
 
 _COMPARE = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 
