@@ -42,12 +42,12 @@ class Domain:
 
     def contains(self, positions: Array, slack: float) -> Array:
         slack = max(slack, self.frame.rounding)
-        near = self.box.distance(positions, self.frame.size) <= slack
+        near = self.box.distance(positions, slack * self.frame.size) <= 1
         if self.is_box:
             return near
         inside = self.inside(positions)
         doubtful = np.flatnonzero(near & ~inside)
-        doubtful = doubtful[self.solid.distance(positions[doubtful], self.frame.size) <= slack]
+        doubtful = doubtful[self.solid.distance(positions[doubtful], slack * self.frame.size) <= 1]
         # Two outlines can cancel, as where a notch is cut from a corner. A true boundary has the domain beside it.
         for shift in self._shifts([2 * slack, slack + 1e-4], fine=True):
             if not len(doubtful):
@@ -69,11 +69,13 @@ class Domain:
             return np.zeros(len(positions), dtype=int)
         # A point on the boundary belongs to the region beside it, even where that region's inequality is strict.
         margin = self.frame.step * self.frame.size / 2
-        positions = np.clip(self.frame.wrap(positions), self.frame.low + margin, self.frame.high - margin)
+        positions = np.clip(
+            self.frame.wrap(np.asfortranarray(positions)), self.frame.low + margin, self.frame.high - margin
+        )
         index = self.match(positions)
         doubtful = index == NO_REGION
         if not self.is_box:
-            doubtful |= self.solid.distance(positions, self.frame.size) > -self.frame.step / 4
+            doubtful |= self.solid.distance(positions, margin / 2) > -1
         rows = np.flatnonzero(doubtful)
         for shift in self._shifts([self.frame.step, 1e-5, 1e-2], fine=False):
             if not len(rows):
@@ -81,7 +83,7 @@ class Domain:
             moved = positions[rows] + shift
             beside = self.match(moved)
             found = self.inside(moved) & (beside != NO_REGION)
-            found &= self.solid.distance(moved, self.frame.size) < -self.frame.step / 4
+            found &= self.solid.distance(moved, margin / 2) < -1
             index[rows[found]] = beside[found]
             rows = rows[~found]
         return np.maximum(index, 0)

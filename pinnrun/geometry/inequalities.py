@@ -85,7 +85,8 @@ def _compile(expressions: Sequence[sp.Expr], symbols: Sequence[sp.Symbol]) -> Ca
 
 def _branches(differences: Sequence[sp.Expr], key: str) -> list[sp.Expr]:
     """Smooth expressions, one of which is zero wherever a difference changes sign."""
-    pending, smooth = list(differences), []
+    pending = list(differences)
+    smooth: list[sp.Expr] = []
     for _ in range(MOST_BRANCHES):
         if not pending:
             return smooth

@@ -50,9 +50,10 @@ class Place(ABC):
 
 
 class Interior(Place):
-    def __init__(self, domain: Domain, corners: Array) -> None:
+    def __init__(self, domain: Domain, landmarks: Array) -> None:
+        """`landmarks` are positions at which sections across the first axis change their form."""
         super().__init__(len(domain.frame.low))
-        self._domain, self._corners = domain, corners
+        self._domain, self._landmarks = domain, landmarks
 
     @cached_property
     def measure(self) -> float:
@@ -67,7 +68,7 @@ class Interior(Place):
     def locate(self, unit: Array) -> tuple[Array, Array, Array]:
         positions = self._domain.frame.place(unit[:, : self.dimension])
         kept = np.ones(len(unit), dtype=bool) if self._domain.is_box else self._domain.contains(positions, 0.0)
-        positions = positions[kept]
+        positions = positions.compress(kept, axis=0)
         return positions, np.zeros_like(positions), kept
 
     def _rule(self, size: int, breaks: Sequence[Break]) -> Rule:
@@ -83,7 +84,7 @@ class Interior(Place):
             kinds = np.column_stack([domain.match(positions), *(each(positions) > 0 for each in breaks)])
             return domain.solid.contains(positions) * encode(kinds)
 
-        hints = (self._corners[:, 0] - frame.low[0]) / frame.size[0]
+        hints = (self._landmarks[:, 0] - frame.low[0]) / frame.size[0]
         unit, weights = Sweep(levels, label, self.dimension, frame.rounding, hints).rule(size)
         return frame.place(unit), weights * frame.size.prod(), np.zeros_like(unit)
 
@@ -175,11 +176,9 @@ class Surface(Place):
         return sides.positions, np.concatenate(weights), self._turns(sides, np.concatenate(patches)) * sides.normals
 
     def _turns(self, sides: Sides, patch: Array) -> Array:
-        """The turn of each normal [count, 1]. Where a shape touches the patch, the probes cannot tell, so the survey does."""
-        cells = self._cells
-        mean = np.bincount(cells.patch[self._rows], self._turn[self._rows]) / np.bincount(cells.patch[self._rows]).clip(
-            1
-        )
+        """The turn of each normal [count, 1], from the survey: probes cannot tell it where a shape touches."""
+        surveyed = self._cells.patch[self._rows]
+        mean = np.bincount(surveyed, self._turn[self._rows]) / np.bincount(surveyed).clip(1)
         return np.where(np.abs(mean[patch]) == 1, mean[patch], sides.turn(self._interface))[:, None]
 
 

@@ -1,6 +1,6 @@
 """The shapes from which domains and regions are built."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -18,7 +18,7 @@ class Shape(Protocol):
         """Whether each position is in the shape or on its outline."""
 
     def distance(self, positions: Array, scale: Array) -> Array:
-        """The distance to a nearby outline, negative inside, with each axis measured in its `scale`."""
+        """The distance to the outline, negative inside, with each axis in units of its `scale`. Rough beyond 1."""
 
     def levels(self, positions: Array) -> Array:
         """Smooth functions [count, levels] whose zeros include the outline."""
@@ -35,9 +35,11 @@ class Cuboid:
     high: Array
 
     def contains(self, positions: Array) -> Array:
-        return ((positions >= self.low) & (positions <= self.high)).all(axis=1)
+        positions = _by_columns(positions)
+        return np.logical_and.reduce((positions >= self.low) & (positions <= self.high), axis=1)
 
     def distance(self, positions: Array, scale: Array) -> Array:
+        positions = _by_columns(positions)
         return (np.maximum(self.low - positions, positions - self.high) / scale).max(axis=1, initial=-np.inf)
 
     def levels(self, positions: Array) -> Array:
@@ -65,10 +67,10 @@ class Ball:
         return self.levels(positions)[:, 0] <= 0
 
     def distance(self, positions: Array, scale: Array) -> Array:
-        return self.levels(positions)[:, 0] / _scale_along(positions - self.center, scale)
+        return self.levels(positions)[:, 0] / _scale_along(_by_columns(positions) - self.center, scale)
 
     def levels(self, positions: Array) -> Array:
-        return _lengths(positions - self.center)[:, None] - self.radius
+        return _lengths(_by_columns(positions) - self.center)[:, None] - self.radius
 
     def patches(self) -> list[Patch]:
         return [Circle(self.center, self.radius) if len(self.center) == 2 else Sphere(self.center, self.radius)]
@@ -85,7 +87,7 @@ class Cylinder:
         return (self.end - self.start) / np.linalg.norm(self.end - self.start)
 
     def contains(self, positions: Array) -> Array:
-        return (self.levels(positions) <= 0).all(axis=1)
+        return np.logical_and.reduce(self.levels(positions) <= 0, axis=1)
 
     def distance(self, positions: Array, scale: Array) -> Array:
         side, start, end = self.levels(positions).T
@@ -118,19 +120,18 @@ class Polygon:
         return np.roll(self.vertices, -1, axis=0) - self.vertices
 
     def contains(self, positions: Array) -> Array:
-        x, y = np.ascontiguousarray(positions.T)
+        x, y = positions.T
         inside = np.zeros(len(positions), dtype=bool)
-        for (x0, y0), (x1, y1) in zip(self.vertices, np.roll(self.vertices, -1, axis=0), strict=True):
-            if y0 != y1:
-                inside ^= ((y0 > y) != (y1 > y)) & (x - x0 < (y - y0) * ((x1 - x0) / (y1 - y0)))
+        for rows, (x0, y0), (dx, dy) in self._bands(y, 0.0):
+            inside[rows] ^= x[rows] - x0 < (y[rows] - y0) * (dx / dy)
         return inside
 
     def distance(self, positions: Array, scale: Array) -> Array:
         nearest = np.full(len(positions), np.inf)
-        for vertex, edge in zip(self.vertices, self.edges / scale, strict=True):
-            offsets = (positions - vertex) / scale
+        for rows, vertex, edge in self._bands(positions[:, 1], 2 * scale[1]):
+            offsets, edge = (positions[rows] - vertex) / scale, edge / scale
             along = np.clip(offsets @ edge / (edge @ edge), 0, 1)
-            nearest = np.minimum(nearest, _lengths(offsets - np.outer(along, edge)))
+            nearest[rows] = np.minimum(nearest[rows], _lengths(offsets - np.outer(along, edge)))
         return np.where(self.contains(positions), -nearest, nearest)
 
     def levels(self, positions: Array) -> Array:
@@ -142,6 +143,16 @@ class Polygon:
             Flat(vertex, edge[None], np.array([edge[1], -edge[0]]) / np.hypot(*edge))
             for vertex, edge in zip(self.vertices, self.edges, strict=True)
         ]
+
+    def _bands(self, heights: Array, margin: float) -> Iterator[tuple[Array, Array, Array]]:
+        """The points level with each edge, its start and its vector. Sorting spares each edge all other points."""
+        order, edges = np.argsort(heights), self.edges
+        ends = np.sort([self.vertices[:, 1], np.roll(self.vertices[:, 1], -1)], axis=0) + np.array(
+            [[-margin], [margin]]
+        )
+        first, last = np.searchsorted(heights[order], ends)
+        for index in np.flatnonzero(first < last):
+            yield order[first[index] : last[index]], self.vertices[index], edges[index]
 
 
 # The dimension and the arguments of each kind.
@@ -214,6 +225,11 @@ def _polygon(vertices: Array) -> Polygon:
         first, second = polygon.vertices[crossed[0]].tolist()
         raise BadInput(f"the edges from {first} and from {second} cross. List the vertices in order round the outline.")
     return polygon
+
+
+def _by_columns(positions: Array) -> Array:
+    """NumPy is several times slower along short rows than along long columns."""
+    return np.asfortranarray(positions)
 
 
 def _lengths(vectors: Array) -> Array:

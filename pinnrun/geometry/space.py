@@ -82,11 +82,6 @@ class Space:
         """The index of each position's region. On the boundary and just outside it, that of the region beside it."""
         return self._domain.region_of(positions)
 
-    def regions_beside(self, positions: Array, normals: Array) -> tuple[Array, Array]:
-        """On an interface, the regions that the normal leaves and enters."""
-        behind, ahead = self._frame.straddle(positions, normals)
-        return self.region_of(behind), self.region_of(ahead)
-
     def place(self, name: str) -> Place:
         return self._interior if name == "domain" else self._surface(name, cut=False)
 
@@ -118,7 +113,7 @@ class Space:
 
     def bare(self) -> list[str]:
         """The names of the faces and shapes that have a part of the boundary with no condition."""
-        if not self.dimension:
+        if not self.dimension or "rest" in self._keys:
             return []
         sides, names = self._cells.sides, []
         left = self._unclaimed(sides)
@@ -142,9 +137,7 @@ class Space:
 
     @cached_property
     def _interior(self) -> Interior:
-        return (
-            Interior(self._domain, self._corners) if self.dimension == 2 else Interior(self._domain, np.empty((0, 2)))
-        )
+        return Interior(self._domain, self._cells.extremes() if self.dimension == 3 else self._corners)
 
     @cached_property
     def _corners(self) -> Array:
@@ -193,9 +186,9 @@ class Space:
             return sides.boundary & sides.on(self._shapes[name])
         if name == "rest":
             return self._unclaimed(sides)
-        return {"domain": lambda: sides.bounding, "boundary": lambda: sides.boundary}.get(
-            name, lambda: sides.interface
-        )()
+        if name == "interface":
+            return sides.interface
+        return sides.bounding if name == "domain" else sides.boundary
 
     def _unclaimed(self, sides: Sides) -> Array:
         left = sides.boundary
@@ -214,7 +207,7 @@ class Space:
         return names
 
     def _cuts(self, key: str, name: str) -> bool:
-        """Whether a key's place is taken out of another: out of any that is built in, and of a named one that holds it."""
+        """Whether a key's place is taken out of another: one that it is cut from, or a built-in one that holds it."""
         if key not in self._wider or key == name or name == "rest":
             return False
         if name in self._lineage(key):
@@ -279,7 +272,7 @@ class Space:
 
     def _check_domain(self, text: str) -> None:
         sides = self._cells.sides
-        beyond = (sides.both(self._domain.solid.contains) & ~sides.both(self._domain.box.contains)).any(axis=0)
+        beyond = np.logical_or(*(sides.both(self._domain.solid.contains) & ~sides.both(self._domain.box.contains)))
         if np.any(beyond):
             raise BadInput(
                 f"domain: '{text[:100]}' reaches outside the coordinates' ranges, as at {self._spot(beyond)}. "

@@ -14,7 +14,7 @@ from pinnrun.arrays import Array
 from pinnrun.geometry.domain import Domain
 from pinnrun.geometry.implicit import Mesh, zero_patches
 from pinnrun.geometry.inequalities import Level
-from pinnrun.geometry.patches import Patch
+from pinnrun.geometry.patches import Flat
 from pinnrun.geometry.shapes import Shape
 from pinnrun.geometry.sweep import Strips, Sweep, encode
 
@@ -91,13 +91,29 @@ Test = Callable[[Sides], Array]
 
 @dataclass(frozen=True, eq=False)
 class Cells:
-    """A survey of all the patches: cells [low, high] of their unit cubes, on each of which every test is constant."""
+    """A survey of all the patches: cells [low, high] of their unit cubes, on each of which every test is constant.
+
+    `sides` are taken at the point `unit` of each.
+    """
 
     patch: Array
+    unit: Array
     low: Array
     high: Array
     measures: Array
     sides: Sides
+
+    def extremes(self) -> Array:
+        """In three dimensions, about where each round patch of the boundary and the interfaces begins and ends in x."""
+        sides, found = self.sides, [np.empty((0, 3))]
+        shown = sides.bounding | sides.interface
+        for index in np.unique(self.patch[shown]):
+            if not isinstance(patch := sides.surfaces.patches[index], Flat | Mesh):
+                rows = shown & (self.patch == index)
+                along = np.linspace(self.low[rows, 1], self.high[rows, 1], 65)
+                positions = patch.at(np.column_stack([np.tile(self.unit[rows, 0], len(along)), along.ravel()]))[0]
+                found.append(positions[[positions[:, 0].argmin(), positions[:, 0].argmax()]])
+        return np.vstack(found)
 
 
 class Surfaces:
@@ -115,8 +131,10 @@ class Surfaces:
     def sides(self, patch: Array, unit: Array) -> Sides:
         """At points of the unit cubes of the given patches."""
         positions, normals = np.empty((2, len(unit), self.dimension + 1))
-        for index in np.flatnonzero(np.bincount(patch)):
-            rows = patch == index
+        order, counts = np.argsort(patch), np.bincount(patch)
+        ends = np.cumsum(counts)
+        for index in np.flatnonzero(counts):
+            rows = order[ends[index] - counts[index] : ends[index]]
             positions[rows], normals[rows] = self.patches[index].at(unit[rows])
         return Sides(self, positions, normals, self.ranks[patch])
 
@@ -130,7 +148,8 @@ class Surfaces:
         reach = np.array([self._extent(index) for index in range(len(parts))])[patch]
         solid = ((high - low) * reach[:, None] > 2 * self.domain.frame.step).all(axis=1)
         patch, unit = patch[solid], np.vstack([part.points for part in parts])[solid]
-        return Cells(patch, low[solid], high[solid], shares[solid] * self.measures[patch], self.sides(patch, unit))
+        measures = shares[solid] * self.measures[patch]
+        return Cells(patch, unit, low[solid], high[solid], measures, self.sides(patch, unit))
 
     def rule(self, index: int, test: Test, size: float, breaks: Sequence[Break]) -> tuple[Array, Array]:
         """Nodes in a patch's unit cube, and the user's weights, for its part that passes a test."""

@@ -1,7 +1,8 @@
 """Gauss quadrature on the parts into which the zeros of some functions cut the unit cube.
 
 Lines along the last axis are cut at the zeros. The axis before it is cut wherever the pattern on those lines
-changes, so that every panel has a smooth integrand. Earlier axes are cut at planes and at the ends of closed pieces.
+changes, so that every panel has a smooth integrand. Earlier axes are cut at planes, at the ends of closed pieces
+and at hints.
 """
 
 from collections.abc import Callable
@@ -73,7 +74,8 @@ class Sweep:
         low, high = points.copy(), points + 1
         for axis in range(self._dimension - 1):
             line, a, b = self._panels(points, axis)
-            panel, nodes, shares = gauss(a, b, _share_out(line, b - a, count), clustered=self._curved.any())
+            clustered = bool(self._curved.any())
+            panel, nodes, shares = gauss(a, b, _share_out(line, b - a, count, clustered), clustered)
             points, low, high, weights = (each[line[panel]] for each in (points, low, high, weights))
             points[:, axis], low[:, axis], high[:, axis], weights = nodes, a[panel], b[panel], weights * shares
         line, a, b, _ = self._kept(points)
@@ -85,9 +87,8 @@ class Sweep:
         """About `size` nodes, and their weights."""
         strips = self.strips(max(2, round(size ** (1 / self._dimension))))
         count = max(2.0, size / (len(np.unique(strips.line)) or 1))
-        strip, nodes, weights = gauss(
-            strips.low[:, -1], strips.high[:, -1], _share_out(strips.line, strips.lengths, count), clustered=False
-        )
+        counts = _share_out(strips.line, strips.lengths, count, clustered=False)
+        strip, nodes, weights = gauss(strips.low[:, -1], strips.high[:, -1], counts, clustered=False)
         points = strips.points[strip]
         points[:, -1] = nodes
         return points, strips.weights[strip] * weights
@@ -98,7 +99,7 @@ class Sweep:
         return line_roots(self._levels, starts, axis, self._samples, self._curved, self._noise, self._rounding / 2)
 
     def _intervals(self, starts: Array) -> tuple[Array, Array, Array, Array, Array]:
-        """Between the zeros on each line: the line, both ends, a point inside, and the levels at the ends [count, 2]."""
+        """Between the zeros on each line: the line, both ends, a point inside, and the ends' levels [count, 2]."""
         line, roots, level = self._roots(starts, self._dimension - 1)
         line, a, b, ends = _between(len(starts), line, roots, self._tiny)
         return line, a, b, _moved(starts[line], -1, a + OFF_CENTRE * (b - a)), np.append(level, -1)[ends]
@@ -129,9 +130,14 @@ class Sweep:
         if axis < self._dimension - 2:
             corners = lattice([np.array([0.0, 1.0])] * self._dimension)
             cuts = self._roots(np.vstack([corners[corners[:, axis] == 0], self._seeds]), axis)[1]
+            for hint in self._hints if axis == 0 else ():
+                # These hints are not exact, and one beside a true cut would only waste nodes on a sliver.
+                if np.abs(np.append(cuts, [0, 1]) - hint).min() > 0.005:
+                    cuts = np.append(cuts, hint)
             return _between(count, np.repeat(np.arange(count), len(cuts)), np.tile(cuts, count), 1e-9)[:3]
         line, cuts = self._changes(starts, axis)
-        line, cuts = np.append(line, np.zeros(len(self._hints), dtype=int)), np.append(cuts, self._hints)
+        if axis == 0:
+            line, cuts = np.append(line, np.zeros(len(self._hints), dtype=int)), np.append(cuts, self._hints)
         line, a, b, _ = _between(count, line, cuts, 100 * self._tiny)
         inner, _, _, codes = self._kept(_moved(starts[line], axis, a + OFF_CENTRE * (b - a)))
         pattern = _digest(len(line), inner, codes)
@@ -163,7 +169,7 @@ def gauss(a: Array, b: Array, counts: Array, clustered: bool) -> tuple[Array, Ar
 
     Clustering them at the ends removes the square root with which a line leaves a curve that it touches.
     """
-    rules = [_unit_rule(int(count), bool(clustered)) for count in counts]
+    rules = [_unit_rule(int(count), clustered) for count in counts]
     interval = np.repeat(np.arange(len(a)), [rule.shape[1] for rule in rules])
     nodes, weights = np.hstack([np.empty((2, 0)), *rules])
     return interval, a[interval] + (b - a)[interval] * nodes, (b - a)[interval] * weights
@@ -180,11 +186,13 @@ def _unit_rule(count: int, clustered: bool) -> Array:
     return np.stack([nodes, weights])
 
 
-def _share_out(line: Array, lengths: Array, count: float) -> Array:
+def _share_out(line: Array, lengths: Array, count: float, clustered: bool) -> Array:
     """Divide each line's nodes among its intervals. Short ones get more than their share, to keep their order."""
     effort = np.sqrt(lengths)
     share = effort / np.bincount(line, effort)[line]
-    least = np.where(share > 0.02, np.clip(count // 4, 2, 8), 2)
+    # Clustering divides the degree of a rule by three.
+    parts = np.where(share > 0.02, 2, 12) if clustered else np.where(share > 0.02, 4, np.inf)
+    least = np.clip(count // parts, 2, 8)
     # The odd constant keeps equal shares clear of a tie, which rounding would break.
     return np.maximum(count * share + 0.4937, least).astype(int)
 
