@@ -7,6 +7,8 @@ from collections.abc import Iterable
 
 EMPTY = frozenset({"", "-", "--", "—", "nan", "-nan", "na", "n/a", "n.a.", "#n/a", "<na>", "null", "none"})
 PLAIN_SIGNS = str.maketrans({"−": "-", "–": "-", "\xa0": " ", "\u202f": " ", "\u2009": " ", "’": "'"})
+# Full-width forms only: Unicode's own folding would also turn 10² into 102.
+PLAIN_SIGNS |= {code: chr(code - 0xFEE0) for code in range(0xFF01, 0xFF5F)}
 UNSIGNED = r"(?:\d+(?:[.,]\d+|\.)?|[.,]\d+)(?:[ed][+-]?\d+)?"
 REAL = re.compile(rf"[+-]?{UNSIGNED}")
 COMPLEX = re.compile(rf"(?:[+-]?{UNSIGNED} ?[+-] ?|[+-]?){UNSIGNED}[ij]")

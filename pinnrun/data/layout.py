@@ -45,6 +45,9 @@ def find_layout(head: Sequence[Row], request: Request) -> tuple[Row | None, Row]
     def is_data(row: Row) -> bool:
         return row.numbers >= usual_numbers and row.texts <= usual_texts
 
+    def is_title(row: Row) -> bool:
+        return row.texts > (row.numbers if row.width >= typical.width else 0)
+
     # Nothing under a full row of data is a header: taking one there would drop rows.
     full = next(index for index in numeric if is_data(head[index]))
     above = [index for index in range(full) if not head[index].numbers]
@@ -54,7 +57,7 @@ def find_layout(head: Sequence[Row], request: Request) -> tuple[Row | None, Row]
     else:
         wide = [i for i in above if head[i].texts >= max(2, usual_numbers - 1) or typical.width == 1]
         if not wide:
-            return None, next(head[i] for i in numeric if head[i].numbers >= head[i].texts or i == full)
+            return None, next(head[i] for i in numeric if i == full or not is_title(head[i]))
         # Of a run of such rows, the first has the names and the others have units.
         header = wide[-1]
         while header - 1 in wide and not head[header].comment and head[header - 1].width == head[header].width:

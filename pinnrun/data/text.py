@@ -69,9 +69,10 @@ def rows_of(lines: Sequence[str], comments: set[int], delimiter: str) -> Iterato
 
 
 def choose_delimiter(heads: dict[str, list[Row]], request: Request) -> str:
-    """The one that cuts the rows into the most numbers."""
+    """The one that cuts the rows into the most numbers, with the least text left among them."""
     numbers = {mark: sum(row.numbers for row in head) for mark, head in heads.items()}
-    best = max(numbers, key=lambda mark: numbers[mark])
+    scraps = {mark: sum(row.texts for row in head if row.numbers) for mark, head in heads.items()}
+    best = max(numbers, key=lambda mark: (numbers[mark], -scraps[mark]))
     # Spaces and commas also occur within cells, as in `1 200;0,5`: any other mark that is in every row wins.
     for mark in ";|\t":
         rows = [row for row in heads[mark] if not row.comment]

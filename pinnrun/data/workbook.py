@@ -65,9 +65,10 @@ def as_sheet(rows: list[tuple[Any, ...]], request: Request) -> Sheet:
     spelt = (Row(number, ["" if cell is None else str(cell) for cell in row]) for number, row in enumerate(rows, 1))
     head = list(islice((row for row in spelt if row.width), HEAD_ROWS))
     header, first = find_layout(head, request)
-    body = [list(row) for row in rows[first.number - 1 :]]
+    body = rows[first.number - 1 :]
     headers = [cell.strip() for cell in header.cells] if header else []
     headers += [""] * (max(map(len, body)) - len(headers))
-    cells = pd.DataFrame(body, index=range(first.number, len(rows) + 1)).reindex(columns=range(len(headers)))
+    padded = [[*row, *[None] * (len(headers) - len(row))] for row in body]
+    cells = pd.DataFrame(padded, index=range(first.number, len(rows) + 1))
     typed = (cell for row in body[:HEAD_ROWS] for cell in row if isinstance(cell, str))
     return Sheet(headers, without_remarks(cells, headers), decimal_mark(typed, "."))
