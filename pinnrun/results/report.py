@@ -16,6 +16,15 @@ from pinnrun.results.wording import STATUSES, plus_minus
 if TYPE_CHECKING:
     from pinnrun.problem.model import Problem
 
+MEASURES = {
+    "spread": "true error",
+    "rel_l2": "relative L2 error",
+    "max": "largest error",
+    "mean": "mean error",
+    "focus_max": "largest in the focus",
+    "focus_mean": "mean in the focus",
+}
+
 
 def write_report(folder: Path, problem: Problem) -> Path:
     """Made from the folder's own files, so it can be written again at any time."""
@@ -64,11 +73,9 @@ def _numbers(metrics: Mapping[str, Any]) -> list[str]:
     credible = verdict.get("status") != "unreliable"
     of_outputs = verdict.get("estimated_output_error", {}) if credible else {}
     estimates = {**verdict.get("estimated_error", {}), **of_outputs} if credible else {}
-    errors = metrics.get("errors", {})
-    measures = list(dict.fromkeys(key for each in errors.values() for key in each))
-    headings = {"rel_l2": "relative L2 error", "max": "largest error", "mean": "mean error"}
+    errors = {name: each for name, each in metrics.get("errors", {}).items() if name not in metrics.get("unknowns", {})}
     rows = [
-        [name, _short(estimates.get(name)), *(_short(errors.get(name, {}).get(key)) for key in measures)]
+        [name, _short(estimates.get(name)), *(_short(errors.get(name, {}).get(key)) for key in MEASURES)]
         for name in dict.fromkeys([*estimates, *errors])
     ]
     values = [
@@ -84,9 +91,9 @@ def _numbers(metrics: Mapping[str, Any]) -> list[str]:
         parts.append(table(["", "value", "truth", "relative error"], values))
         parts.append(tag("p", "± is an output's estimated error, and an unknown's standard deviation.", class_="note"))
     if rows:
-        parts.append(table(["", "estimated error", *(headings.get(key, key) for key in measures)], rows))
-        notes = ["A field's estimated error is its RMS error over its RMS variation: an estimate, not a bound."]
-        notes = (notes if estimates else []) + (["Other columns are measured against the reference."] if errors else [])
+        parts.append(table(["", "estimated error", *MEASURES.values()], rows))
+        notes = ["A field's estimated and true error are its RMS error over its RMS variation."]
+        notes += ["The estimate is made without any reference, and is not a bound."] if estimates else []
         parts.append(tag("p", " ".join(notes), class_="note"))
     return parts
 

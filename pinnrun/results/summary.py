@@ -17,6 +17,10 @@ MOST_PRINTED = 40
 WIDEST_CELL = 40
 # Left to summary.csv, so that the page's table fits a screen.
 DETAIL = ("max_error.", "std.", "loss", "stop_reason", "folder")
+LEGEND = (
+    "error is the relative L2 error against the reference. estimated_error is in the measure of tolerance, and means "
+    "nothing where the verdict is unreliable. summary.csv has more columns, at full precision."
+)
 
 
 def write_summary(runs: Sequence[Path], out: Path, labels: Mapping[Path, str] | None = None) -> str:
@@ -26,26 +30,39 @@ def write_summary(runs: Sequence[Path], out: Path, labels: Mapping[Path, str] | 
     names = {**_names(runs), **(labels or {})}
     records = [read_record(run, names[run]) for run in runs]
     keys = differing(records)
-    columns = _columns(records, keys, out)
     (out / "figures").mkdir(parents=True, exist_ok=True)
-    write_csv(out / "summary.csv", columns)
+    write_csv(out / "summary.csv", _columns(records, keys, out))
 
-    drawn = choose(records, keys)
-    pictures = [
-        picture(save(sheet, out / "figures" / f"{name}.png"), title, caption)
-        for name, (title, caption, sheet) in {
-            **trends(records, keys),
-            **side_by_side(drawn, keys, labelled=bool(labels), of=len(records)),
-        }.items()
-    ]
-    brief = _brief(columns, keys)
+    problems = _by_problem(records)
     counts = Counter(record.metric("verdict", "status") or record.status for record in records)
     tally = f"Runs: {len(records)}" + "".join(f"; {status}: {count}" for status, count in counts.items()) + "."
-    problems = ", ".join(dict.fromkeys(str(r.settings["problem"]) for r in records if "problem" in r.settings))
-    title = f"Runs of {problems}" if problems else "Runs"
-    body = [tag("h1", title), tag("p", tally, class_="note"), *_tables(records, brief, columns["folder"]), *pictures]
-    write_page(out / "report.html", title, body)
-    return _printed(brief)
+    title = f"Runs of {', '.join(problems)}" if any(problems) else "Runs"
+    body: list[str] = [tag("h1", title), tag("p", tally, class_="note")]
+    printed = []
+    for problem, group in problems.items():
+        own_keys = differing(group)
+        columns = _columns(group, own_keys, out)
+        brief = _brief(columns, own_keys)
+        body += [tag("h2", problem) if len(problems) > 1 else "", _table(group, brief, columns["folder"])]
+        printed.append((f"{problem}:\n" if len(problems) > 1 else "") + _printed(brief))
+    body += [tag("p", LEGEND, class_="note"), *_failures(records)]
+    try:
+        named = bool(labels)
+        sheets = trends(records, keys, named) | side_by_side(choose(records, keys), keys, named, of=len(records))
+        for name, (heading, caption, sheet) in sheets.items():
+            body.append(picture(save(sheet, out / "figures" / f"{name}.png"), heading, caption))
+    finally:
+        write_page(out / "report.html", title, body)
+    return "\n\n".join(printed)
+
+
+def _by_problem(records: Sequence[Record]) -> dict[str, list[Record]]:
+    """Different problems have few columns in common. A run with no config goes with the first problem."""
+    names = [shown(record.settings.get("problem")) for record in records]
+    groups: dict[str, list[Record]] = {}
+    for name, record in zip(names, records, strict=True):
+        groups.setdefault(name or next(filter(None, names), ""), []).append(record)
+    return groups
 
 
 def _names(runs: Sequence[Path]) -> dict[Path, str]:
@@ -97,7 +114,7 @@ def _brief(columns: Mapping[str, Sequence[Any]], keys: Sequence[str]) -> dict[st
     }
 
 
-def _tables(records: Sequence[Record], brief: Mapping[str, Sequence[str]], folders: Sequence[str]) -> list[str]:
+def _table(records: Sequence[Record], brief: Mapping[str, Sequence[str]], folders: Sequence[str]) -> str:
     cells = {name.replace(".", ".\u200b"): list(column) for name, column in brief.items()}
     for row, (record, folder) in enumerate(zip(records, folders, strict=True)):
         if (record.folder / "report.html").exists():
@@ -105,14 +122,13 @@ def _tables(records: Sequence[Record], brief: Mapping[str, Sequence[str]], folde
             cells["run"][row] = tag("a", cells["run"][row], href=link)
         for name in ("status", "verdict"):
             cells[name][row] = cells[name][row] and tag("span", cells[name][row], class_=cells[name][row])
-    parts: list[str] = [table(list(cells), list(zip(*cells.values(), strict=True)))]
-    legend = "error is the relative L2 error against the reference; estimated_error is in the measure of tolerance."
-    parts.append(tag("p", legend, " summary.csv has more columns, at full precision.", class_="note"))
+    return table(list(cells), list(zip(*cells.values(), strict=True)))
+
+
+def _failures(records: Sequence[Record]) -> list[str]:
     failed = [record for record in records if record.status == "failed"]
-    if failed:
-        reasons = (tag("li", tag("b", each.label), f": {shown(each.metric('stop_reason'))}") for each in failed)
-        parts += [tag("h2", "Failed runs"), tag("ul", *reasons)]
-    return parts
+    reasons = [tag("li", tag("b", each.label), f": {shown(each.metric('stop_reason'))}") for each in failed]
+    return [tag("h2", "Failed runs"), tag("ul", *reasons)] if failed else []
 
 
 def _printed(brief: Mapping[str, Sequence[str]]) -> str:

@@ -85,6 +85,7 @@ def test_a_field_known_up_to_a_constant_is_shifted_at_each_time():
     problem = problem_from(SHEET, fields={"u": {"up_to": "constant"}})
     sheets, _ = compose(view_of(problem, u="x^2 + y + 100*t^2"))
     assert max(panel.image.values.max() for panel in sheets["solution"].rows[2]) < 1e-9
+    assert np.ptp(sheets["solution"].rows[0][0].image.limits) == pytest.approx(3)
     assert sheets["error_against_time"].rows[0][0].series[0].y.max() < 1e-9
 
 
@@ -111,6 +112,13 @@ def test_a_chosen_line_shows_fields_and_outputs():
     sheets, _ = compose(view_of(problem_from(PLATE, figures={"lines": [{"y": "k/4"}]})))
     assert [row[0] for row in titles(sheets["lines"])] == ["u at y = 0.75", "flux at y = 0.75"]
     assert sheets["lines"].rows[1][0].series[0].y == pytest.approx(-3 * 1.75)
+
+
+def test_a_constant_reference_does_not_blow_a_tiny_error_up():
+    problem = problem_from(PLATE, outputs={"twist": "5*u_xy"}, figures={"lines": [{"y": 1}]})
+    sheets, _ = compose(view_of(problem, u="x*y + x + 1e-6*x^2*y"))
+    assert sheets["solution"].rows[1][0].image.limits == pytest.approx((4.5, 5.5))
+    assert np.ptp(sheets["lines"].rows[1][0].y_range) > 1
 
 
 def test_the_spectrum_follows_each_frequency():

@@ -114,3 +114,38 @@ def test_users_text_stays_text(tmp_path, text):
 def test_a_summary_needs_no_torch():
     code = "import sys, pinnrun.results.summary, pinnrun.results.figures.sheet; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
+
+
+def test_a_run_that_blew_up_does_not_flatten_the_others(tmp_path):
+    runs = [make_run(tmp_path / str(n), height=n, schedule=causal(n)) for n in (1, 2, 10**6)]
+    ((_, _, sheet),) = side_by_side(*records_of(runs), labelled=False, of=3).values()
+    assert [(panel.image.limits[1], panel.image.bar) for panel in sheet.rows[0]] == [(2, False), (2, True), (1e6, True)]
+
+
+def test_a_baseline_without_the_swept_value_stands_beside_the_trend(tmp_path):
+    runs = [make_run(tmp_path / str(n), 1 / n, schedule=causal(n)) for n in (1, 10, 100)]
+    runs.append(make_run(tmp_path / "naive", 7, schedule={"name": "naive"}))
+    sheets = {name: sheet.rows[0][0] for name, (_, _, sheet) in trends(*records_of(runs), labelled=True).items()}
+    assert list(sheets) == ["error_against_schedule_epsilon", "error_of_each_run"]
+    assert list(sheets["error_against_schedule_epsilon"].series[1].y) == [1, 0.1, 0.01]
+    assert list(sheets["error_of_each_run"].series[0].x) == [1, 0.1, 0.01, 7]
+
+
+def test_two_swept_values_give_a_curve_for_each_value_of_the_other(tmp_path):
+    runs = [
+        make_run(
+            tmp_path / f"{epsilon}-{points}", epsilon / points, schedule=causal(epsilon), sampler={"points": points}
+        )
+        for epsilon in (1, 2)
+        for points in (10, 100)
+    ]
+    panel = trends(*records_of(runs))["error_against_sampler_points"][2].rows[0][0]
+    curves = {series.label: list(series.y) for series in panel.series if series.label}
+    assert curves == {"epsilon=1": [0.1, 0.01], "epsilon=2": [0.2, 0.02]}
+
+
+def test_each_problem_has_a_table_of_its_own(tmp_path):
+    runs = [make_run(tmp_path / "a"), make_run(tmp_path / "b", problem={"name": "wave"})]
+    rows, _, printed = summarised(runs, tmp_path)
+    assert [row["problem"] for row in rows] == ["heat", "wave"]
+    assert [table.splitlines()[0] for table in printed.split("\n\n")] == ["heat:", "wave:"]

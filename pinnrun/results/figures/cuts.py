@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 LINE_POINTS = 801
 PLANE_POINTS = 128
+SPACE_TIME_POINTS = 181
 SLICE_POINTS = 72
 
 
@@ -133,7 +134,8 @@ def cuts_through(view: RunView, axes: Sequence[int]) -> list[Cut]:
     problem = view.problem
     masked = set(problem.space_axes) <= set(axes)
     if len(axes) <= 2:
-        return [Cut(view, time_first(problem, axes), {}, LINE_POINTS if len(axes) == 1 else PLANE_POINTS, masked)]
+        count = LINE_POINTS if len(axes) == 1 else SPACE_TIME_POINTS if problem.time_axis in axes else PLANE_POINTS
+        return [Cut(view, time_first(problem, axes), {}, count, masked)]
     space = [axis for axis in axes if axis != problem.time_axis]
     middle = (problem.low + problem.high) / 2
 

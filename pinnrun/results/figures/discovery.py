@@ -44,7 +44,7 @@ def data(view: RunView) -> Rows:
             misfit = Series(values, view.solution.evaluate(expression, points) - values, style=_marks(values))
             rows.append(
                 [
-                    replace(over, title=f"{over.title}{label} with {observation.name} ({len(given):,})"),
+                    replace(over, title=f"{label}{over.title} with {observation.name} ({len(given):,})"),
                     Panel("solution less data", f"measured {label}", series=[misfit]),
                 ]
             )
@@ -64,14 +64,16 @@ def _over_solution(view: RunView, expression: sp.Expr, points: Array, values: Ar
         times = frames_of(problem, points)
         if times is not None and len(times) <= MOST_TIMES:
             space = problem.space_axes[0]
-            series = [Series(points[:, space], values, "data", _marks(values), "black")]
+            series = []
             for number, time in enumerate(times):
                 line = Cut(view, (space,), {problem.time_axis: time}, LINE_POINTS)
-                series.append(Series(line.ticks[0], line.evaluate(expression), line.where, color=number))
+                then = points[:, problem.time_axis] == time
+                series.append(Series(points[then, space], values[then], f"data, {line.where}", _marks(values), number))
+                series.append(Series(line.ticks[0], line.evaluate(expression), "solution", color=number))
             return frame(view, [space], "", series)
     panel = cut.panel("", cut.evaluate(expression))
     dots = Series(points[:, cut.axes[0]], points[:, cut.axes[1]], style="specks", color="black")
-    return replace(panel, title=f"at {cut.where}\n" if cut.fixed else "", series=[*panel.series, dots])
+    return replace(panel, title=f" at {cut.where}," if cut.fixed else "", series=[*panel.series, dots])
 
 
 def identified(view: RunView) -> list[str]:

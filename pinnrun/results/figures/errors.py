@@ -63,7 +63,8 @@ def against_time(view: RunView) -> list[Panel]:
             series.append(Series(times, means, "true", "line" if len(times) > 12 else "marked"))
         if view.verdict and len(view.verdict.points) and field.name in view.verdict.maps:
             times, means = _means(view, view.verdict.points, view.verdict.maps[field.name], False)
-            series.append(Series(times, means, "estimated", "dashed", 1))
+            label = "estimated, not credible" if view.verdict.status == "unreliable" else "estimated"
+            series.append(Series(times, means, label, "dashed", 1))
         if series:
             panels.append(frame(view, [axis], f"mean error of {field.name}", series, log_y=True))
     return panels

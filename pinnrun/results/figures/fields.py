@@ -9,7 +9,7 @@ from pinnrun.arrays import Array
 from pinnrun.results.figures.choices import read_choices
 from pinnrun.results.figures.cuts import LINE_POINTS, Cut, chosen_times, cuts_through, frame
 from pinnrun.results.figures.panels import Panel, Series, in_rows, shared
-from pinnrun.results.figures.samples import Sample, sample, thinned
+from pinnrun.results.figures.samples import CENTRED, Sample, sample, thinned
 from pinnrun.results.figures.view import RunView
 from pinnrun.results.quantities import quantities, varying_axes
 
@@ -54,7 +54,7 @@ def maps(each: Sample) -> list[Panel]:
     solution = each.cut.panel(each.label, each.values)
     if each.reference is None or each.error is None:
         return [solution]
-    error = each.cut.panel(f"error of {each.label}", each.error, error=True)
+    error = each.cut.panel(f"error of {each.label.removesuffix(CENTRED)}", each.error, error=True)
     return [*shared([solution, each.cut.panel("reference", each.reference)], also=_around([each])), error]
 
 
@@ -71,12 +71,16 @@ def _slices(samples: Sequence[Sample]) -> Rows:
     known = [(each, each.reference, each.error) for each in samples if each.reference is not None]
     solutions = [each.cut.panel(each.label, each.values) for each in samples]
     if len(known) < len(samples):
-        return [shared(solutions), *(maps(each) for each, _, _ in known)]
+        return [*_wrapped(shared(solutions)), *(maps(each) for each, _, _ in known)]
     both = shared([*solutions, *(each.cut.panel("reference", reference) for each, reference, _ in known)])
-    top = both[: len(samples)]
-    top[-1] = replace(top[-1], image=top[-1].image and replace(top[-1].image, bar=True))
     errors = [each.cut.panel("error", error, error=True) for each, _, error in known if error is not None]
-    return [top, both[len(samples) :], shared(errors)]
+    return [*_wrapped(both[: len(samples)]), *_wrapped(both[len(samples) :]), *_wrapped(shared(errors))]
+
+
+def _wrapped(panels: Sequence[Panel]) -> Rows:
+    """Rows that fit a page, each with a colour bar at its end."""
+    rows = in_rows(panels, 4 if len(panels) == 4 else 3)
+    return [[*row[:-1], replace(row[-1], image=row[-1].image and replace(row[-1].image, bar=True))] for row in rows]
 
 
 def curves(samples: Sequence[Sample], labels: Sequence[str] = (), where: str = "") -> list[Panel]:

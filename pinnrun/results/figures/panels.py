@@ -7,8 +7,8 @@ import numpy as np
 
 from pinnrun.arrays import Array
 
-# A logarithmic colour scale spans at most this many decades below the largest value of each of its images.
-DECADES = 3
+# A logarithmic colour scale reaches this many decades below the median of each of its images.
+DECADES = 1.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,8 +94,9 @@ def span(arrays: Sequence[Array], log: bool = False) -> tuple[float, float]:
 def colour_limits(images: Sequence[Image]) -> tuple[float, float]:
     low, high = span([image.values for image in images], images[0].log)
     if images[0].log:
-        least_peak = min(span([image.values], True)[1] for image in images)
-        return max(low, least_peak / 10 ** (DECADES if len(images) == 1 else DECADES - 1)), high
+        positive = [image.values[image.values > 0] for image in images]
+        typical = min([high, *(float(np.median(values)) for values in positive if len(values))])
+        return max(low, typical / 10**DECADES), high
     return (0.0, high) if images[0].error else (low, high)
 
 

@@ -12,13 +12,13 @@ from pinnrun.results.figures import discovery, errors, fields, training
 from pinnrun.results.figures.choices import check_figures
 from pinnrun.results.figures.panels import Panel, Sheet, in_rows
 from pinnrun.results.figures.preview import TRAINING, Preview, write_preview
-from pinnrun.results.figures.samples import Sample
+from pinnrun.results.figures.samples import CENTRED, Sample
 from pinnrun.results.figures.spectrum import spectrum, take_snapshot
 from pinnrun.results.figures.view import RunView
 
 __all__ = ["RunView", "check_figures", "draw_figures", "take_snapshot"]
 
-ROWS_ON_A_SHEET = 6
+ROWS_ON_A_SHEET = 9
 PREVIEWED = 4
 
 
@@ -84,7 +84,8 @@ def compose(view: RunView, attempt: Callable[..., Any] = operator.call) -> tuple
     if formulas := made(discovery.identified):
         sheets["equation"] = Sheet([], formulas)
     shown = [*sampled.get("solution", []), *sampled.get("unknown_fields", [])][:PREVIEWED]
-    preview = {samples[-1].label: _side_by_side(samples[-1], estimates) for samples in shown}
+    telling = [next((each for each in samples[::-1] if each.reference is not None), samples[-1]) for samples in shown]
+    preview = {each.label: _side_by_side(each, estimates) for each in telling}
     chosen = [*points[:1], *over_time[:1], *spectral[2:], *history[:2]]
     return sheets, preview | {TRAINING: {panel.title: panel for panel in chosen}}
 
@@ -92,8 +93,8 @@ def compose(view: RunView, attempt: Callable[..., Any] = operator.call) -> tuple
 def _side_by_side(each: Sample, estimates: Mapping[str, Panel]) -> dict[str, Panel]:
     """The solution and its error, true if known and else estimated, on a logarithmic scale that runs can share."""
     solution, *others = fields.curves([each]) if len(each.cut.axes) == 1 else fields.maps(each)
-    error = others[-1] if others else estimates.get(each.label.strip("|"))
+    error = others[-1] if others else estimates.get(each.label.strip("|").removesuffix(CENTRED))
     if error is None:
         return {"solution": solution}
     error = replace(error, image=replace(error.image, log=True)) if error.image else replace(error, log_y=True)
-    return {"solution": solution, "error": error}
+    return {"solution": solution, "error": error} | ({"reference": others[0]} if len(others) == 2 else {})

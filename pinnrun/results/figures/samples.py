@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from pinnrun.problem.model import Problem
 
 MOST_ROWS = 100_000
+CENTRED = " less its mean"
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,12 +55,15 @@ def sample(name: str, expression: sp.Expr, cut: Cut) -> list[Sample]:
     """One sample of a real quantity. Three of a complex one: its modulus, real part and imaginary part."""
     values = cut.evaluate(expression)
     known = _known(name, expression, cut, values)
-    if known and is_free(cut.problem, name):
+    if is_free(cut.problem, name):
+        # The free constant differs from one time to the next, and would use up a scale that several times share.
         across = tuple(place for place, axis in enumerate(cut.axes) if axis != cut.problem.time_axis)
         if across:
-            gap = known[0] - known[1]
-            shift = np.nansum(gap, across, keepdims=True) / np.maximum(np.isfinite(gap).sum(across, keepdims=True), 1)
-            name, values, known = f"{name} (shifted)", values + shift, (known[0], known[1] + shift, known[2])
+            mean = _mean(values, across)
+            name, values = name + CENTRED, values - mean
+            if known:
+                true, found, known_at = known
+                known = true + _mean(found - true, across) - mean, found - mean, known_at
         else:
             known = None
     parts = {name: np.real}
@@ -72,6 +76,10 @@ def sample(name: str, expression: sp.Expr, cut: Cut) -> list[Sample]:
         Sample(label, cut, part(values), part(true), np.abs(part(found) - part(true)), known_at)
         for label, part in parts.items()
     ]
+
+
+def _mean(values: Array, axes: tuple[int, ...]) -> Array:
+    return np.nansum(values, axes, keepdims=True) / np.maximum(np.isfinite(values).sum(axes, keepdims=True), 1)
 
 
 def _known(name: str, expression: sp.Expr, cut: Cut, values: Array) -> tuple[Array, Array, Array | None] | None:

@@ -4,6 +4,7 @@ Every box is placed by arithmetic, in inches, and drawn straight on the renderer
 their ticks would take most of a small run's time.
 """
 
+import textwrap
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
@@ -57,7 +58,7 @@ class _Box:
     """A panel with its ticks, and the room that it needs."""
 
     def __init__(self, panel: Panel) -> None:
-        self.panel = panel
+        self.panel, self.title = panel, [panel.title]
         self.width, self.height = _size(panel)
         across, up = [series.x for series in panel.series], [series.y for series in panel.series]
         x_range = panel.x_range or padded(span(across, panel.log_x), panel.log_x)
@@ -103,7 +104,11 @@ def _lay_out(sheet: Sheet) -> Canvas:
     lefts = [max((box.left for box in column), default=0) for column in columns]
     bodies = [max((max(box.width + box.right, 2.2) for box in column), default=0) for column in columns]
     rows = [[box for (r, _), box in boxes.items() if r == at] for at in range(len(sheet.rows))]
-    heads = [ABOVE + LINE * max((box.panel.title.count("\n") for box in row), default=0) for row in rows]
+    for (_, c), box in boxes.items():
+        letters = int(bodies[c] / 0.076)
+        parts = box.panel.title.split("\n")
+        box.title = [line for part in parts for line in textwrap.wrap(part, letters, max_lines=2, placeholder="…")]
+    heads = [ABOVE + LINE * (max((len(box.title) for box in row), default=1) - 1) for row in rows]
     heights = [max((max(box.height, LINE * len(box.labelled)) for box in row), default=0) + BELOW for row in rows]
     top = FORMULA * len(sheet.formulas) + 0.05
     width, height = (sum(lefts) + sum(bodies) or 9) + 0.15, top + sum(heads) + sum(heights)
@@ -114,11 +119,11 @@ def _lay_out(sheet: Sheet) -> Canvas:
     for (r, c), box in boxes.items():
         x = sum(lefts[: c + 1]) + sum(bodies[:c])
         y = height - top - sum(heads[: r + 1]) - sum(heights[:r]) - box.height
-        _draw(canvas, box, (x, y, box.width, box.height), bodies[c])
+        _draw(canvas, box, (x, y, box.width, box.height))
     return canvas
 
 
-def _draw(canvas: Canvas, box: _Box, area: Area, room: float) -> None:
+def _draw(canvas: Canvas, box: _Box, area: Area) -> None:
     panel, (left, bottom, width, height) = box.panel, area
     if panel.image:
         canvas.fill(_pixels(panel.image), area)
@@ -135,8 +140,8 @@ def _draw(canvas: Canvas, box: _Box, area: Area, room: float) -> None:
     canvas.write(_short(panel.x_label, 48), left + width / 2, bottom - 0.39, share=0.5)
     aside = left - _text_width(box.y.labels) - 0.2
     canvas.write(_short(panel.y_label, 30), aside, bottom + height / 2, share=0.5, upward=True)
-    for number, line in enumerate(reversed(panel.title.split("\n"))):
-        canvas.write(_short(line, int(room / 0.076)), left, bottom + height + 0.08 + LINE * number, size=10)
+    for number, line in enumerate(reversed(box.title)):
+        canvas.write(line, left, bottom + height + 0.08 + LINE * number, size=10)
     if box.bar and panel.image:
         bar = (left + width + 0.1, bottom, BAR, height)
         canvas.fill(_colours(panel.image, np.linspace(0, 1, 256)[None]), bar)

@@ -20,9 +20,9 @@ BINS = 20
 def points(view: RunView) -> list[Panel]:
     """The collocation points of each place, seen along the other coordinates where there are more than two."""
     problem = view.problem
-    # A constraint is a number, and its one row is no point of the domain.
-    constraints = {term.name for term in problem.terms if term.place == NOWHERE}
-    sets = {place: rows for place, rows in view.collocation.items() if len(rows) and place not in constraints}
+    # A constraint's one row is no point of the domain, and observations have a figure of their own.
+    others = {term.name for term in problem.terms if term.place == NOWHERE} | {o.name for o in problem.observations}
+    sets = {place: rows for place, rows in view.collocation.items() if len(rows) and place not in others}
     if not sets:
         return []
     shown = {place: rows[thinned(len(rows), MOST_DOTS)] for place, rows in sets.items()}

@@ -15,35 +15,47 @@ MOST_CURVES = 8
 MOST_NAMES = 30
 
 
-def trends(records: Sequence[Record], keys: Sequence[str]) -> dict[str, tuple[str, str, Sheet]]:
-    """A title, a caption and a sheet, by the name of its file."""
+def trends(records: Sequence[Record], keys: Sequence[str], labelled: bool = False) -> dict[str, tuple[str, str, Sheet]]:
+    """A title, a caption and a sheet, by the name of its file.
+
+    Runs that are `labelled`, as an experiment's are, get one chart by those names, and a trend only for numbers.
+    """
     finished = [record for record in records if record.status == "finished" and record.settings]
-    measures = _measures(finished)
+    sheets: dict[str, tuple[str, str, Sheet]] = {}
     swept: list[str] = []
     for key in [key for key in keys if key != "seed"] or keys:
-        several = len({record.settings.get(key) for record in finished}) > 1
-        if several and not any(_determines(finished, old, key) and _determines(finished, key, old) for old in swept):
-            swept.append(key)
-    sheets = {}
-    for key in swept[:MOST_KEYS] if measures else ():
-        others = [other for other in swept if other != key and not _determines(finished, key, other)]
-        others = [other for other in others if not _determines(finished, other, key)]
-        pooled = len({tuple(record.settings.get(other) for other in others) for record in finished}) > MOST_CURVES
-        panels = [_panel(title, errors, key, [] if pooled else others) for title, errors in measures.items()]
-        over = "all finished runs with that value" if pooled else "the finished runs that share it, such as its seeds"
+        given = [record for record in finished if _is_number(record.settings.get(key))]
+        numeric = len({record.settings[key] for record in given}) > (1 if len(given) == len(finished) else 2)
+        runs = given if numeric else finished
+        others = [other for other in keys if other not in (key, "seed") and not _go_together(runs, key, other)]
+        others = [other for other in others if len({record.settings.get(other) for record in runs}) > 1]
+        curves = {_values(record, others) for record in runs}
+        # A trend needs two runs that differ in this value alone.
+        alone = len({_values(record, [key, *others]) for record in runs}) > len(curves)
+        repeated = any(_go_together(runs, key, old) for old in swept)
+        if not alone or repeated or (labelled and not numeric) or len(swept) == MOST_KEYS or not _measures(runs):
+            continue
+        swept.append(key)
+        pooled = len(curves) > MOST_CURVES
+        panels = [_panel(title, errors, key, [] if pooled else others) for title, errors in _measures(runs).items()]
+        over = "all finished runs with that value" if pooled else "the seeds, if there are several"
         name = "error_against_" + "".join(letter if letter.isalnum() else "_" for letter in key)[-80:]
         caption = f"A dot is the median, and its bar the range, over {over}."
         sheets[name] = (f"Error against {key}", caption, Sheet(in_rows(panels, 2)))
+    covered = swept and all(record.settings.get(key) is not None for record in finished for key in swept)
+    if 1 < len(finished) <= MOST_NAMES and not covered and (measures := _measures(finished)):
+        panels = [_by_run(title, errors) for title, errors in measures.items()]
+        sheets["error_of_each_run"] = ("Error of each run", "Further left is better.", Sheet(in_rows(panels, 2)))
     return sheets
 
 
 def _measures(records: Sequence[Record]) -> dict[str, dict[Record, float]]:
-    """Errors of the unknowns and the fields; where no reference is known, the estimates."""
+    """Errors of the unknowns and the fields; where no reference is known, the credible estimates."""
     found: dict[str, dict[Record, float]] = defaultdict(dict)
     for record in records:
         errors = {f"relative error of {n}": record.metric("unknowns", n, "error") for n in record.section("unknowns")}
         errors |= {f"relative error of {n}": record.metric("errors", n, "rel_l2") for n in record.section("errors")}
-        if not record.section("errors"):
+        if not record.section("errors") and record.metric("verdict", "status") != "unreliable":
             errors |= {f"estimated error of {n}": e for n, e in record.section("verdict", "estimated_error").items()}
         for title, error in errors.items():
             if isinstance(error, int | float):
@@ -51,9 +63,19 @@ def _measures(records: Sequence[Record]) -> dict[str, dict[Record, float]]:
     return dict(list(found.items())[:MOST_MEASURES])
 
 
-def _determines(records: Sequence[Record], key: str, other: str) -> bool:
-    pairs = {(record.settings.get(key), record.settings.get(other)) for record in records}
-    return len(pairs) == len({value for value, _ in pairs})
+def _values(record: Record, keys: Sequence[str]) -> tuple[Any, ...]:
+    return tuple(record.settings.get(key) for key in keys)
+
+
+def _go_together(records: Sequence[Record], key: str, other: str) -> bool:
+    """Whether each key's value fixes the other's."""
+    pairs = {_values(record, [key, other]) for record in records}
+    return len(pairs) == len({first for first, _ in pairs}) == len({second for _, second in pairs})
+
+
+def _by_run(title: str, errors: Mapping[Record, float]) -> Panel:
+    dots = Series(np.array(list(errors.values())), np.arange(len(errors)), style="discs")
+    return Panel(title, "error", series=[dots], log_x=True, y_names=[record.label for record in errors])
 
 
 def _is_number(value: Any) -> bool:
