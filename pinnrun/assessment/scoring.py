@@ -76,7 +76,7 @@ def _measures(found: Array, true: Array, scale: float | None) -> dict[str, float
     gaps = np.abs(found - true)
     error = np.sqrt(np.mean(gaps**2))
     size = np.sqrt(np.mean(np.abs(true) ** 2))
-    variation = np.std(true)
+    variation = float(np.std(true))
     if variation <= 1e-12 * size:
         variation = scale or size or 1.0
     return {

@@ -29,7 +29,8 @@ def path_for(evolution: Evolution, data: Mapping[str, Mapping[str, Array]]) -> P
         digest.update(sp.srepr(list(expressions)).encode())
         # A table's rows are kept as they were read, so its factors show only in its values.
         for table in sorted({type(call) for each in expressions for call in each.atoms(Tabulated)}, key=str):
-            digest.update(repr(table.span).encode() + table._imp_(np.linspace(*table.span, 4097)).tobytes())
+            at = np.linspace(table.span[0], table.span[1], 4097)
+            digest.update(at.tobytes() + table._imp_(at).tobytes())
     for key, columns in data.items():
         if key.startswith("tables."):
             for column in columns.values():

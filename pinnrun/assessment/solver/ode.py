@@ -43,7 +43,9 @@ def solve_ode(evolution: Evolution) -> Answer:
             solver = DOP853(leg, t, state, stop, rtol=rtol, atol=rtol * sizes, max_step=(end - begin) / least)
             while solver.status == "running":
                 solver.step()
-                if solver.status == "failed" or len(steps) == most:
+                # A pace that would take ten times the most steps shows stiffness, which another method deals with.
+                too_slow = len(steps) > most / 10 + 10 * most * (solver.t - begin) / (end - begin)
+                if solver.status == "failed" or len(steps) == most or too_slow:
                     raise Unsolved(f"it could not get past t = {solver.t:.4g}")
                 steps.append(solver.dense_output())
             t, state = stop, solver.y

@@ -70,10 +70,11 @@ def _check_ranges(problem: Problem, forward: Problem) -> None:
 
 
 def _compute(evolution: Evolution) -> Answer:
-    # Each method is imported when it is needed: SciPy takes longer to load than a cached answer does.
+    """A method that needs SciPy is imported only when it is used: that takes longer than to load an answer."""
     # A coarse attempt may overflow. Each method sees that in its values.
     with np.errstate(all="ignore"):
-        if not np.isfinite(evolution.initial_state(np.linspace(*(evolution.span or (0, 0)), 1000)[1:-1])).all():
+        low, high = evolution.span or (0.0, 0.0)
+        if not np.isfinite(evolution.initial_state(np.linspace(low, high, 1000)[1:-1])).all():
             raise Unsolved("the initial state is not finite")
         earlier = ""
         try:
