@@ -20,7 +20,8 @@ _HINTS = {
     "'": "Write a derivative as u_x or d(u, x).",
     "|": "Write abs(f), or `or` between conditions.",
     "&": "Write `and` between conditions.",
-    "−": "Write a plain minus sign, -.",
+    **dict.fromkeys("−–—", "Write a plain minus sign, -."),
+    **dict.fromkeys("·×⋅", "Write a product with *."),
 }
 
 

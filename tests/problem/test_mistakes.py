@@ -44,6 +44,7 @@ CHANGES = [
     (ROD, "u_t =", "u_t ==", "heat"),
     (ROD, "u_t =", "u_t -", "left = right"),
     (ROD, "u_xx", "u''", "u_x"),
+    (ROD, "k*u_xx", "–k*u_xx", "minus"),
     (ROD, "u_t =", "i*u_t =", "complex: true"),
     (ROD, "k: 0.5", "k: 0,5", "parameters.k", "decimal point"),
     (ROD, "k: 0.5", "k: 0.5 W", "parameters.k"),
