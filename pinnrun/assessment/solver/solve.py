@@ -51,8 +51,8 @@ def solve(problem: Problem, forward: Problem, say: Callable[[str], None]) -> Sol
     except Unsolved as reason:
         raise BadInput(
             f"{problem.name}: `reference: solver` cannot solve this problem: {reason}.\n"
-            "Give it what it lacks under reference.solver.conditions, score against `exact` or a file instead, "
-            "or train unscored with problem.reference=null."
+            "Missing conditions go under reference.solver.conditions. Else give a file as `reference`, or set "
+            "problem.reference=null, which scores against `exact` if there is one."
         ) from None
     say(f"Reference: {answer.method}; accurate to about {answer.accuracy:.0e}.")
     return Solved(problem, evolution, answer)
