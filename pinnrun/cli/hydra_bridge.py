@@ -31,8 +31,12 @@ from pinnrun.errors import BadInput
 
 Answer = TypeVar("Answer")
 PLUGINS = {"joblib": "joblib", "submitit_local": "submitit", "submitit_slurm": "submitit"}
-# Hydra's default is to give up at the first time limit, for programs that cannot resume.
-REQUEUES = "hydra.launcher.max_num_timeout=20"
+LAUNCHER_DEFAULTS = {
+    # Hydra's default is to give up at the first time limit, for programs that cannot resume.
+    "submitit_slurm": ["hydra.launcher.max_num_timeout=20"],
+    # A local job's clock runs while it waits for a core, so an hour is too short. This is 30 days.
+    "submitit_local": ["hydra.launcher.timeout_min=43200"],
+}
 
 
 class Bridge:
@@ -44,7 +48,7 @@ class Bridge:
         self.launcher = dict(map(split_override, overrides)).get("hydra/launcher", "basic")
         if self.launcher in PLUGINS and self.launcher not in self._loader.get_group_options("hydra/launcher"):
             raise BadInput(f"hydra/launcher={self.launcher} needs: pip install hydra-{PLUGINS[self.launcher]}-launcher")
-        self._overrides = [REQUEUES, *overrides] if self.launcher == "submitit_slurm" else list(overrides)
+        self._overrides = [*LAUNCHER_DEFAULTS.get(self.launcher, ()), *overrides]
         self.config = self._compose()
 
     def resolve(self, pattern: str, job: Job, swept: Mapping[str, str], number: int = 0) -> str:

@@ -3,7 +3,7 @@
 import sys
 from pathlib import Path
 
-from pinnrun.cli.main import guarded
+from pinnrun.cli.main import guarded, set_up_process
 
 
 def run_job(folder: Path, slot: int) -> int:
@@ -17,4 +17,5 @@ def run_job(folder: Path, slot: int) -> int:
 
 
 if __name__ == "__main__":
+    set_up_process()
     sys.exit(guarded(lambda: run_job(Path(sys.argv[1]), int(sys.argv[2]))))

@@ -1,6 +1,9 @@
 """The `pinnrun` command. Each subcommand imports what it needs, so --help and list answer at once."""
 
 import argparse
+import atexit
+import gc
+import io
 import os
 import signal
 import sys
@@ -55,8 +58,19 @@ class Parser(argparse.ArgumentParser):
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    if arguments is None:
+        set_up_process()
     words = list(sys.argv[1:] if arguments is None else arguments)
     return guarded(lambda: _dispatch(words))
+
+
+def set_up_process() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # A batch job's locale may have no ±, which must not cost the run.
+        sys.stdout.reconfigure(errors="backslashreplace")
+    # Importing torch and SymPy makes many lasting objects, which the collector would walk again and again.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
 
 
 def guarded(action: Callable[[], int]) -> int:

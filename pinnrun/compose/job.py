@@ -90,7 +90,8 @@ def compose(
 
     changes = [entry for entry in entries if entry.path[0] == "problem" and entry.path[1] not in BLOCKS]
     statement = {key: value for key, value in spec.items() if key not in BLOCKS}
-    spec = after_overrides(statement, overridden(statement, changes, path.parent))
+    statement = overridden(statement, [entry for entry in changes if not entry.strict], path.parent)
+    spec = after_overrides(statement, overridden(statement, [entry for entry in changes if entry.strict], path.parent))
     pinned = frozenset(
         key.removesuffix(".name") for key, entry in setters.items() if entry.strict or entry in allowance
     )

@@ -1,7 +1,8 @@
 """`problem.*` overrides, applied to the content of a problem file."""
 
 import copy
-from collections.abc import Iterable, Mapping
+import re
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -15,22 +16,29 @@ WITH_FILES = ("observations", "tables", "reference")
 def overridden(spec: Mapping[str, Any], entries: Iterable[Entry], folder: Path) -> dict[str, Any]:
     """A copy of `spec` with the entries applied. Null removes a key. `folder` is that of the problem's file."""
     changed = copy.deepcopy(dict(spec))
+    added = []
     for entry in entries:
         path = entry.path[1:]
         if path[0] not in KEYS:
             known = path[0] in (changed.get("parameters") or {})
             hint = f"Did you mean problem.parameters.{path[0]}?" if known else suggestion(path[0], KEYS)
             raise BadInput(f"{entry.origin}{entry.key[:80]}: a problem has no key {path[0][:40]}. {hint}")
+        if (names := _declared_beside(spec, path)) is not None and path[-1] not in names:
+            added.append((entry, names))
         value = entry.value
         if path[0] in WITH_FILES and path[-1] == "source" and isinstance(value, str) and value != "reference":
             value = str(((Path.cwd() if entry.strict else folder) / Path(value).expanduser()).absolute())
         _assign(changed, path, value, entry)
+    for entry, names in added:
+        _check_used(entry, names, changed)
     return changed
 
 
 def _assign(spec: dict[str, Any], path: tuple[str, ...], value: Any, entry: Entry) -> None:
     if path[0] == "fields" and len(path) > 1 and isinstance(spec.get("fields"), list):
         spec["fields"] = {name: {} for name in spec["fields"]}
+    if path[0] == "reference" and len(path) > 1 and spec.get("reference") == "solver":
+        spec["reference"] = {"solver": {}}
     if path[0] == "conditions" and len(path) > 1 and isinstance(spec.get("conditions"), dict):
         spec["conditions"] = _set_apart(spec["conditions"], path[1])
     node: Any = spec
@@ -60,3 +68,37 @@ def _set_apart(conditions: dict[str, Any], place: str) -> dict[str, Any]:
         places = [name.strip() for name in str(key).split(",")]
         apart |= {name: copy.deepcopy(value) for name in places} if place in places else {key: value}
     return apart
+
+
+def _declared_beside(spec: Mapping[str, Any], path: tuple[str, ...]) -> list[str] | None:
+    """If `path` is that of a parameter or a definition, the names that its section has already."""
+    if path[:-1] not in (("parameters",), ("definitions",)) and path[:-1:2] != ("regions", "parameters"):
+        return None
+    node: Any = spec
+    for part in path[:-1]:
+        node = node.get(part) if isinstance(node, Mapping) else None
+    return list(node) if isinstance(node, Mapping) else []
+
+
+def _check_used(entry: Entry, others: list[str], spec: Mapping[str, Any]) -> None:
+    """A new name that nothing uses is a slip for an old one, and would change nothing."""
+    name = entry.path[-1].partition("(")[0]
+    word = re.compile(rf"(?<!\w){re.escape(name)}(?![^\W_])")
+    statement = {key: value for key, value in spec.items() if key not in ("description", "recipe", "classic")}
+    if entry.value is not None and not any(word.search(text) for text in _texts(statement)):
+        raise BadInput(
+            f"{entry.origin}{entry.key[:80]}: the problem has no {name[:40]} among its {entry.path[-2]}, "
+            f"and nothing uses it. {suggestion(name, others)}"
+        )
+
+
+def _texts(node: Any) -> Iterator[str]:
+    """Every value that is text, and the keys of `columns`, which are expressions."""
+    if isinstance(node, str):
+        yield node
+    elif isinstance(node, list):
+        for item in node:
+            yield from _texts(item)
+    elif isinstance(node, Mapping):
+        for key, item in node.items():
+            yield from _texts(list(item) if key == "columns" and isinstance(item, Mapping) else item)

@@ -6,6 +6,8 @@ from typing import Any
 
 from pinnrun.results.wording import STATUSES, plus_minus
 
+OUT_OF_TIME = "reached max_seconds"
+
 
 def closing_summary(folder: Path, metrics: Mapping[str, Any]) -> str:
     return "\n".join([*_results(folder, metrics), "", *_verdict(metrics["verdict"])])
@@ -20,7 +22,7 @@ def _results(folder: Path, metrics: Mapping[str, Any]) -> Iterator[str]:
     yield f"Finished after {metrics['steps']} steps and {metrics['seconds']:.1f} s: {metrics['stop_reason']}."
     yield f"Run folder: {folder}"
     if errors := metrics.get("errors"):
-        yield f"Relative error against the reference: {_listed({name: each['rel_l2'] for name, each in errors.items()})}"
+        yield "Relative error against the reference: " + _listed({name: errors[name]["rel_l2"] for name in errors})
     credible = metrics["verdict"]["status"] != "unreliable"
     relative = metrics["verdict"]["estimated_output_error"] if credible else {}
     for name, value in metrics["outputs"].items():

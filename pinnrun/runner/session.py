@@ -21,11 +21,10 @@ from pinnrun.results.figures.run import RunView, draw_figures
 from pinnrun.results.folder import METRICS, read_json, write_json
 from pinnrun.results.history import History
 from pinnrun.results.report import write_report
+from pinnrun.runner.closing import OUT_OF_TIME
 from pinnrun.runner.progress import Progress
 from pinnrun.runner.signals import Interrupted, deferred_signals
 from pinnrun.training.loop import Training
-
-OUT_OF_TIME = "reached max_seconds"
 
 
 class Session:

@@ -25,10 +25,12 @@ from pinnrun.results.folder import (
     record_end,
     write_config,
 )
+from pinnrun.runner.closing import OUT_OF_TIME
 from pinnrun.runner.prepare import check_job, read_checked
 from pinnrun.runner.progress import Progress
 
 CHANGEABLE = ("tolerance", "max_seconds", "device", "figures", "animate", "tensorboard", "checkpoint_seconds")
+BUDGET = {"optimizer.steps", "optimizer.total_steps"}
 
 
 def start(job: Job, folder: Path, progress: Progress, around: Callable[[Any], Any] = operator.call) -> dict[str, Any]:
@@ -78,11 +80,15 @@ def tightened(source: Path, overrides: Sequence[Override]) -> Job:
     before = Job.from_plain(read_config(source))
     job = changed(before, overrides)
     was, now = before.settings.tolerance, job.settings.tolerance
-    met = read_json(source / METRICS).get("verdict", {}).get("status") == "trusted"
-    if now is None or (was is not None and (now > was or (now == was and met))):
+    metrics = read_json(source / METRICS)
+    if now == was and metrics.get("stop_reason") == OUT_OF_TIME:
+        return job
+    # A run that was held to its steps and missed its tolerance can still reach that one.
+    held = bool(job.pinned & BUDGET) and metrics.get("verdict", {}).get("status") != "trusted"
+    if now is None or (was is not None and (now > was or (now == was and not held))):
         below = "" if was is None else f" below {was:g}"
         raise BadInput(f"{source} is finished. To go on in a new folder, give it a tolerance{below}: tolerance=VALUE.")
-    return replace(job, pinned=job.pinned - {"optimizer.steps", "optimizer.total_steps"})
+    return replace(job, pinned=job.pinned - BUDGET)
 
 
 def changed(job: Job, overrides: Sequence[Override]) -> Job:
