@@ -16,7 +16,7 @@ from pinnrun.geometry.domain import NO_REGION, Domain
 from pinnrun.geometry.frame import Frame
 from pinnrun.geometry.inequalities import Inequality, Level
 from pinnrun.geometry.places import Interior, Place, Surface
-from pinnrun.geometry.shapes import Cuboid, Shape
+from pinnrun.geometry.shapes import Ball, Cuboid, Shape
 from pinnrun.geometry.solids import Solid, parse_solid
 from pinnrun.geometry.surfaces import Sides, Surfaces, Test
 
@@ -128,6 +128,15 @@ class Space:
         """In two dimensions, where the boundary or an interface bends, where they meet, and where named places end."""
         return self._corners.copy()
 
+    def round_faces(self) -> list[tuple[Array, float]]:
+        """The centre and radius of each disk or ball whose outline bounds the domain."""
+        return self._balls(lambda sides: sides.boundary)
+
+    def holes(self) -> list[tuple[Array, float]]:
+        """The centre and radius of each disk or ball on the boundary or an interface, if the centre is outside."""
+        balls = self._balls(lambda sides: sides.boundary | sides.interface)
+        return [(center, radius) for center, radius in balls if not self.contains(center[None])[0]]
+
     def outline(self, name: str = "boundary") -> list[Array]:
         """In two dimensions, a place as polylines [count, 2]. That of the domain includes its periodic faces."""
         if self.dimension != 2:
@@ -151,6 +160,13 @@ class Space:
         unit = (corners - self.low) / self._frame.size
         same = (np.abs(unit[:, None] - unit) <= 10 * self._frame.step).all(axis=2)
         return corners[~np.tril(same, -1).any(axis=1)]
+
+    def _balls(self, test: Test) -> list[tuple[Array, float]]:
+        return [
+            (shape.center.copy(), shape.radius)
+            for shape in self._domain.shapes
+            if isinstance(shape, Ball) and np.any(test(self._cells.sides) & self._cells.sides.on(shape))
+        ]
 
     def _surface(self, name: str, cut: bool) -> Surface:
         if (name, cut) not in self._places:

@@ -87,6 +87,15 @@ def test_a_sliver_beside_a_tangent_keeps_its_accuracy():
     assert pair.place("domain").measure == pytest.approx(weights @ (positions * normals).sum(axis=1) / 2, rel=1e-8)
 
 
+def test_round_faces_and_holes():
+    shapes = {"pipe": ball([0, 0], 1), "bore": ball([0.5, 0], 0.1), "lining": ball([0.5, 0], 0.2)}
+    shapes |= {"fibre": ball([-0.5, 0], 0.3), "far": ball([5, 5], 2)}
+    pipe = space(SQUARE, "pipe - bore - far", regions={"a": "lining", "b": "fibre", "c": None}, **shapes)
+    assert [(*center, radius) for center, radius in pipe.round_faces()] == [(0, 0, 1), (0.5, 0, 0.1)]
+    assert [(*center, radius) for center, radius in pipe.holes()] == [(0.5, 0, 0.1), (0.5, 0, 0.2)]
+    assert space([]).holes() == []
+
+
 def test_corners_and_outlines():
     notched = space(SQUARE, "box - a - b", a=block([0, 0], [1, 1]), b=ball([-0.5, -0.5], 0.2))
     assert sorted(notched.corners().round(9).tolist()) == [[-1, -1], [-1, 1], [0, 0], [0, 1], [1, -1], [1, 0]]
