@@ -14,7 +14,7 @@ from pinnrun.data.writer import write_csv
 from pinnrun.errors import BadInput, suggestion
 from pinnrun.problem.build import parse_expression
 from pinnrun.results.destination import check_destination
-from pinnrun.results.quantities import inside, quantities, spread_over
+from pinnrun.results.quantities import evaluate_distinct, inside, quantities, spread_over
 
 if TYPE_CHECKING:
     import sympy as sp
@@ -36,8 +36,8 @@ def tabulate(
     within = np.clip(points[kept], problem.low, problem.high)
     for name, expression in {**quantities(problem), **(extra or {})}.items():
         # With no point inside, one evaluation still tells whether the column is complex.
-        values = solution.evaluate(expression, within if len(within) else problem.low[None])[: len(within)]
-        values = spread_over(kept, values)
+        values = evaluate_distinct(problem, solution, expression, within if len(within) else problem.low[None])
+        values = spread_over(kept, values[: len(within)])
         if np.iscomplexobj(values):
             columns[f"{name}.re"], columns[f"{name}.im"] = values.real, values.imag
         else:

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     import sympy as sp
 
     from pinnrun.problem.model import Problem
+    from pinnrun.training.solution import Solution
 
 # How far outside the domain a point may lie, as a share of its size: enough for coordinates rounded in a file.
 SLACK = 1e-6
@@ -43,6 +44,16 @@ def inside(problem: Problem, points: Array) -> Array:
     if problem.space_axes:
         kept[kept] = problem.space.contains(points[kept][:, problem.space_axes], SLACK)
     return kept
+
+
+def evaluate_distinct(problem: Problem, solution: Solution, expression: sp.Expr, points: Array) -> Array:
+    """The values at the points. One that leaves coordinates out, as a time series does, is worked out only once."""
+    axes = list(varying_axes(problem, expression))
+    if len(axes) == len(problem.coordinates):
+        return solution.evaluate(expression, points)
+    used = np.isin(np.arange(len(problem.coordinates)), axes)
+    _, first, which = np.unique(points * used, axis=0, return_index=True, return_inverse=True)
+    return solution.evaluate(expression, points[first])[which.ravel()]
 
 
 def spread_over(kept: Array, values: Array) -> Array:

@@ -10,7 +10,7 @@ from urllib.parse import quote
 from pinnrun.data.writer import write_csv
 from pinnrun.results.figures.side_by_side import choose, side_by_side
 from pinnrun.results.figures.trends import trends
-from pinnrun.results.page import picture, table, tag, write_page
+from pinnrun.results.page import Markup, joined, picture, table, tag, write_page
 from pinnrun.results.records import Record, differing, read_record, shown
 
 MOST_PRINTED = 40
@@ -115,14 +115,15 @@ def _brief(columns: Mapping[str, Sequence[Any]], keys: Sequence[str]) -> dict[st
 
 
 def _table(records: Sequence[Record], brief: Mapping[str, Sequence[str]], folders: Sequence[str]) -> str:
-    cells = {name.replace(".", ".\u200b"): list(column) for name, column in brief.items()}
+    cells = {name: list(column) for name, column in brief.items()}
     for row, (record, folder) in enumerate(zip(records, folders, strict=True)):
         if (record.folder / "report.html").exists():
             link = quote(os.fsencode(Path(folder, "report.html").as_posix()))
             cells["run"][row] = tag("a", cells["run"][row], href=link)
         for name in ("status", "verdict"):
             cells[name][row] = cells[name][row] and tag("span", cells[name][row], class_=cells[name][row])
-    return table(list(cells), list(zip(*cells.values(), strict=True)))
+    headers = [Markup(joined([name]).replace(".", ".<wbr>")) for name in cells]
+    return table(headers, list(zip(*cells.values(), strict=True)))
 
 
 def _failures(records: Sequence[Record]) -> list[str]:

@@ -1,11 +1,12 @@
 import csv
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from closed_form import PLATE, WAVE, problem_from, solved
+from closed_form import PLATE, SHEET, WAVE, problem_from, solved
 
 from pinnrun.errors import BadInput
-from pinnrun.results.predict import predict
+from pinnrun.results.predict import predict, tabulate
 
 
 @pytest.fixture(scope="module")
@@ -87,3 +88,12 @@ def test_a_runs_own_file_is_never_overwritten(plate, tmp_path):
     with pytest.raises(BadInput, match="never overwritten"):
         predicted(plate, tmp_path, "x,y\n1,1\n", out="history.csv")
     assert (tmp_path / "history.csv").read_text() == "kept"
+
+
+def test_a_time_series_is_worked_out_once_for_each_time():
+    problem = problem_from(SHEET, outputs={"heat": "integral(u)"})
+    solution, counts = solved(problem), []
+    counting = SimpleNamespace(evaluate=lambda each, at: counts.append(len(at)) or solution.evaluate(each, at))
+    points = np.array([[0, 0, 3], [1, 1, 1], [0.5, 2, 3]])
+    assert tabulate(problem, counting, points)["heat"] == pytest.approx(8 / 3 + 4 * points[:, 2])
+    assert counts == [3, 2]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
 from typing import TYPE_CHECKING, Any
@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from pinnrun.arrays import Array
+from pinnrun.problem.symbols import Over
 from pinnrun.results.figures.choices import read_choices
 from pinnrun.results.figures.panels import Image, Panel, Series, broken_line
 from pinnrun.results.quantities import SLACK, inside, spread_over
@@ -25,6 +26,7 @@ LINE_POINTS = 801
 PLANE_POINTS = 128
 SPACE_TIME_POINTS = 181
 SLICE_POINTS = 72
+INTEGRAL_POINTS = {1: 61, 2: 16}
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +66,11 @@ class Cut:
     def points(self) -> Array:
         """The grid's points that lie in the domain."""
         return self._grid[0]
+
+    def suited_to(self, expression: sp.Expr) -> Cut:
+        """A coarser cut for an integral that changes with time, of which each value takes thousands of points."""
+        dear = any(self.problem.time in node.free_symbols for node in expression.atoms(Over))
+        return replace(self, count=min(self.count, INTEGRAL_POINTS[len(self.axes)])) if dear else self
 
     def gridded(self, values: Array) -> Array:
         return spread_over(self._grid[1], values).reshape([self.count] * len(self.axes))
@@ -147,4 +154,5 @@ def cuts_through(view: RunView, axes: Sequence[int]) -> list[Cut]:
     if problem.time_axis is None or problem.time_axis not in axes:
         return [cut(plane, {}) for plane in planes]
     times = [{problem.time_axis: time} for time in chosen_times(view, 4 if len(planes) == 1 else 3)]
-    return [*(cut(plane, times[-1]) for plane in planes[:-1]), *(cut(planes[-1], when) for when in times)]
+    at_the_end = [cut(plane, times[-1]) for plane in planes] if len(planes) > 1 else []
+    return [*at_the_end, *(cut(planes[-1], when) for when in times)]

@@ -1,6 +1,7 @@
 """Where a run is wrong: its residuals, its estimated error, and its error against time."""
 
 from dataclasses import replace
+from functools import reduce
 
 import numpy as np
 
@@ -25,8 +26,9 @@ def residuals(view: RunView) -> list[Panel]:
     cut = replace(cut, count=SLICE_POINTS) if len(cut.axes) == 2 else cut
     panels = []
     for term in [term for term in view.problem.terms if term.place == DOMAIN and term.residuals][:MOST_QUANTITIES]:
-        size = np.linalg.norm([cut.evaluate(residual) for residual in term.residuals], axis=0)
-        panels.append(cut.panel(f"residual of {term.name}", size, error=True, log=True))
+        own = reduce(Cut.suited_to, term.residuals, cut)
+        size = np.linalg.norm([own.evaluate(residual) for residual in term.residuals], axis=0)
+        panels.append(own.panel(f"residual of {term.name}", size, error=True, log=True))
     return panels
 
 

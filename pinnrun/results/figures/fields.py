@@ -128,7 +128,8 @@ def _along(view: RunView, fixed: dict[int, float]) -> Rows:
     groups = [
         curves(samples, labels, line.where)
         for name, expression in list(quantities(problem).items())[:MOST_QUANTITIES]
-        if set(free) <= set(varying_axes(problem, expression))
+        # What does not depend on a fixed coordinate has the same picture among the outputs.
+        if set(free) <= (varying := set(varying_axes(problem, expression))) and (not fixed or varying & set(fixed))
         for samples in zip(*(sample(name, expression, cut) for cut in cuts), strict=False)
     ]
     return [*(group for group in groups if len(group) > 1), *in_rows([g[0] for g in groups if len(g) == 1], 2)]

@@ -53,6 +53,7 @@ def is_free(problem: Problem, name: str) -> bool:
 
 def sample(name: str, expression: sp.Expr, cut: Cut) -> list[Sample]:
     """One sample of a real quantity. Three of a complex one: its modulus, real part and imaginary part."""
+    cut = cut.suited_to(expression)
     values = cut.evaluate(expression)
     known = _known(name, expression, cut, values)
     if is_free(cut.problem, name):
