@@ -29,7 +29,7 @@ def write_problem(file: Path, source: str | None) -> None:
         raise BadInput(f"{error.filename} exists already, and is left as it is. Choose another name.") from None
 
 
-def _sources(node: yaml.Node) -> Iterator[yaml.Node]:
+def _sources(node: yaml.Node | None) -> Iterator[yaml.Node]:
     for key, value in node.value if isinstance(node, yaml.MappingNode) else ():
         if key.value in ("parameters", "definitions", "equations", "outputs", "columns", "exact", "constraints"):
             continue

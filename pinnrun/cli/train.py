@@ -70,6 +70,12 @@ def _sweep(line: Line) -> int:
             "Each job needs a folder of its own inside the sweep's. Try hydra.sweep.subdir='${hydra.job.num}'."
         )
     check_jobs(jobs)
+    # A cluster's devices are not those of the machine that submits to it.
+    if bridge.launcher != "submitit_slurm":
+        for device in {job.config["device"] for job in jobs.values()} - {"auto", "cpu"}:
+            from pinnrun.training.loop import chosen_device
+
+            chosen_device(device)
 
     problems = {job.name for job in jobs.values()}
     if line.pattern and line.folder:

@@ -63,7 +63,7 @@ def _assign(spec: dict[str, Any], path: tuple[str, ...], value: Any, entry: Entr
 
 def _set_apart(conditions: dict[str, Any], place: str) -> dict[str, Any]:
     """Gives `place` a key of its own, if it shares one as in `xmin, xmax`."""
-    apart = {}
+    apart: dict[str, Any] = {}
     for key, value in conditions.items():
         places = [name.strip() for name in str(key).split(",")]
         apart |= {name: copy.deepcopy(value) for name in places} if place in places else {key: value}

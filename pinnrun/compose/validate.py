@@ -45,7 +45,7 @@ CHOICES = {
 
 def convert(kind: type, config: Mapping[str, Any], origins: Mapping[str, str], prefix: str = "") -> dict[str, Any]:
     """The checked arguments of the dataclass `kind`. `origins` says which file, if any, set each key."""
-    arguments = {}
+    arguments: dict[str, Any] = {}
     for name, hint in typing.get_type_hints(kind).items():
         if name not in config:
             continue

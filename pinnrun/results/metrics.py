@@ -50,7 +50,7 @@ def answers(problem: Problem, solution: Solution, reference: Reference | None, v
 
 
 def _outputs(problem: Problem, solution: Solution) -> dict[str, float]:
-    numbers = {}
+    numbers: dict[str, Any] = {}
     for name, expression in problem.outputs.items():
         if not expression.free_symbols & {*problem.coordinates, *problem.region_parameters}:
             value = solution.number(expression)

@@ -39,7 +39,7 @@ class Progress:
             return
         if sys.stderr.isatty():
             if self._bar is None:
-                self._bar = tqdm(initial=steps, unit=" steps", leave=False, dynamic_ncols=True)
+                self._bar = tqdm(initial=steps, total=planned, unit=" steps", leave=False, dynamic_ncols=True)
             self._bar.total = planned
             if row is not None:
                 self._bar.set_postfix_str(_figures(row), refresh=False)

@@ -93,7 +93,8 @@ class Session:
                 row = training.step()
                 if row is not None:
                     row = self._log(row)
-                    for key, value in row.items() if board else ():
+                if row is not None and board is not None:
+                    for key, value in row.items():
                         board.add_scalar(key.replace(".", "/", 1), value, training.steps)
                 self.progress.advance(training.steps, training.planned_steps, row)
                 now = self.seconds

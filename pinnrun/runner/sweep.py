@@ -5,13 +5,14 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from pinnrun.assessment.reference import reference_for
+from pinnrun.assessment.synthetic import with_synthetic_data
 from pinnrun.compose.job import Job
 from pinnrun.compose.overrides import Override
 from pinnrun.errors import BadInput
-from pinnrun.problem.build import build_problem
 from pinnrun.problem.model import Problem
 from pinnrun.results.folder import METRICS, SWEEP, check_free, locked, read_config, read_json, write_config, write_json
-from pinnrun.runner.prepare import check_job
+from pinnrun.runner.prepare import check_job, read_checked
 
 
 @dataclass(frozen=True)
@@ -56,13 +57,14 @@ class Sweep:
 
 
 def check_jobs(jobs: Mapping[Member, Job]) -> None:
-    """Refuses the whole sweep if any job is bad. Jobs that share a statement share the work of reading it."""
+    """Refuses the whole sweep if any job is bad. Jobs with one statement share the work on it and on its reference."""
     problems: dict[str, Problem] = {}
     for member, job in jobs.items():
         statement = json.dumps([job.name, job.spec], default=str)
         try:
             if statement not in problems:
-                problems[statement] = build_problem(job.spec, job.name)
+                problems[statement] = problem = read_checked(job)[0]
+                with_synthetic_data(problem, reference_for(problem), job.settings.seed)
             check_job(job, problems[statement])
         except BadInput as error:
             raise BadInput(f"{error}\nThat is the job {member.label or member.overrides}. None was started.") from None

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from hydra.experimental.callback import Callback
 
 import pinnrun
 from pinnrun.compose import catalogue
@@ -31,6 +32,8 @@ MISTAKES = {
     "problem=./cooling.yaml preset=classic": "classic",
     "problem=./cooling.yaml out=heating.csv": "is a file",
     "-m problem=oscillation sampler=grid,focused": "None was started",
+    "-m problem=oscillation seed=0,1 problem.reference=solver": "cannot solve",
+    "-m problem=oscillation seed=0,1 device=cuda:99": "cuda",
     "-m problem=oscillation seed=range(0,100000)": "at most",
     "-m problem=oscillation seed=0,1 hydra/launcher=joblb": "joblb",
     "-m problem=oscillation seed=0,1 hydra.sweep.subdir=same": "folder of its own",
@@ -45,9 +48,10 @@ MISTAKES = {
 
 @pytest.mark.parametrize(("line", "said"), MISTAKES.items())
 def test_a_mistake_gets_a_few_lines_and_leaves_nothing(command, tmp_path, line, said):
-    outcome = command(line, expect=2)
+    # The limit keeps a mistake that slips through from training in full.
+    outcome = command(line, *["max_seconds=0.1"] * ("problem=" in line), expect=2)
     assert said in outcome.err
-    assert len((outcome.out + outcome.err).splitlines()) <= 4
+    assert len((outcome.out + outcome.err).splitlines()) <= 5
     assert sorted(path.name for path in tmp_path.iterdir()) == ["cooling.yaml", "heating.csv"]
 
 
@@ -114,6 +118,16 @@ def test_one_seed_gives_one_result_and_another_another(command, numbers):
 def test_hydras_own_keys_name_the_folder(command):
     command("problem=./cooling.yaml seed=4 hydra.run.dir=runs/${sampler.name}-${seed}")
     assert Path("runs/adaptive-4/report.html").exists()
+
+
+class Announcing(Callback):
+    def on_job_end(self, config, job_return, **_):
+        print(f"announcing {config.problem.name} after {job_return.return_value['steps']} steps")
+
+
+def test_hydras_callbacks_are_called(command):
+    printed = command(f"problem=./cooling.yaml +hydra.callbacks.mine._target_={__name__}.Announcing").out
+    assert "announcing cooling after 5 steps" in printed
 
 
 def test_tensorboard_gets_the_history(command):

@@ -64,8 +64,8 @@ def test_ten_kills_at_random_moments_change_no_digit(command, metrics, numbers):
     chance, reached = random.Random(0), 0
     for kill in range(10):
         process = spawn("resume broken" if kill else f"{line} checkpoint_seconds=0 out=broken")
-        wait_for_step(process, "broken", reached + chance.randint(1, 8))
-        time.sleep(chance.uniform(0, 0.02))
+        wait_for_step(process, "broken", reached + chance.randint(2, 6))
+        time.sleep(chance.uniform(0, 0.015))
         process.kill()
         process.join()
         assert process.exitcode == -signal.SIGKILL

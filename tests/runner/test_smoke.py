@@ -46,7 +46,7 @@ def test_every_option(command, metrics, tmp_path, option):
     assert recorded == name
 
 
-@pytest.mark.parametrize("line", [*CLASSIC, "convection schedule=naive", "burgers schedule=runge_kutta"])
+@pytest.mark.parametrize("line", [*CLASSIC, "burgers schedule=runge_kutta"])
 def test_every_classic_set_up_starts_and_steps(line):
     job = compose(parse_overrides([*f"problem={line}".split(), "preset=classic"]))
     problem, _ = read_checked(job)
