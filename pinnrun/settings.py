@@ -15,7 +15,7 @@ class RepresentationSettings:
     depth: int = 3
     activation: str = "tanh"
     K: int | None = None
-    init: str = "xavier"
+    init: str = "spread"
     scale_inputs: bool = True
     scale_fields: bool = True
 

@@ -22,7 +22,7 @@ reference:
     conditions: {initial: u = x^2*cos(pi*x)}
 
 recipe:
-  tolerance: 5.0e-3
+  tolerance: 2.0e-3
   schedule: {name: runge_kutta}
 
 classic:
@@ -35,6 +35,6 @@ classic:
     reference: {solver: {periodic: [x]}}
   representation: {name: plain, depth: 4, width: 200, init: xavier, scale_inputs: true}
   sampler: {name: uniform, points: 200}
-  schedule: {name: runge_kutta, stages: 100}
+  schedule: {name: runge_kutta, stages: 100, stage_outputs: true}
   optimizer: {name: lbfgs, lr: 1.0e-3, lbfgs: {warmup: 10000, steps: 50000}}
   loss: {reduction: sum}

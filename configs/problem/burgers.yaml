@@ -30,6 +30,7 @@ classic:
     # The paper's discrete-time case: one step, from observations at t = 0.1 to t = 0.9.
     runge_kutta:
       stages: 500
+      stage_outputs: true
       representation: {depth: 3, width: 50}
       sampler: {points: 250}
       loss: {reduction: sum}

@@ -30,6 +30,11 @@ reference: {source: data/wake_frame.csv}
 recipe:
   tolerance: 2.0e-2
   max_seconds: 1400
+  problem:
+    # Vortices are shed at about this angular frequency. The network also has t, to make up the difference.
+    inputs: [x, y, t, sin(1.05*t), cos(1.05*t)]
+  representation: {width: 26}
+  sampler: {points: 2000, batch: 2500}
 
 classic:
   representation: {name: plain, depth: 8, width: 20, init: xavier, scale_inputs: true}

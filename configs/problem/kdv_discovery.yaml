@@ -28,6 +28,6 @@ recipe:
 classic:
   representation: {name: plain, depth: 4, width: 50, init: xavier, scale_inputs: true}
   sampler: {name: uniform, points: 400}
-  schedule: {name: runge_kutta, stages: 50}
+  schedule: {name: runge_kutta, stages: 50, stage_outputs: true}
   optimizer: {name: lbfgs, lr: 1.0e-3, lbfgs: {warmup: 50000, steps: 50000}}
   loss: {reduction: sum}

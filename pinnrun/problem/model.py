@@ -155,6 +155,9 @@ class Problem:
             points[:, self.time_axis] = times
         return points
 
+    def spot(self, point: Array) -> str:
+        return ", ".join(f"{name} = {value:.4g}" for name, value in zip(self.coordinates, point, strict=True))
+
     def blind(self) -> "Problem":
         """The problem without its answers. Training and the verdict are given nothing else."""
         unknowns = tuple(replace(unknown, truth=None) for unknown in self.unknowns)

@@ -1,0 +1,132 @@
+"""The shape of what is trained: networks, constants and their scales. The weights are one flat vector beside it.
+
+A head is a group of outputs: head 0 is the fields, and each unknown field has its own. A head's value is
+offset + scale * (the sum of its members), where a member with a region, or a span of time, counts only there.
+"""
+
+import itertools
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from pinnrun.representation.inputs import Corner, Inputs
+
+
+@dataclass(frozen=True)
+class Member:
+    """One network. `sizes` runs from its inputs to its outputs.
+
+    `nodes` are the times of a Runge–Kutta step, between which it is a polynomial. `active` counts the neurons
+    of each layer that have columns in the Jacobian, where that is not all of them.
+
+    A `correction` is added to the trained networks, and is linear in the weights that have columns. A `tangent`
+    is the first-order change of a network along a direction: it stores the network's layers, then the direction's.
+    """
+
+    head: int
+    inputs: Inputs
+    sizes: tuple[int, ...]
+    activation: str = "tanh"
+    region: int | None = None
+    span: tuple[float, float] | None = None
+    nodes: tuple[float, ...] = ()
+    stage_outputs: bool = False
+    active: tuple[int, ...] | None = None
+    correction: bool = False
+    tangent: bool = False
+
+    @cached_property
+    def shapes(self) -> list[tuple[int, int]]:
+        return [(after, before + 1) for before, after in itertools.pairwise(self.sizes)]
+
+    @cached_property
+    def stored(self) -> list[tuple[int, int]]:
+        return self.shapes * (2 if self.tangent else 1)
+
+    @cached_property
+    def counts(self) -> list[int]:
+        return [rows * columns for rows, columns in self.stored]
+
+    @property
+    def trained(self) -> tuple[int, ...]:
+        return self.sizes[1:] if self.active is None else self.active
+
+    @property
+    def columns(self) -> int:
+        return sum(count * columns for count, (_, columns) in zip(self.trained, self.shapes, strict=True))
+
+
+@dataclass(frozen=True)
+class Weights:
+    """A weight vector taken apart: views of each member's matrices, and each constant's value and slope."""
+
+    layers: list[list[Tensor]]
+    constants: Tensor
+    slopes: Tensor
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """The vector holds the constants, then each member's layers. A `positive` constant's scale is logarithmic."""
+
+    members: tuple[Member, ...]
+    constants: tuple[str, ...]
+    positive: tuple[bool, ...]
+    offsets: Mapping[str, float]
+    scales: Mapping[str, float]
+    enriched: bool = False
+    # Where errors grow with time: the weights of the residuals, at even times across the window.
+    emphasis: tuple[float, ...] = ()
+
+    @property
+    def size(self) -> int:
+        return len(self.constants) + sum(sum(member.counts) for member in self.members)
+
+    @cached_property
+    def column_edges(self) -> list[int]:
+        """Where each member's columns of the Jacobian start, and where the last one's end."""
+        return list(itertools.accumulate((member.columns for member in self.members), initial=len(self.constants)))
+
+    @property
+    def columns(self) -> int:
+        return self.column_edges[-1]
+
+    def unpack(self, vector: Tensor) -> Weights:
+        raw, *parts = vector.split([len(self.constants), *(n for member in self.members for n in member.counts)])
+        matrices = iter(parts)
+        layers = [[next(matrices).view(shape) for shape in member.stored] for member in self.members]
+        if not self.constants:
+            return Weights(layers, raw, raw)
+        offsets = raw.new_tensor([self.offsets[name] for name in self.constants])
+        scales = raw.new_tensor([self.scales[name] for name in self.constants])
+        positive = torch.tensor(self.positive, device=raw.device)
+        values = offsets + scales * raw
+        values = torch.where(positive, values.exp(), values)
+        return Weights(layers, values, torch.where(positive, values * scales, scales))
+
+    def pack(self, vector: Tensor, layers: list[list[Tensor]]) -> Tensor:
+        """A vector with the constants of `vector` and these matrices."""
+        return torch.cat([vector[: len(self.constants)], *(matrix.flatten() for each in layers for matrix in each)])
+
+    def state(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_state(cls, state: Mapping[str, Any]) -> "Model":
+        members = []
+        for member in state["members"]:
+            corners = tuple(Corner(**_frozen(corner)) for corner in member["inputs"]["corners"])
+            inputs = Inputs(**_frozen(member["inputs"], corners=corners))
+            members.append(Member(**_frozen(member, inputs=inputs)))
+        return cls(**_frozen(state, members=members))
+
+
+def _frozen(state: Mapping[str, Any], **built: Any) -> dict[str, Any]:
+    def freeze(value: Any) -> Any:
+        return tuple(map(freeze, value)) if isinstance(value, list | tuple) else value
+
+    return {key: freeze(value) for key, value in {**state, **built}.items()}

@@ -1,0 +1,84 @@
+"""A network at fixed points, with the derivatives of its inputs computed once."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
+
+import numpy as np
+import sympy as sp
+import torch
+from torch import Tensor
+
+from pinnrun.arrays import Array
+from pinnrun.problem.model import Problem
+from pinnrun.representation import network
+from pinnrun.representation.inputs import Inputs
+from pinnrun.representation.model import Member
+from pinnrun.representation.network import Tape
+from pinnrun.representation.program import Program
+from pinnrun.representation.streams import Index, Streams
+
+
+def differentiate(expression: sp.Expr, coordinates: Sequence[sp.Symbol], index: Index) -> sp.Expr:
+    # One order at a time, because SymPy spends long tidying a higher derivative.
+    for coordinate, order in zip(coordinates, index, strict=True):
+        for _ in range(order):
+            expression = expression.diff(coordinate)
+    return expression
+
+
+@dataclass(eq=False)
+class Features:
+    """Computes networks' inputs [inputs + 1, streams, points] for one problem, on one device."""
+
+    problem: Problem
+    dtype: torch.dtype = torch.float64
+    device: torch.device = field(default_factory=lambda: torch.device("cpu"))
+    _programs: dict[tuple[Inputs, Streams], Program] = field(default_factory=dict)
+
+    def tensor(self, values: Array | Tensor) -> Tensor:
+        return torch.as_tensor(values, dtype=self.dtype, device=self.device)
+
+    def columns(self, values: Array) -> list[Tensor]:
+        return list(torch.as_tensor(np.ascontiguousarray(values.T), dtype=torch.float64, device=self.device))
+
+    def __call__(self, inputs: Inputs, streams: Streams, points: Array) -> Tensor:
+        if (inputs, streams) not in self._programs:
+            coordinates = self.problem.coordinates
+            derivatives = [
+                sp.Add(*(weight * differentiate(feature, coordinates, index) for index, weight in stream))
+                for feature in [*inputs.expressions(self.problem), sp.S.One]
+                for stream in streams.members
+            ]
+            self._programs[inputs, streams] = Program(derivatives, coordinates)
+        program = self._programs[inputs, streams]
+        values = program.run(program.prepare(self.columns(points)))
+        result = torch.empty(len(values), len(points), dtype=self.dtype, device=self.device)
+        for row, value in enumerate(values):
+            result[row] = value
+        return result.view(-1, len(streams), len(points))
+
+
+class Placed(Protocol):
+    def forward(self, layers: Sequence[Tensor], taped: bool) -> tuple[Tensor, Tape]:
+        """The outputs [outputs, streams, points]."""
+
+    def backward(self, layers: Sequence[Tensor], tape: Tape, cotangent: Tensor, out: Tensor) -> None:
+        """As `network.backward`."""
+
+
+class PlacedNetwork:
+    def __init__(self, member: Member, streams: Streams, points: Array, features: Features) -> None:
+        self.member, self.streams = member, streams
+        self.inputs = features(member.inputs, streams, points)
+
+    def forward(self, layers: Sequence[Tensor], taped: bool) -> tuple[Tensor, Tape]:
+        if not self.member.tangent:
+            return network.forward(layers, self.member.activation, self.streams, self.inputs, taped)
+        depth = len(layers) // 2
+        _, tape = network.forward(layers[:depth], self.member.activation, self.streams, self.inputs, True)
+        return network.tangent(layers[:depth], layers[depth:], self.streams, tape), tape if taped else Tape([], [])
+
+    def backward(self, layers: Sequence[Tensor], tape: Tape, cotangent: Tensor, out: Tensor) -> None:
+        trained = self.member.trained
+        network.backward(layers[: len(trained)], trained, self.streams, tape, cotangent, out)

@@ -1,0 +1,155 @@
+"""Expressions of the problem as pointwise programs of the networks' derivatives."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import sympy as sp
+from sympy.core.function import AppliedUndef
+
+from pinnrun.problem.calculus import differentiate
+from pinnrun.problem.model import Problem
+from pinnrun.problem.numeric import switches
+from pinnrun.problem.symbols import Nonlocal, normal
+from pinnrun.representation import fields
+from pinnrun.representation.program import Program
+from pinnrun.representation.streams import Stream, Streams, below, single
+
+
+@dataclass(frozen=True)
+class Jet:
+    """One stream of one output of one head."""
+
+    head: int
+    output: int
+    stream: Stream
+
+
+@dataclass(frozen=True, eq=False)
+class Formula:
+    """The program gives each expression, then each of `partials`: a pair (expression, variable).
+
+    The variables are the jets, then the constants, then the values of the `children`, which lie at other points.
+    `linear` says of each expression whether its partials are free of the variables.
+    """
+
+    count: int
+    program: Program
+    jets: tuple[Jet, ...]
+    streams: Mapping[int, Streams]
+    constants: tuple[str, ...]
+    children: tuple[tuple[Nonlocal, "Formula"], ...]
+    partials: tuple[tuple[int, int], ...]
+    linear: tuple[bool, ...]
+    breaks: tuple[sp.Expr, ...]
+
+
+def fixed_symbols(problem: Problem) -> list[sp.Symbol]:
+    normals = [normal(problem.coordinates[axis]) for axis in problem.space_axes]
+    return [*problem.coordinates, *normals, *problem.region_parameters]
+
+
+def compile_formula(problem: Problem, expressions: Sequence[sp.Expr], enriched: bool, merged: bool) -> Formula:
+    """With `merged`, a fixed combination of highest derivatives becomes one stream."""
+    nonlocals = {node: sp.Dummy(real=True) for node in _outermost(expressions, Nonlocal)}
+    expressions = _in_outputs(problem, [sp.sympify(each).xreplace(nonlocals) for each in expressions], enriched)
+    expressions, jets = _with_jets(problem, expressions)
+    if merged:
+        expressions, jets = _merge_highest(expressions, jets)
+    used = set().union(*(expression.free_symbols for expression in expressions))
+    constants = {name: symbol for name, symbol in fields.constants(problem, enriched).items() if symbol in used}
+    if not enriched:
+        absent = {fields.coefficient(each.coefficient): sp.S.Zero for each in problem.enrichment}
+        expressions = [expression.xreplace(absent) for expression in expressions]
+    variables = [*jets, *constants.values(), *nonlocals.values()]
+    slopes = {
+        (row, column): differentiate(expression, variable)
+        for row, expression in enumerate(expressions)
+        for column, variable in enumerate(variables)
+        if expression.has(variable)
+    }
+    bent = {row for (row, _), slope in slopes.items() if slope.free_symbols.intersection(variables)}
+    streams = {
+        head: Streams.covering((jet.stream for jet in jets.values() if jet.head == head), len(problem.coordinates))
+        for head in sorted({jet.head for jet in jets.values()})
+    }
+    return Formula(
+        count=len(expressions),
+        program=Program([*expressions, *slopes.values()], fixed_symbols(problem), variables),
+        jets=tuple(jets.values()),
+        streams=streams,
+        constants=tuple(constants),
+        children=tuple((node, compile_formula(problem, [node.inner], enriched, merged)) for node in nonlocals),
+        partials=tuple(slopes),
+        linear=tuple(row not in bent for row in range(len(expressions))),
+        breaks=_breaks(expressions, set(problem.space.symbols)),
+    )
+
+
+def _outermost(expressions: Sequence[sp.Expr], kinds: type | tuple[type, ...]) -> list[sp.Expr]:
+    """In order of appearance, which does not depend on hashing, so that a seed gives one result."""
+    found: dict[sp.Expr, None] = {}
+    for expression in expressions:
+        walk = sp.preorder_traversal(expression)
+        for node in walk:
+            if isinstance(node, kinds):
+                found[node] = None
+                walk.skip()
+    return list(found)
+
+
+def _in_outputs(problem: Problem, expressions: list[sp.Expr], enriched: bool) -> list[sp.Expr]:
+    forms, rules = fields.forms(problem, enriched), {}
+    for atom in _outermost(expressions, (sp.Derivative, AppliedUndef)):
+        if atom in forms:
+            rules[atom] = forms[atom]
+        elif atom.is_Derivative and atom.expr in forms:
+            rules[atom] = differentiate(forms[atom.expr], *atom.variables)
+    return [expression.xreplace(rules) for expression in expressions]
+
+
+def _with_jets(problem: Problem, expressions: list[sp.Expr]) -> tuple[list[sp.Expr], dict[sp.Symbol, Jet]]:
+    owners = {each: (h, o) for h, outputs in enumerate(fields.heads(problem)) for o, each in enumerate(outputs)}
+    rules, jets = {}, {}
+    for atom in _outermost(expressions, (sp.Derivative, AppliedUndef)):
+        function, variables = (atom.expr, atom.variables) if atom.is_Derivative else (atom, ())
+        if function in owners:
+            jet = Jet(*owners[function], single(tuple(variables.count(each) for each in problem.coordinates)))
+            rules[atom] = _symbol(jet)
+            jets[rules[atom]] = jet
+    return [expression.xreplace(rules) for expression in expressions], jets
+
+
+def _symbol(jet: Jet) -> sp.Symbol:
+    return sp.Symbol(f"[{jet.head} {jet.output} {jet.stream}]", real=True)
+
+
+def _merge_highest(
+    expressions: list[sp.Expr], jets: dict[sp.Symbol, Jet]
+) -> tuple[list[sp.Expr], dict[sp.Symbol, Jet]]:
+    indices = {symbol: jet.stream[0][0] for symbol, jet in jets.items() if jet.head == 0}
+    lower = {low for index in indices.values() for low in below(index) if low != index}
+    highest = sorted((symbol for symbol, index in indices.items() if index not in lower), key=indices.__getitem__)
+    merged, found = [], {symbol: jet for symbol, jet in jets.items() if symbol not in highest}
+    for expression in expressions:
+        rules: dict[sp.Symbol, sp.Expr] = {}
+        for output in sorted({jets[symbol].output for symbol in highest}):
+            group = [symbol for symbol in highest if jets[symbol].output == output and expression.has(symbol)]
+            slopes = [expression.diff(symbol) for symbol in group]
+            if any(slope == 0 or slope.has(*highest) for slope in slopes):
+                return expressions, jets
+            ratios = [slope / slopes[0] for slope in slopes]
+            if not all(ratio.is_Number for ratio in ratios):
+                return expressions, jets
+            if group:
+                jet = Jet(0, output, tuple((indices[s], float(r)) for s, r in zip(group, ratios, strict=True)))
+                found[_symbol(jet)] = jet
+                rules |= dict.fromkeys(group, sp.S.Zero) | {group[0]: _symbol(jet)}
+        merged.append(expression.xreplace(rules))
+    streams = {jet.stream for symbol, jet in found.items() if symbol in highest or symbol not in jets}
+    return (merged, found) if len(streams) < len({indices[symbol] for symbol in highest}) else (expressions, jets)
+
+
+def _breaks(expressions: Sequence[sp.Expr], space: set[sp.Symbol]) -> tuple[sp.Expr, ...]:
+    """Functions of space whose zeros are where an expression jumps or bends."""
+    found = {each for expression in expressions for each in switches(expression) if each.free_symbols <= space}
+    return tuple(sorted(found, key=sp.default_sort_key))

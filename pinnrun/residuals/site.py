@@ -1,0 +1,183 @@
+"""A formula at fixed points: its values for any weights, and their derivatives with respect to the weights."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from pinnrun.arrays import Array
+from pinnrun.problem import numeric
+from pinnrun.problem.symbols import INTERFACE, At, Jump, Nonlocal, Over
+from pinnrun.representation import fields
+from pinnrun.representation.model import Model, Weights
+from pinnrun.representation.network import Tape
+from pinnrun.representation.placed import Placed
+from pinnrun.representation.program import Value
+from pinnrun.representation.stages import place
+from pinnrun.residuals.engine import Engine, Mode
+from pinnrun.residuals.formula import Formula
+
+
+@dataclass(frozen=True)
+class Trace:
+    """`values` is [expressions, points]. The rest is kept for the backward pass."""
+
+    values: Tensor
+    partials: list[Value]
+    tapes: list[Tape]
+    children: list["Trace"]
+
+
+@dataclass(frozen=True)
+class _Part:
+    """A member at the points. `factor` [outputs, 1, 1 or points] is its scale, and zero outside its region."""
+
+    index: int
+    head: int
+    placed: Placed
+    factor: Tensor
+
+
+class Site:
+    def __init__(
+        self, engine: Engine, model: Model, formula: Formula, points: Array, normals: Array | None, mode: Mode
+    ) -> None:
+        problem = engine.problem
+        self.model, self.formula, self.count = model, formula, len(points)
+        normals = np.zeros((len(points), len(problem.space_axes))) if normals is None else normals
+        regions = np.zeros(len(points), int)
+        if problem.space.regions:
+            regions = problem.space.region_of(points[:, problem.space_axes])
+        parameters = [numeric.evaluate(problem, symbol, points) for symbol in problem.region_parameters]
+        fixed = engine.features.columns(np.column_stack([points, normals, *parameters]))
+        self.prepared = formula.program.prepare(fixed, engine.features.dtype)
+        self.blank = engine.tensor(np.zeros(len(points)))
+        names = fields.output_names(problem)
+        self.parts = []
+        for index, member in enumerate(model.members):
+            inside = np.ones(1) if member.region is None else regions == member.region
+            if member.span is not None:
+                times = points[:, problem.time_axis]
+                inside = inside * ((times >= member.span[0]) & (times < member.span[1]))
+            if member.head in formula.streams and inside.any():
+                scales = np.array([model.scales[name] for name in names[member.head]])
+                factor = engine.tensor(scales[:, None, None] * (1 if inside.all() else inside))
+                placed = place(member, formula.streams[member.head], points, engine.features, mode.on_nodes)
+                self.parts.append(_Part(index, member.head, placed, factor))
+        self.slots = [(jet.head, jet.output, formula.streams[jet.head].position(jet.stream)) for jet in formula.jets]
+        self.offsets = [0.0 if stream else model.offsets[names[head][output]] for head, output, stream in self.slots]
+        self.shapes = {head: (len(names[head]), len(streams), len(points)) for head, streams in formula.streams.items()}
+        self.constants = [model.constants.index(name) for name in formula.constants]
+        self.children = [_Child(engine, model, *child, points, normals, mode) for child in formula.children]
+
+    def forward(self, weights: Weights, taped: bool = False) -> Trace:
+        heads: dict[int, Tensor] = {}
+        tapes = []
+        for part in self.parts:
+            jets, tape = part.placed.forward(weights.layers[part.index], taped)
+            jets = jets * part.factor
+            heads[part.head] = heads[part.head] + jets if part.head in heads else jets
+            tapes.append(tape)
+        heads |= {head: self.blank.expand(shape) for head, shape in self.shapes.items() if head not in heads}
+        variables = [
+            heads[head][output, stream] + offset if offset else heads[head][output, stream]
+            for (head, output, stream), offset in zip(self.slots, self.offsets, strict=True)
+        ]
+        variables += [weights.constants[index] for index in self.constants]
+        children = [child.site.forward(weights, taped) for child in self.children]
+        variables += [child.gather(trace.values[0]) for child, trace in zip(self.children, children, strict=True)]
+        count = self.formula.count
+        results = self.formula.program.run(self.prepared, variables, None if taped else count)
+        return Trace(torch.stack([self.blank + value for value in results[:count]]), results[count:], tapes, children)
+
+    def backward(self, weights: Weights, trace: Trace, seeds: Mapping[int, Tensor], out: Tensor) -> None:
+        """Add to `out` [columns, rows] the derivative of each row's sum of seed * expression, over its points."""
+        heads: dict[int, Tensor] = {}
+        jets, constants = len(self.slots), len(self.constants)
+        for (row, variable), partial in zip(self.formula.partials, trace.partials, strict=True):
+            if row not in seeds:
+                continue
+            cotangent = seeds[row] * partial
+            if variable < jets:
+                head, output, stream = self.slots[variable]
+                if head not in heads:
+                    heads[head] = out.new_zeros(self.shapes[head])
+                heads[head][output, stream] += cotangent
+            elif variable < jets + constants:
+                index = self.constants[variable - jets]
+                out[index] += weights.slopes[index] * cotangent.view(out.shape[1], -1).sum(1)
+            else:
+                child = variable - jets - constants
+                self.children[child].backward(weights, trace.children[child], cotangent, out)
+        edges = self.model.column_edges
+        for part, tape in zip(self.parts, trace.tapes, strict=True):
+            columns = out[edges[part.index] : edges[part.index + 1]]
+            if part.head in heads and len(columns):
+                part.placed.backward(weights.layers[part.index], tape, heads[part.head] * part.factor, columns)
+
+
+class _Child:
+    """A value from other points: a weighted sum over a group of them. Points with the same group share it."""
+
+    def __init__(
+        self, engine: Engine, model: Model, node: Nonlocal, formula: Formula, points: Array, normals: Array, mode: Mode
+    ) -> None:
+        groups, group_normals, weights, owner = _groups(engine, node, formula, points, normals, mode)
+        count = groups.shape[0] * groups.shape[1]
+        flat_normals = np.broadcast_to(group_normals, (*groups.shape[:2], normals.shape[1]))
+        flat_normals = flat_normals.reshape(count, normals.shape[1])
+        self.site = Site(engine, model, formula, groups.reshape(count, -1), flat_normals, mode)
+        self.weights, self.groups = engine.tensor(weights), len(groups)
+        self.owner = None if owner is None else torch.as_tensor(owner, device=self.weights.device)
+
+    def gather(self, values: Tensor) -> Tensor:
+        sums = values.view(self.groups, -1) @ self.weights
+        return sums if self.owner is None else sums[self.owner]
+
+    def backward(self, weights: Weights, trace: Trace, cotangent: Tensor, out: Tensor) -> None:
+        if self.owner is None:
+            self.site.backward(weights, trace, {0: torch.outer(cotangent, self.weights).flatten()}, out)
+            return
+        shared = out.new_zeros(len(out), self.groups)
+        self.site.backward(weights, trace, {0: self.weights.repeat(self.groups)}, shared)
+        shares = torch.nn.functional.one_hot(self.owner, self.groups) * cotangent[:, None]
+        out += shared @ shares.view(out.shape[1], -1, self.groups).sum(1).T
+
+
+def _groups(
+    engine: Engine, node: Nonlocal, formula: Formula, points: Array, normals: Array, mode: Mode
+) -> tuple[Array, Array, Array, Array | None]:
+    """Points [groups, size, coordinates], their normals, weights [size], and each original point's group."""
+    problem = engine.problem
+    if isinstance(node, Jump):
+        sides = np.stack([engine.beside(points, normals, side) for side in (-2, 2)], axis=1)
+        return sides, normals[:, None], np.array([-1.0, 1.0]), None
+    if isinstance(node, At):
+        columns = [np.broadcast_to(numeric.evaluate(problem, each, points), len(points)) for each in node.position]
+        moved = np.column_stack(columns)
+        if len(points) > 1 and (moved == moved[0]).all():
+            return moved[:1, None], normals[:1, None], np.ones(1), np.zeros(len(points), int)
+        return moved[:, None], normals[:, None], np.ones(1), None
+    assert isinstance(node, Over)
+    positions, weights, directions = engine.quadrature(node.place, formula.breaks, mode.detail)
+    times = np.zeros(len(points)) if problem.time_axis is None else points[:, problem.time_axis]
+    distinct, owner = np.unique(times, return_inverse=True)
+    shared = len(distinct) < len(times)
+    groups = np.stack([problem.join(positions, time) for time in (distinct if shared else times)])
+    if node.place == INTERFACE:
+        groups = np.stack([engine.beside(group, directions, -1) for group in groups])
+    return groups, directions[None], weights, owner if shared else None
+
+
+def cost(engine: Engine, formula: Formula, mode: Mode) -> tuple[int, int]:
+    """About how many network evaluations each point takes, and how many more each distinct time."""
+    by_point, by_time = 1, 0
+    for node, child in formula.children:
+        own, timed = cost(engine, child, mode)
+        if isinstance(node, Over):
+            by_time += len(engine.quadrature(node.place, child.breaks, mode.detail)[1]) * own + timed
+        else:
+            by_point, by_time = by_point + own, by_time + timed
+    return by_point, by_time

@@ -1,0 +1,99 @@
+"""The networks that a plan asks for in one window of time."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from pinnrun.problem import numeric
+from pinnrun.problem.model import Problem
+from pinnrun.representation import fields
+from pinnrun.representation.inputs import Corner, Inputs, switches_in_equations
+from pinnrun.representation.model import Member, Model
+from pinnrun.sampling.sobol import even_points
+from pinnrun.settings import Settings
+from pinnrun.training import runge_kutta
+from pinnrun.training.groups import by_region, interior
+from pinnrun.training.plan import Plan, is_decomposed, is_enriched
+from pinnrun.training.scales import Scales, box, head_axes
+from pinnrun.training.windows import time_range
+
+_MOST_HOLES = _MOST_KINKS = 8
+
+
+def members_for(
+    problem: Problem, settings: Settings, plan: Plan, span: tuple[float, float], corners: Sequence[Corner] = ()
+) -> tuple[Member, ...]:
+    chosen, schedule = settings.representation, settings.schedule
+    nodes = tuple(runge_kutta.node_times(schedule.stages, *span).tolist()) if schedule.stages else ()
+    staged = bool(nodes) and schedule.stage_outputs
+    scaled_span = span if schedule.scale_time else time_range(problem)
+    axes = tuple(problem.space_axes) if staged else head_axes(problem, 0)
+    holes = tuple((*centre.tolist(), float(radius)) for centre, radius in problem.space.holes())
+    if chosen.name != "auto" or problem.inputs or len(holes) > _MOST_HOLES:
+        holes = ()
+    kinks = _kink_sizes(problem) if chosen.name == "auto" and not staged and not problem.inputs else ()
+    members = []
+    for region in range(len(problem.space.regions)) if is_decomposed(problem, settings) else [None]:
+        centres, halves, custom = _ranges(problem, scaled_span, region, chosen.scale_inputs)
+        inputs = Inputs(axes, centres, halves, plan.waves, custom, tuple(corners), holes, kinks)
+        outputs = len(problem.components) * (len(nodes) if staged else 1)
+        sizes = (len(inputs.expressions(problem)), *[plan.width] * chosen.depth, outputs)
+        members.append(Member(0, inputs, sizes, chosen.activation, region, nodes=nodes, stage_outputs=staged))
+    centres, halves, _ = _ranges(problem, scaled_span, None, chosen.scale_inputs)
+    for head in range(1, len(fields.heads(problem))):
+        inputs = Inputs(head_axes(problem, head), centres, halves, (0,) * len(centres))
+        width = max(4, round(plan.width * (0.5 if len(inputs.axes) == 1 else 0.8)))
+        members.append(Member(head, inputs, (len(inputs.expressions(problem)), width, width, 1), chosen.activation))
+    return tuple(members)
+
+
+def model_for(problem: Problem, settings: Settings, members: tuple[Member, ...], scales: Scales) -> Model:
+    enriched = is_enriched(problem, settings)
+    constants = tuple(fields.constants(problem, enriched))
+    positive = {unknown.name for unknown in problem.unknowns if unknown.positive}
+    offsets, sizes = dict(scales.offsets), dict(scales.scales)
+    if not settings.representation.scale_fields:
+        offsets |= dict.fromkeys(fields.output_names(problem)[0], 0.0)
+        sizes = dict.fromkeys(sizes, 1.0)
+    return Model(members, constants, tuple(name in positive for name in constants), offsets, sizes, enriched)
+
+
+def describe(problem: Problem, model: Model) -> str:
+    own = [member for member in model.members if member.head == 0]
+    kinds = ["decomposed"] * (len(own) > 1) + ["enriched"] * model.enriched
+    waves = zip(problem.coordinates, own[0].inputs.waves, strict=True)
+    kinds += [f"fourier with K={count} along {coordinate}" for coordinate, count in waves if count]
+    kinds = (kinds or ["plain"]) + ["features for round holes"] * bool(own[0].inputs.holes)
+    kinds += ["features for jumps in the equations"] * any(own[0].inputs.kinks)
+    shape = f"{len(own[0].sizes) - 2}×{own[0].sizes[1]}"
+    return f"{', '.join(kinds)}: {f'{len(own)} networks of ' * (len(own) > 1)}{shape}, {model.size} weights"
+
+
+def _kink_sizes(problem: Problem) -> tuple[float, ...]:
+    found = switches_in_equations(problem)
+    if not 0 < len(found) <= _MOST_KINKS:
+        return ()
+    points = even_points(interior(problem, *time_range(problem)), 1024, np.random.default_rng(0))[0].points
+    values = [numeric.evaluate(problem, switch, points) for switch, _ in found]
+    return tuple(float(each.max()) if each.min() < 0 < each.max() else 0.0 for each in values)
+
+
+def _ranges(
+    problem: Problem, span: tuple[float, float], region: int | None, scaled: bool
+) -> tuple[tuple[float, ...], tuple[float, ...], tuple[tuple[float, float], ...]]:
+    """The centre and half range of each coordinate and of each of the problem's own inputs, in a region."""
+    count = len(problem.coordinates)
+    if not scaled:
+        return (0.0,) * count, (1.0,) * count, ((0.0, 1.0),) * len(problem.inputs)
+    centres, halves = box(problem, *span)
+    if region is None and not problem.inputs:
+        return tuple(centres.tolist()), tuple(halves.tolist()), ()
+    ground = interior(problem, *span)
+    points = even_points(ground if region is None else by_region(ground)[region], 1024, np.random.default_rng(0))[
+        0
+    ].points
+    if region is not None:
+        centres, halves = (points.max(0) + points.min(0)) / 2, np.ptp(points, axis=0) / 2
+    values = [np.broadcast_to(numeric.evaluate(problem, each, points), len(points)) for each in problem.inputs]
+    custom = tuple((float(each.max() + each.min()) / 2, float(np.ptp(each)) / 2 or 1.0) for each in values)
+    return tuple(centres.tolist()), tuple(halves.tolist()), custom

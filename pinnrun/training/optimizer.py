@@ -1,0 +1,25 @@
+"""What the training loop asks of an optimizer."""
+
+from collections.abc import Mapping
+from typing import Any, Protocol
+
+from torch import Tensor
+
+from pinnrun.residuals.system import System
+
+
+class Optimizer(Protocol):
+    # Steps between looks at the held-out residual.
+    check_every: int
+    # Why no step can lower the loss, or None.
+    stuck: str | None
+
+    def step(self, system: System, vector: Tensor) -> tuple[Tensor, Tensor]:
+        """New weights, and the plain rows at either the old or the new ones."""
+
+    def allows_change(self) -> bool:
+        """Whether the points and the weights of the loss may change before the next step."""
+
+    def state(self) -> dict[str, Any]: ...
+
+    def load(self, state: Mapping[str, Any]) -> None: ...

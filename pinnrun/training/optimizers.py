@@ -1,0 +1,17 @@
+"""The optimizers by name."""
+
+from collections.abc import Callable
+
+from torch import Tensor
+
+from pinnrun.settings import Settings
+from pinnrun.training.adam import Adam
+from pinnrun.training.gauss_newton import GaussNewton
+from pinnrun.training.lbfgs import Lbfgs
+from pinnrun.training.optimizer import Optimizer
+
+OPTIMIZERS: dict[str, Callable[[Settings, Tensor], Optimizer]] = {
+    "adam": Adam,
+    "gauss_newton": GaussNewton,
+    "lbfgs": Lbfgs,
+}

@@ -1,0 +1,62 @@
+"""The sizes of a run that the user left open: how wide its networks are, and how many points they see."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from pinnrun.problem.model import Problem
+from pinnrun.problem.structure import equations
+from pinnrun.settings import Settings
+
+# By the number of coordinates.
+_WIDTHS = (9, 14, 18)
+# Residuals for each weight. With fewer, Gauss–Newton fits the points and not the equation.
+_ROWS_PER_WEIGHT = 2.5
+
+
+@dataclass(frozen=True)
+class Plan:
+    """`waves` counts the Fourier features along each coordinate. `surplus` multiplies the usual number of points."""
+
+    width: int
+    waves: tuple[int, ...]
+    surplus: float = 1.0
+
+
+def is_enriched(problem: Problem, settings: Settings) -> bool:
+    return bool(problem.enrichment) and settings.representation.name not in ("plain", "fourier")
+
+
+def is_decomposed(problem: Problem, settings: Settings) -> bool:
+    return len(problem.space.regions) > 1 and settings.representation.name not in ("plain", "fourier")
+
+
+def first_plan(problem: Problem, settings: Settings, waves_in_data: Sequence[int]) -> Plan:
+    chosen, count = settings.representation, len(problem.coordinates)
+    if chosen.K is not None:
+        waving = problem.space_axes or range(count)
+        waves = [chosen.K if axis in waving else 0 for axis in range(count)]
+    else:
+        waves = [round(1.25 * each) + 1 if each and chosen.name == "auto" else 0 for each in waves_in_data]
+    plan = Plan(chosen.width or _WIDTHS[min(count, len(_WIDTHS)) - 1], tuple(waves))
+    if chosen.width is None and is_decomposed(problem, settings):
+        return replace(plan, width=max(8, round(plan.width / len(problem.space.regions) ** 0.4)))
+    return plan
+
+
+def weight_count(problem: Problem, settings: Settings) -> int:
+    """About how many weights a run starts with."""
+    plan, schedule = first_plan(problem, settings, [0] * len(problem.coordinates)), settings.schedule
+    inputs = (len(problem.inputs) or len(problem.coordinates)) + 2 * sum(plan.waves)
+    outputs = len(problem.components) * (schedule.stages + 2 if schedule.stage_outputs else 1)
+    one = (inputs + 1) * plan.width + (plan.width + 1) * (plan.width * (settings.representation.depth - 1) + outputs)
+    return one * (len(problem.space.regions) if is_decomposed(problem, settings) else 1)
+
+
+def point_count(problem: Problem, settings: Settings, plan: Plan, weights: int) -> int:
+    """Points in the domain. In discrete time they are points of space, each with every stage."""
+    if settings.sampler.points is not None:
+        return round(settings.sampler.points * plan.surplus)
+    rows = _ROWS_PER_WEIGHT * weights / max(1, len(equations(problem))) ** 0.7
+    if stages := settings.schedule.stages:
+        return round(plan.surplus * max(rows / (stages + 1), (rows**0.5 * 3) ** min(len(problem.space_axes), 1.3)))
+    return round(plan.surplus * max(rows, 256, 12 * max(plan.waves)))

@@ -1,0 +1,163 @@
+"""Training one window to a tolerance: when to estimate its error, and when to keep that estimate as a correction.
+
+The solve that estimates an error also removes most of it. So once a fit is near enough, its corrected answer
+becomes a candidate, whose own error is estimated in a larger basis, and so on while that gains.
+"""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from pinnrun.assessment.basis import MOST_COLUMNS, columns_after
+from pinnrun.assessment.judge import Assessment, output_errors
+from pinnrun.assessment.uncertainty import constant_errors, scatter
+from pinnrun.residuals.engine import Engine
+from pinnrun.training.fit import Fit
+from pinnrun.training.objective import Piece
+
+# Training aims at this share of the tolerance, and settles for the second if it stalls.
+AIM, NEAR_ENOUGH = 1 / 3, 0.6
+# Looks at the held-out residual that a fit gets before it can be called stalled.
+_PATIENCE = 4
+# Over the last third of its steps, a fit that is still gaining lowers its residual by at least this factor.
+_GAIN = 1.4
+# Enlargements in a row that may fail to lower the error by a third.
+_MOST_FRUITLESS = 2
+# An error of the solve below this share of a constant's standard deviation is of no account.
+_WITHIN_NOISE = 0.3
+# What a correction would change behind the user's back.
+_SIZES = {
+    "representation.width",
+    "representation.depth",
+    "representation.K",
+    "sampler.points",
+    "sampler.cells",
+    "schedule.stages",
+}
+
+
+@dataclass
+class Pursuit:
+    """`ratio` is the fit's error over its held-out residual, and `reach` the factor that corrections take off it.
+
+    `best` is the answer with the least estimated `error`. `candidate` awaits its estimate, and comes from an answer
+    whose error was `parent`. `uncorrected` is the fit's own last estimate.
+    """
+
+    ratio: float = 0.1
+    reach: float = 100.0
+    estimated_at: int = 0
+    best: Piece | None = None
+    error: float = math.inf
+    candidate: Piece | None = None
+    parent: float = math.inf
+    uncorrected: float = math.inf
+    stalled: bool = False
+    mends: int = 0
+    restarts: int = 0
+    fruitless: int = 0
+    round_error: float = math.inf
+    round_residual: float = math.inf
+
+    def successor(self) -> "Pursuit":
+        """For the next window, which is likely to behave as this one did."""
+        return Pursuit(self.ratio, self.reach)
+
+    def answer(self, fit: Fit) -> Piece:
+        if self.best is None or self.error >= 1:
+            return fit.piece
+        ahead = fit.record.steps > self.estimated_at and self.ratio * fit.residual < self.error / 2
+        return fit.piece if ahead else self.best
+
+    def to_estimate(self, fit: Fit, allowed: float, stalled: bool) -> Piece | None:
+        if self.candidate is not None:
+            return self.candidate
+        self.stalled = stalled
+        rested = fit.record.steps - self.estimated_at >= max(2 * fit.current.check_every, self.estimated_at // 3)
+        near = self.ratio * fit.residual < AIM * allowed * (self.reach if may_correct(fit) else 1)
+        # The error may be far smaller than the residual suggests, or the problem linear, so an early look pays.
+        due = may_correct(fit) and fit.record.steps - fit.warmup >= max(20, 3 * self.estimated_at)
+        return fit.piece if stalled or (rested and (near or due) and fit.settled) else None
+
+    def reached(self, fit: Fit, piece: Piece, found: Assessment, allowed: float) -> bool:
+        """Take in the estimate of a piece, and say whether the window is done."""
+        error = found.error if found.credible else max(found.error, 1.0)
+        wanted = max(error, _beyond_fields(found)) if error <= AIM * allowed else error
+        if self.candidate is None:
+            self.estimated_at, self.uncorrected, self.parent = fit.record.steps, wanted, math.inf
+            self.ratio = min(wanted, 1.0) / max(fit.residual, 1e-300)
+        elif wanted > AIM * allowed:
+            self.reach = min(300.0, max(1.0, self.uncorrected / min(wanted, self.parent)))
+        if error < self.error or wanted <= AIM * allowed:
+            self.best, self.error = piece, error
+        correction = found.corrections[0]
+        corrected = correction.corrected
+        # Where no direction lowers the residual, the fit is in a false minimum.
+        self.stalled |= not found.credible and correction.unexplained > 0.97 * correction.residual
+        affordable = columns_after(fit.objective.problem, corrected) <= MOST_COLUMNS
+        # Each correction gains less than the one before it, and costs more.
+        hopeful = wanted < self.parent / 1.5 and (
+            self.stalled or correction.solved or wanted < AIM * allowed * min(30, self.parent / wanted) ** 2
+        )
+        going_on = (
+            wanted > AIM * allowed
+            and (found.credible or correction.solved or (self.stalled and correction.exact))
+            and may_correct(fit)
+            and affordable
+            and hopeful
+        )
+        self.candidate, self.parent = corrected if going_on else None, wanted
+        return wanted <= AIM * allowed or (self.stalled and not going_on and self.error <= NEAR_ENOUGH * allowed)
+
+    def still_gaining(self, fit: Fit) -> bool:
+        """Called when a stalled fit is about to be enlarged."""
+        gained = self.error < self.round_error / 1.5 or (self.error >= 1 and fit.residual < self.round_residual / 1.5)
+        self.fruitless = 0 if gained else self.fruitless + 1
+        self.round_error, self.round_residual = self.error, min(fit.residual, self.round_residual)
+        self.estimated_at = 0
+        return self.fruitless < _MOST_FRUITLESS
+
+    def state(self) -> dict[str, Any]:
+        return {key: value.state() if isinstance(value, Piece) else value for key, value in vars(self).items()}
+
+    @classmethod
+    def from_state(cls, state: Mapping[str, Any], engine: Engine) -> "Pursuit":
+        pieces = {key: Piece.from_state(state[key], engine) for key in ("best", "candidate") if state[key]}
+        return cls(**{**state, **pieces})
+
+
+def may_correct(fit: Fit) -> bool:
+    """A correction is a Gauss–Newton step on a larger network, so it is not for a run that was told otherwise."""
+    settings, regions = fit.settings, fit.objective.problem.space.regions
+    whole = len(regions) < 2 or fit.model.members[0].region is not None
+    return settings.optimizer.name == "gauss_newton" and whole and not settings.pinned & _SIZES
+
+
+def has_stalled(fit: Fit) -> bool:
+    trail = [each for each in fit.record.trail if each[0] > fit.warmup]
+    if fit.optimizer.stuck and (not fit.settings.sampler.redraw or (len(trail) > 2 and trail[-1][1] >= trail[-3][1])):
+        return True
+    if not fit.arrived or len(trail) <= _PATIENCE or fit.settings.optimizer.name == "adam":
+        return False
+    back = max(_PATIENCE, len(trail) // 3)
+    return trail[-1 - back][1] < _GAIN * trail[-1][1]
+
+
+def _beyond_fields(found: Assessment) -> float:
+    """The relative errors of constants and outputs, which are worth more steps but not a larger network."""
+    correction = found.corrections[0]
+    model, vector = correction.trained.model, correction.trained.vector
+    sizes = model.unpack(vector).constants.abs().tolist()
+    floors = [
+        0.0 if positive else 1e-3 * model.scales[name]
+        for name, positive in zip(model.constants, model.positive, strict=True)
+    ]
+    noise = scatter(correction)
+    errors = [
+        error / max(size, floor)
+        for (name, error), size, floor in zip(constant_errors(correction).items(), sizes, floors, strict=True)
+        if error > _WITHIN_NOISE * noise[name]
+    ]
+    # An output that should be zero has a relative error of one for ever.
+    return max([*errors, *(AIM * each for each in output_errors(found).values() if each < 0.5)], default=0.0)

@@ -1,0 +1,194 @@
+"""The sizes of fields, unknowns and residuals, found from conditions, sources, fluxes and data.
+
+Every rule here is a balance of like quantities, so a change of units changes nothing but the scales.
+"""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from pinnrun.arrays import Array
+from pinnrun.problem.model import Problem
+from pinnrun.problem.symbols import DOMAIN
+from pinnrun.representation import fields
+from pinnrun.representation.inputs import Inputs
+from pinnrun.representation.model import Member, Model
+from pinnrun.residuals.engine import Engine
+from pinnrun.training.groups import Group, groups_of
+from pinnrun.training.oscillation import waves_in_data
+from pinnrun.training.sensitivity import Probe, Response, typical
+from pinnrun.training.windows import time_range
+
+# How far from its offset, in scales, a field is taken to be when a nonlinear term is sized.
+AMPLITUDE = 1.0
+# Below this share of the numbers that it was computed from, a value is rounding.
+_ROUNDING = 1e-12
+
+
+@dataclass(frozen=True, eq=False)
+class Scales:
+    """A value is offset + scale * (a number near 1).
+
+    By coordinate, `waves` is the fastest oscillation in the data, and `lengths` the distance over which they vary.
+    """
+
+    offsets: dict[str, float]
+    scales: dict[str, float]
+    waves: Array
+    lengths: Array
+
+
+def box(problem: Problem, start: float, end: float) -> tuple[Array, Array]:
+    """The centre and half range of each coordinate, with time narrowed to a window."""
+    low, high = problem.low.astype(float), problem.high.astype(float)
+    if problem.time_axis is not None:
+        low[problem.time_axis], high[problem.time_axis] = start, end
+    return (low + high) / 2, (high - low) / 2
+
+
+def lengths_of(problem: Problem, start: float, end: float) -> Array:
+    """The distance along each coordinate over which a slowly varying field changes by its scale."""
+    halves = box(problem, start, end)[1]
+    return halves / [math.pi if coordinate in problem.periodic else 1 for coordinate in problem.coordinates]
+
+
+def head_axes(problem: Problem, head: int) -> tuple[int, ...]:
+    return tuple(sorted(problem.coordinates.index(argument) for argument in fields.heads(problem)[head][0].args))
+
+
+def probe_for(engine: Engine, groups: Sequence[Group], enriched: bool) -> Probe:
+    problem = engine.problem
+    centres, halves = (tuple(each.tolist()) for each in box(problem, *time_range(problem)))
+    members = []
+    for head, outputs in enumerate(fields.heads(problem)):
+        inputs = Inputs(head_axes(problem, head), centres, halves, (0,) * len(centres))
+        members.append(Member(head, inputs, (len(inputs.expressions(problem)), 8, len(outputs))))
+    constants = tuple(fields.constants(problem, enriched))
+    unknowns = {unknown.name: unknown for unknown in problem.unknowns}
+    offsets = dict.fromkeys([*(fields.name_of(each) for each in problem.components), *constants], 0.0)
+    offsets |= {name: math.log(each.guess) if each.positive else each.guess for name, each in unknowns.items()}
+    positive = tuple(name in unknowns and unknowns[name].positive for name in constants)
+    return Probe(
+        engine, groups, Model(tuple(members), constants, positive, offsets, dict.fromkeys(offsets, 1.0), enriched)
+    )
+
+
+def find_scales(engine: Engine, enriched: bool) -> Scales:
+    problem = engine.problem
+    probe = probe_for(engine, groups_of(problem, *time_range(problem)), enriched)
+    offsets, ones = dict(probe.model.offsets), probe.model.scales
+    strongest, fastest = waves_in_data(probe)
+    lengths = lengths_of(problem, *time_range(problem))
+    lengths = np.minimum(lengths, (problem.high - problem.low) / (2 * math.pi * np.maximum(strongest, 1e-9)))
+    outputs = [fields.name_of(component) for component in problem.components]
+    known = {each.name: 1.0 if each.positive else abs(each.guess) for each in problem.unknowns if each.guess}
+    at_zero = probe.responses(offsets, ones, lengths, 0.0)
+    for name, (low, high) in _stated_ranges(problem, at_zero).items():
+        offsets[name] = (low + high) / 2
+        if high - low > _ROUNDING * max(abs(low), abs(high)):
+            known[name] = (high - low) / 2
+    given = {}
+    for field in problem.fields:
+        for index, name in enumerate(map(fields.name_of, field.components)):
+            if field.offset is not None:
+                offsets[name] = 0.0 if index else field.offset
+            if field.scale is not None:
+                given[name] = field.scale
+    at_offsets = probe.responses(offsets, ones, lengths, 0.0)
+    known |= _forced(at_offsets, outputs, known, offsets) | given
+    _share_between_parts(problem, known)
+    _spread_through_terms(probe, at_offsets, offsets, known, lengths)
+    return Scales(offsets, {name: known.get(name) or abs(offsets[name]) or 1.0 for name in offsets}, fastest, lengths)
+
+
+def _stated_ranges(problem: Problem, responses: Sequence[Response]) -> dict[str, tuple[float, float]]:
+    """The values that conditions and observations give a field by itself, such as T = 300 or a Robin ambient."""
+    free = {
+        fields.name_of(part) for each in problem.fields if each.name not in problem.ansatz for part in each.components
+    }
+    stated: dict[str, list[Array]] = {}
+    for response in (each for each in responses if each.group.place != DOMAIN):
+        for row, residual in enumerate(response.residuals):
+            involved = [name for name in free & set(response.changes) if response.changes[name][row].any()]
+            if len(involved) == 1 and response.linear[row] and involved[0] in response.direct:
+                with np.errstate(all="ignore"):
+                    values = -residual / response.direct[involved[0]][row]
+                stated.setdefault(involved[0], []).append(values[np.isfinite(values)])
+    joined = {name: np.concatenate(parts) for name, parts in stated.items()}
+    return {name: (float(values.min()), float(values.max())) for name, values in joined.items() if len(values)}
+
+
+def _forced(
+    responses: Sequence[Response], outputs: Sequence[str], known: Mapping[str, float], offsets: Mapping[str, float]
+) -> dict[str, float]:
+    """The largest change in each field that it takes to balance a source, a flux or a load."""
+    found: dict[str, float] = {}
+    for response in responses:
+        for row, residual in enumerate(response.residuals):
+            answers = {name: typical(response.changes[name][row]) for name in outputs if name in response.changes}
+            answers = {name: answer for name, answer in answers.items() if answer}
+            if typical(residual) <= _ROUNDING * sum(answer * abs(offsets[name]) for name, answer in answers.items()):
+                continue
+            for name, answer in answers.items():
+                # In a term of several fields, one whose size is known need not be the one that balances it.
+                if len(answers) == 1 or name not in known:
+                    size = max(typical(residual) / answer, known.get(name, 0.0))
+                    found[name] = max(found.get(name, 0.0), size) if len(answers) == 1 else found.get(name, size)
+    return found
+
+
+def _share_between_parts(problem: Problem, known: dict[str, float]) -> None:
+    for field in problem.fields:
+        names = [fields.name_of(component) for component in field.components]
+        if size := max(known.get(name, 0.0) for name in names):
+            known |= dict.fromkeys(names, size)
+
+
+def _spread_through_terms(
+    probe: Probe, at_offsets: Sequence[Response], offsets: Mapping[str, float], known: dict[str, float], lengths: Array
+) -> None:
+    """Give what is still unsized the size at which it matters as much as its neighbours in a term."""
+    trial = {name: known.get(name) or abs(offsets[name]) or 1.0 for name in offsets}
+    while set(offsets) - set(known):
+        found: dict[str, float] = {}
+        # A nonlinear term's answer depends on the size that is sought, so this is a damped fixed-point iteration.
+        for _ in range(12):
+            candidates = _balances(probe.responses(offsets, trial, lengths, AMPLITUDE), at_offsets, known)
+            found = {name: math.exp(np.median(np.log(sizes))) for name, sizes in candidates.items()}
+            if all(abs(math.log(size / trial[name])) < 1e-3 for name, size in found.items()):
+                break
+            trial |= {name: math.sqrt(size * trial[name]) if _ else size for name, size in found.items()}
+        if not found:
+            return
+        known |= {name: trial[name] for name in found}
+
+
+def _balances(
+    responses: Sequence[Response], at_offsets: Sequence[Response], known: Mapping[str, float]
+) -> dict[str, list[float]]:
+    candidates: dict[str, list[float]] = {}
+    for response, rest in zip(responses, at_offsets, strict=True):
+        for row, residual in enumerate(rest.residuals):
+            answers = {name: typical(change[row]) for name, change in response.changes.items()}
+            drive = typical(residual) + sum(answer * known.get(name, 0.0) for name, answer in answers.items())
+            for name, answer in answers.items():
+                if name not in known and answer and drive:
+                    candidates.setdefault(name, []).append(drive / answer)
+    return candidates
+
+
+def describe_scales(problem: Problem) -> str:
+    found = find_scales(Engine(problem.blind()), enriched=bool(problem.enrichment))
+    logarithmic = {unknown.name for unknown in problem.unknowns if unknown.positive}
+    lines = [
+        f"  {name}: near {math.exp(offset):.4g}, on a logarithmic scale"
+        if name in logarithmic
+        else f"  {name}: {offset:.4g} ± {found.scales[name]:.3g}"
+        for name, offset in found.offsets.items()
+    ]
+    for coordinate, waves in zip(problem.coordinates, found.waves, strict=True):
+        if waves:
+            lines.append(f"  the data have up to {waves} waves along {coordinate}")
+    return "\n".join(["Scales", *lines])

@@ -1,0 +1,35 @@
+"""How time is cut into windows."""
+
+import numpy as np
+
+from pinnrun.errors import BadInput
+from pinnrun.problem.model import Problem
+from pinnrun.settings import ScheduleSettings
+
+# Two times are the same within this share of the whole interval.
+SLACK = 1e-6
+# What time_march starts with when it is given no count.
+_WINDOWS = 4
+
+
+def time_range(problem: Problem) -> tuple[float, float]:
+    axis = problem.time_axis
+    return (0.0, 0.0) if axis is None else (float(problem.low[axis]), float(problem.high[axis]))
+
+
+def first_edges(problem: Problem, schedule: ScheduleSettings) -> list[float]:
+    """From the start of time to its end. A list of edges may leave those two out."""
+    start, end = time_range(problem)
+    windows = schedule.windows or (_WINDOWS if schedule.name == "time_march" else 1)
+    if isinstance(windows, int):
+        return np.linspace(start, end, windows + 1).tolist()
+    slack = SLACK * (end - start)
+    if windows[0] < start - slack or windows[-1] > end + slack:
+        raise BadInput(f"schedule.windows: the edges {list(windows)} must lie in t = [{start:g}, {end:g}].")
+    return [start, *(edge for edge in windows if start + slack < edge < end - slack), end]
+
+
+def halved(edges: list[float], first: int) -> list[float]:
+    """The edges with each window from the `first` on cut in two."""
+    rest = np.array(edges[first:])
+    return [*edges[:first], *np.sort(np.concatenate([rest, (rest[1:] + rest[:-1]) / 2])).tolist()]

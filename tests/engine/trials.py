@@ -1,0 +1,84 @@
+"""Small problems, and the means to train them without a run folder."""
+
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from pinnrun.assessment.reference import reference_for
+from pinnrun.assessment.synthetic import with_synthetic_data
+from pinnrun.compose.job import compose
+from pinnrun.compose.overrides import parse_overrides
+from pinnrun.problem import numeric
+from pinnrun.problem.model import Problem
+from pinnrun.runner.prepare import read_checked
+from pinnrun.sampling.sobol import even_points
+from pinnrun.training.groups import interior
+from pinnrun.training.loop import Training
+from pinnrun.training.windows import time_range
+
+SPRING = """coordinates: {x: [0, 1]}
+fields: [u]
+equations: {spring: u_xx = -4*u}
+conditions: {xmin: u = 0, xmax: u = sin(2)}
+outputs: {middle: u(0.5), area: integral(u)}
+exact: {u: sin(2*x)}
+"""
+HEAT = """coordinates: {x: [0, 1], t: [0, 0.2]}
+fields: [u]
+equations: {heat: u_t = u_xx}
+conditions: {initial: u = sin(pi*x), boundary: u = 0}
+exact: {u: sin(pi*x)*exp(-pi^2*t)}
+"""
+SWING = """coordinates: {t: [0, 12]}
+fields: [u]
+equations: {swing: u_tt = -u}
+conditions: {initial: [u = 0, u_t = 1]}
+exact: {u: sin(t)}
+"""
+SMALL = "representation.width=8 representation.depth=2 sampler.points=200"
+
+
+@dataclass
+class Trial:
+    problem: Problem
+    training: Training
+    said: list[str]
+
+    def finish(self):
+        while not self.training.done:
+            self.training.step()
+        return self
+
+    def error(self, name="u"):
+        """The true error, in the measure of the tolerance."""
+        problem = self.problem
+        points = even_points(interior(problem, *time_range(problem)), 2000, np.random.default_rng(5))[0].points
+        true = numeric.evaluate(problem, problem.exact[name], points)
+        field = next(each for each in problem.fields if each.name == name)
+        found = self.training.solution().evaluate(field.expression, points)
+        return np.linalg.norm(found - true) / np.linalg.norm(true - true.mean())
+
+
+def prepared(source, line=""):
+    """`source` is a problem's text or a built-in's name."""
+    with tempfile.TemporaryDirectory() as folder:
+        if "\n" in source:
+            Path(folder, "trial.yaml").write_text(source)
+            source = f"{folder}/trial.yaml"
+        job = compose(parse_overrides([f"problem={source}", "device=cpu", *line.split()]))
+        problem, _ = read_checked(job)
+    if any(each.synthetic for each in problem.observations):
+        problem = with_synthetic_data(problem, reference_for(problem, lambda _: None), job.settings.seed)
+    return problem, job.settings
+
+
+def started(source, line=""):
+    problem, settings = prepared(source, line)
+    said = []
+    return Trial(problem, Training(problem.blind(), settings, said.append), said)
+
+
+def trained(source, line=""):
+    return started(source, line).finish()
