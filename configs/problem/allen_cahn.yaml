@@ -17,6 +17,7 @@ reference: solver
 
 recipe:
   tolerance: 1.0e-4
+  representation: {width: 16}
 
 classic:
   problem:

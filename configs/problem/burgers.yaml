@@ -15,6 +15,9 @@ reference: solver
 
 recipe:
   tolerance: 1.0e-5
+  schedule:
+    runge_kutta:
+      optimizer: {steps: 200}
 
 classic:
   representation: {name: plain, depth: 8, width: 20, init: xavier, scale_inputs: true}

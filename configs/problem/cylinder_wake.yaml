@@ -28,12 +28,12 @@ observations:
 reference: {source: data/wake_frame.csv}
 
 recipe:
-  tolerance: 2.0e-2
+  tolerance: 0.1
   max_seconds: 1400
   problem:
     # Vortices are shed at about this angular frequency. The network also has t, to make up the difference.
     inputs: [x, y, t, sin(1.05*t), cos(1.05*t)]
-  representation: {width: 26}
+  representation: {width: 28}
   sampler: {points: 2000, batch: 2500}
 
 classic:

@@ -23,7 +23,9 @@ reference:
     conditions: {initial: u = cos(pi*x)}
 
 recipe:
-  schedule: {name: runge_kutta}
+  tolerance: 8.0e-4
+  representation: {width: 16}
+  schedule: {name: runge_kutta, stages: 24}
 
 classic:
   representation: {name: plain, depth: 4, width: 50, init: xavier, scale_inputs: true}

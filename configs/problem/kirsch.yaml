@@ -34,7 +34,7 @@ figures:
   lines: [{x: 0}]   # through the points of highest stress
 
 recipe:
-  tolerance: 1.0e-5
+  tolerance: 2.0e-5
 
 classic:
   problem:

@@ -16,7 +16,7 @@ outputs:
 reference: solver
 
 recipe:
-  tolerance: 5.0e-4
+  tolerance: 3.0e-4
 
 classic:
   problem:

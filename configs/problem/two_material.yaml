@@ -31,7 +31,7 @@ figures:
   lines: [{y: 0}]
 
 recipe:
-  tolerance: 1.0e-6
+  tolerance: 5.0e-7
 
 classic:
   representation: {name: decomposed, depth: 3, width: 32}

@@ -22,7 +22,7 @@ LARGEST_CREDIBLE = 0.25
 _FLAT = 1e-5
 _MOST_MARGIN = 3.0
 # What is left unexplained must be below this share of the residual, or below this size in scaled units.
-_MINOR, _TINY = 0.7, 1e-3
+_MINOR, TINY = 0.7, 1e-3
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,5 +109,5 @@ def yardstick(problem: Problem, scales: Scales, surveys: Sequence[Survey], name:
 
 def is_credible(surveys: Sequence[Survey], errors: Mapping[str, float]) -> bool:
     """An estimate holds if it is small, and if the residual that it does not explain is a minor or a tiny one."""
-    explained = all(each.unexplained < max(_MINOR * each.residual, _TINY) for each in surveys)
+    explained = all(each.unexplained < max(_MINOR * each.residual, TINY) for each in surveys)
     return explained and all(error < LARGEST_CREDIBLE for error in errors.values())

@@ -9,7 +9,7 @@ import numpy as np
 from pinnrun.assessment import uncertainty
 from pinnrun.assessment.correction import Correction, correct
 from pinnrun.assessment.diagnosis import Course, diagnose, locate, locate_residual
-from pinnrun.assessment.estimate import Survey, is_credible, measured, pooled, survey, yardstick
+from pinnrun.assessment.estimate import TINY, Survey, is_credible, measured, pooled, survey, yardstick
 from pinnrun.assessment.survey_points import survey_points
 from pinnrun.assessment.verdict import Finding, Verdict
 from pinnrun.residuals.engine import Engine
@@ -132,7 +132,8 @@ def _unreached(last: Correction, settings: Settings) -> Iterator[Finding]:
 
 
 def _not_unique(last: Correction) -> Iterator[Finding]:
-    if not last.finite:
+    # In a false minimum the linearised problem is singular too, but then its solution mends nothing.
+    if not last.finite or not (last.exact or last.data or last.residual < TINY):
         return
     if tied := uncertainty.inseparable(last):
         text = (

@@ -35,6 +35,7 @@ class Features:
     dtype: torch.dtype = torch.float64
     device: torch.device = field(default_factory=lambda: torch.device("cpu"))
     _programs: dict[tuple[Inputs, Streams], Program] = field(default_factory=dict)
+    _ends: tuple[object, Tensor] | None = None
 
     def tensor(self, values: Array | Tensor) -> Tensor:
         return torch.as_tensor(values, dtype=self.dtype, device=self.device)
@@ -52,11 +53,16 @@ class Features:
             ]
             self._programs[inputs, streams] = Program(derivatives, coordinates)
         program = self._programs[inputs, streams]
-        values = program.run(program.prepare(self.columns(points)))
-        result = torch.empty(len(values), len(points), dtype=self.dtype, device=self.device)
-        for row, value in enumerate(values):
-            result[row] = value
-        return result.view(-1, len(streams), len(points))
+        # The ends of an interval come again at every redraw, and cost as much as many points.
+        key = (inputs, streams, points.tobytes()) if len(points) <= 2 else None
+        if key is not None and self._ends is not None and self._ends[0] == key:
+            return self._ends[1]
+        columns = self.columns(points)
+        values = program.run(program.prepare(columns))
+        rows = [each if isinstance(each, Tensor) else torch.full_like(columns[0], each) for each in values]
+        result = torch.stack(rows).to(self.dtype).view(-1, len(streams), len(points))
+        self._ends = self._ends if key is None else (key, result)
+        return result
 
 
 class Placed(Protocol):

@@ -106,7 +106,7 @@ class Program:
         for slot, value in enumerate(values):
             if slot not in self._read:
                 values[slot] = None
-            elif isinstance(value, Tensor) and value.is_floating_point():
+            elif isinstance(value, Tensor) and value.dtype != dtype and value.is_floating_point():
                 values[slot] = value.to(dtype)
         return values
 

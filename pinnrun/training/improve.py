@@ -92,7 +92,8 @@ def may_split(problem: Problem, settings: Settings) -> bool:
 
 def _overfitted(fit: Fit) -> bool:
     record, physical = fit.record, fit.weights * ~fit.objective.observed
-    assert record.held_out is not None and record.trained is not None
+    if record.held_out is None or record.trained is None:
+        return False
     return fit.arrived and bool(physical @ record.held_out > _OVERFIT * (physical @ record.trained))
 
 

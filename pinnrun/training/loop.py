@@ -14,18 +14,18 @@ from pinnrun.assessment.diagnosis import Course
 from pinnrun.assessment.judge import Assessment, assess, judge
 from pinnrun.assessment.uncertainty import is_undetermined, noise_floor
 from pinnrun.assessment.verdict import Verdict
-from pinnrun.errors import BadInput
 from pinnrun.problem.model import Problem
 from pinnrun.representation.inputs import Corner
 from pinnrun.representation.weights import initial_weights, rescaled, reshaped
 from pinnrun.residuals.engine import Engine
 from pinnrun.settings import Settings
 from pinnrun.training.architecture import describe, members_for, model_for
+from pinnrun.training.device import chosen_device
 from pinnrun.training.fit import Fit
 from pinnrun.training.improve import Change, improvement, mend
 from pinnrun.training.objective import Objective, Piece
 from pinnrun.training.plan import Plan, first_plan, is_enriched, point_count
-from pinnrun.training.pursuit import AIM, NEAR_ENOUGH, Pursuit, has_stalled
+from pinnrun.training.pursuit import AIM, NEAR_ENOUGH, Pursuit, has_stalled, may_correct
 from pinnrun.training.scales import Scales, find_scales
 from pinnrun.training.solution import Solution, assemble
 from pinnrun.training.windows import first_edges, halved
@@ -41,19 +41,12 @@ NOT_UNIQUE = "the problem has no unique solution"
 _SETTLING = 40
 # A fresh start lies this many times farther from the offsets than the first, to reach another basin.
 _BOLDER = 8.0
+_NEWTON_STEPS = 6
 _MOST_PASSES = 3
 _MOST_MENDS = 4
 _MOST_FRONTS = 200
 # What is saved as it stands.
 _PLAIN = ("edges", "window", "steps", "fits", "passes", "strictness", "least", "floors", "reason", "fronts")
-
-
-def chosen_device(name: str) -> str:
-    if name == "auto":
-        return "cuda" if torch.cuda.is_available() else "cpu"
-    if name != "cpu" and (torch.device(name).index or 0) >= torch.cuda.device_count():
-        raise BadInput(f"device={name}: torch sees {torch.cuda.device_count()} CUDA devices here. Choose device=cpu.")
-    return name
 
 
 class Training:
@@ -63,7 +56,7 @@ class Training:
         self, problem: Problem, settings: Settings, say: Callable[[str], None], state: Mapping[str, Any] | None = None
     ) -> None:
         self.problem, self.settings, self.say = problem, settings, say
-        self.device = chosen_device(settings.device)
+        self.device = chosen_device(problem, settings)
         self.engine = Engine(problem, getattr(torch, settings.dtype), self.device)
         self.precise = self.engine if settings.dtype == "float64" else Engine(problem, device=self.device)
         budgeted = settings.pinned & {"optimizer.steps", "optimizer.total_steps"}
@@ -208,9 +201,10 @@ class Training:
 
     def _row(self, looked: bool) -> dict[str, float]:
         fit = self.fit
-        assert fit.record.trained is not None
-        row = {"step": self.steps, "window": self.window, "loss": float(fit.weights @ fit.record.trained)}
-        row |= {f"loss.{name}": loss for name, loss in fit.objective.by_name(fit.record.trained).items()}
+        losses = fit.record.held_out if fit.record.trained is None else fit.record.trained
+        assert losses is not None
+        row = {"step": self.steps, "window": self.window, "loss": float(fit.weights @ losses)}
+        row |= {f"loss.{name}": loss for name, loss in fit.objective.by_name(losses).items()}
         if looked and fit.record.held_out is not None:
             row["held_out"] = float(fit.weights @ fit.record.held_out)
         constants = fit.model.unpack(fit.vector).constants.tolist()
@@ -246,7 +240,7 @@ class Training:
         reason, allowed = (NOISE, floor) if floor > allowed else (REACHED, allowed)
         if is_undetermined(found.corrections[0]) and fit.record.steps >= _SETTLING:
             return self._next_window(NOT_UNIQUE)
-        mending = found.error > AIM * allowed and pursuit.mends < _MOST_MENDS
+        mending = found.error > AIM * allowed and pursuit.mends < _MOST_MENDS and not pursuit.newton
         if mending and (change := mend(fit, self.plan, self.scales, found, len(self.edges) - 1)):
             self.say(f"Step {self.steps}: going on with {change.words}.")
             self.pursuit = Pursuit(mends=pursuit.mends + 1, restarts=pursuit.restarts)
@@ -286,13 +280,15 @@ class Training:
 
     def _restart(self, corners: tuple[Corner, ...]) -> None:
         """The first restart is Newton's method from the offsets, which begins by solving the linear part."""
-        newton, piece = not self.pursuit.restarts, self._untrained(corners)
-        self.pursuit = Pursuit(restarts=self.pursuit.restarts + 1)
+        restarts, piece = self.pursuit.restarts, self._untrained(corners)
+        newton = not restarts and may_correct(self.fit)
         for layers in piece.model.unpack(piece.vector).layers:
             layers[-1] *= 0 if newton else _BOLDER
         self._begin(piece)
-        if newton:
-            self.fit.optimizer.load(self.fit.optimizer.state() | {"damping": 1e-10})
+        self.fit.look()
+        self.pursuit = Pursuit(
+            restarts=restarts + 1, candidate=piece if newton else None, newton=_NEWTON_STEPS * newton
+        )
 
     def _next_window(self, reason: str) -> None:
         self.pieces[self.window : self.window + 1] = [self.pursuit.answer(self.fit)]

@@ -22,6 +22,7 @@ AIM, NEAR_ENOUGH = 1 / 3, 0.6
 _PATIENCE = 4
 # Over the last third of its steps, a fit that is still gaining lowers its residual by at least this factor.
 _GAIN = 1.4
+_MOST_REACH = 300.0
 # Enlargements in a row that may fail to lower the error by a third.
 _MOST_FRUITLESS = 2
 # An error of the solve below this share of a constant's standard deviation is of no account.
@@ -42,7 +43,8 @@ class Pursuit:
     """`ratio` is the fit's error over its held-out residual, and `reach` the factor that corrections take off it.
 
     `best` is the answer with the least estimated `error`. `candidate` awaits its estimate, and comes from an answer
-    whose error was `parent`. `uncorrected` is the fit's own last estimate.
+    whose error was `parent`. `uncorrected` is the fit's own last estimate. The next `newton` corrections are kept
+    whatever they gain.
     """
 
     ratio: float = 0.1
@@ -56,6 +58,7 @@ class Pursuit:
     stalled: bool = False
     mends: int = 0
     restarts: int = 0
+    newton: int = 0
     fruitless: int = 0
     round_error: float = math.inf
     round_residual: float = math.inf
@@ -82,33 +85,35 @@ class Pursuit:
 
     def reached(self, fit: Fit, piece: Piece, found: Assessment, allowed: float) -> bool:
         """Take in the estimate of a piece, and say whether the window is done."""
+        correction, aim = found.corrections[0], AIM * allowed
         error = found.error if found.credible else max(found.error, 1.0)
-        wanted = max(error, _beyond_fields(found)) if error <= AIM * allowed else error
+        wanted = max(error, _beyond_fields(found)) if error <= aim else error
         if self.candidate is None:
             self.estimated_at, self.uncorrected, self.parent = fit.record.steps, wanted, math.inf
             self.ratio = min(wanted, 1.0) / max(fit.residual, 1e-300)
-        elif wanted > AIM * allowed:
-            self.reach = min(300.0, max(1.0, self.uncorrected / min(wanted, self.parent)))
-        if error < self.error or wanted <= AIM * allowed:
+            if found.credible:
+                self.reach = min(_MOST_REACH, (correction.residual / max(correction.unexplained, 1e-100)) ** 2 + 1)
+        elif wanted > aim:
+            self.reach = min(_MOST_REACH, max(1.0, self.uncorrected / min(wanted, self.parent)))
+        if error < self.error or wanted <= aim:
             self.best, self.error = piece, error
-        correction = found.corrections[0]
-        corrected = correction.corrected
         # Where no direction lowers the residual, the fit is in a false minimum.
         self.stalled |= not found.credible and correction.unexplained > 0.97 * correction.residual
-        affordable = columns_after(fit.objective.problem, corrected) <= MOST_COLUMNS
+        going_on = wanted > aim and self._worth_correcting(fit, found, wanted / aim, self.parent / max(wanted, 1e-300))
+        self.candidate, self.parent = correction.corrected if going_on else None, wanted
+        self.newton = max(0, self.newton - 1)
+        return wanted <= aim or (self.stalled and not going_on and self.error <= NEAR_ENOUGH * allowed)
+
+    def _worth_correcting(self, fit: Fit, found: Assessment, lacking: float, gained: float) -> bool:
+        """`lacking` is the factor by which the error must still fall, and `gained` that by which it last fell."""
+        correction = found.corrections[0]
+        if not may_correct(fit) or columns_after(fit.objective.problem, correction.corrected) > MOST_COLUMNS:
+            return False
+        if self.newton:
+            return correction.finite
+        sound = found.credible or correction.solved or (self.stalled and correction.exact)
         # Each correction gains less than the one before it, and costs more.
-        hopeful = wanted < self.parent / 1.5 and (
-            self.stalled or correction.solved or wanted < AIM * allowed * min(30, self.parent / wanted) ** 2
-        )
-        going_on = (
-            wanted > AIM * allowed
-            and (found.credible or correction.solved or (self.stalled and correction.exact))
-            and may_correct(fit)
-            and affordable
-            and hopeful
-        )
-        self.candidate, self.parent = corrected if going_on else None, wanted
-        return wanted <= AIM * allowed or (self.stalled and not going_on and self.error <= NEAR_ENOUGH * allowed)
+        return sound and gained > 1.5 and (self.stalled or correction.solved or lacking < min(30, gained) ** 2)
 
     def still_gaining(self, fit: Fit) -> bool:
         """Called when a stalled fit is about to be enlarged."""

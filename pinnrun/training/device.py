@@ -1,0 +1,20 @@
+"""Where a run computes."""
+
+import torch
+
+from pinnrun.errors import BadInput
+from pinnrun.problem.model import Problem
+from pinnrun.settings import Settings
+from pinnrun.training.plan import weight_count
+
+# A smaller network is many tiny operations, each of which costs a GPU more to launch than a CPU to do.
+_WORTH_A_GPU = 4000
+
+
+def chosen_device(problem: Problem, settings: Settings) -> str:
+    name = settings.device
+    if name == "auto":
+        return "cuda" if weight_count(problem, settings) >= _WORTH_A_GPU and torch.cuda.is_available() else "cpu"
+    if name != "cpu" and (torch.device(name).index or 0) >= torch.cuda.device_count():
+        raise BadInput(f"device={name}: torch sees {torch.cuda.device_count()} CUDA devices here. Choose device=cpu.")
+    return name
