@@ -73,9 +73,9 @@ def _sweep(line: Line) -> int:
     # A cluster's devices are not those of the machine that submits to it.
     if bridge.launcher != "submitit_slurm":
         for device in {job.config["device"] for job in jobs.values()} - {"auto", "cpu"}:
-            from pinnrun.training.loop import chosen_device
+            from pinnrun.training.device import check_present
 
-            chosen_device(device)
+            check_present(device)
 
     problems = {job.name for job in jobs.values()}
     if line.pattern and line.folder:

@@ -33,6 +33,11 @@ class Causal:
         return bool(self.weights[-1] > _PASSED)
 
     @property
+    def stalled(self) -> bool:
+        """Whether the last slice counts for next to nothing."""
+        return bool(self.weights[-1] < 0.01)
+
+    @property
     def front(self) -> float:
         """The time up to which the slices count."""
         return float(self.edges[np.count_nonzero(self.weights > _PASSED)])

@@ -15,6 +15,10 @@ def chosen_device(problem: Problem, settings: Settings) -> str:
     name = settings.device
     if name == "auto":
         return "cuda" if weight_count(problem, settings) >= _WORTH_A_GPU and torch.cuda.is_available() else "cpu"
+    check_present(name)
+    return name
+
+
+def check_present(name: str) -> None:
     if name != "cpu" and (torch.device(name).index or 0) >= torch.cuda.device_count():
         raise BadInput(f"device={name}: torch sees {torch.cuda.device_count()} CUDA devices here. Choose device=cpu.")
-    return name

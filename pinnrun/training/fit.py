@@ -146,6 +146,11 @@ class Fit:
         assert self.record.best is not None
         return float(np.sqrt((self.user_weights * self.record.best)[~self.objective.observed].sum()))
 
+    def losses(self, piece: Piece) -> Array:
+        """The plain loss of each line on the training points, for these networks or for corrected ones."""
+        system = self.system if piece.model is self.model else self.objective.system(piece.model, self.drawn)
+        return system.by_line(system.plain(piece.vector), len(self.objective.lines))
+
     def keep_data_weights(self, earlier: DataWeights) -> None:
         assert self.data is not None
         self.data = replace(earlier, stated=self.data.stated)

@@ -68,6 +68,8 @@ class Pursuit:
         return Pursuit(self.ratio, self.reach)
 
     def answer(self, fit: Fit) -> Piece:
+        if self.best is None and self.candidate is not None and not self.newton:
+            return self.candidate
         if self.best is None or self.error >= 1:
             return fit.piece
         ahead = fit.record.steps > self.estimated_at and self.ratio * fit.residual < self.error / 2

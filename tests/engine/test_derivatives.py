@@ -110,7 +110,9 @@ def test_the_jacobian_and_the_gradient_are_those_of_the_residual(source, line):
 def test_a_basis_changes_nothing_until_it_moves_and_is_then_linear():
     training = started(SPRING, "representation.width=4 sampler.points=30").training
     fit = training.fit
-    piece = with_basis(training.engine, fit.piece, (0.0, 0.0), fit.drawn["domain"].points, np.random.default_rng(0))
+    piece = with_basis(
+        training.march.engine, fit.piece, (0.0, 0.0), fit.drawn["domain"].points, np.random.default_rng(0)
+    )
     system = fit.objective.system(piece.model, fit.drawn)
     torch.testing.assert_close(system.plain(piece.vector), fit.system.plain(fit.vector))
     step = torch.randn(piece.model.columns, generator=torch.Generator().manual_seed(0), dtype=torch.float64)

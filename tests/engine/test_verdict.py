@@ -12,7 +12,7 @@ from pinnrun.training.loop import Training
     [
         (SPRING, "optimizer.steps=8"),
         (SPRING, "optimizer.steps=30"),
-        (SPRING, "optimizer=adam optimizer.lr=0.01 optimizer.steps=600 dtype=float32"),
+        (SPRING, "optimizer=adam optimizer.lr=0.01 optimizer.steps=1500 dtype=float32"),
         (HEAT, "optimizer.steps=15"),
     ],
     ids=["rough", "fine", "adam", "heat"],
@@ -54,7 +54,7 @@ def test_a_hopeless_tolerance_ends_early_and_leaves_the_users_sizes():
 def test_a_state_taken_between_corrections_goes_on_with_the_same_numbers():
     whole = trained(SPRING, "tolerance=1e-9").training
     broken = Training(whole.problem, whole.settings, print)
-    while broken.pursuit.candidate is None:
+    while broken.steering.pursuit.candidate is None:
         broken.step()
     resumed = Training(whole.problem, whole.settings, print, broken.state())
     while not resumed.done:

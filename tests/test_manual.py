@@ -1,0 +1,89 @@
+"""The manual's files, commands and code do what it says."""
+
+import json
+import re
+import shlex
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import pinnrun
+from pinnrun.cli.main import main
+from pinnrun.compose.job import compose
+from pinnrun.compose.overrides import parse_overrides
+from pinnrun.runner.prepare import read_checked
+from pinnrun.sampling.samplers import SAMPLERS
+from pinnrun.training.loop import Training
+from pinnrun.training.optimizers import OPTIMIZERS
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page):
+    """Each block of code, with its language and the text before it."""
+    return re.findall(r"(.*?)```(\w+)\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
+
+
+def test_the_tutorial_gives_its_numbers(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    for before, language, code in blocks(ROOT / "docs/tutorial.md"):
+        if language == "sh":
+            assert [main(shlex.split(line)[1:]) for line in code.splitlines()] == [0] * code.count("\n")
+        elif language == "python":
+            exec(code, names)
+        else:
+            Path(re.findall(r"as `(.+?)`", before)[-1]).write_text(code)
+    m = np.sqrt(4 * 40 / (200 * 0.005))
+    end, c, s = 40 / (m * 200), np.cosh(m * 0.08), np.sinh(m * 0.08)
+    power = 200 * np.pi * 0.005**2 / 4 * m * 70 * (s + end * c) / (c + end * s)
+    assert json.loads(Path("fine/metrics.json").read_text())["outputs"]["power"] == pytest.approx(power, rel=1e-7)
+    assert f"about {power:.2f} W" in (ROOT / "docs/tutorial.md").read_text(encoding="utf-8")
+    assert names["tip"] == pytest.approx(20 + 70 / (c + end * s), rel=1e-8)
+    assert pinnrun.load("found").metrics["unknowns"]["h"]["value"] == pytest.approx(31, abs=0.5)
+
+
+def test_the_added_sampler_and_optimizer_train(monkeypatch):
+    names = {}
+    for _, _, code in blocks(ROOT / "docs/extending.md"):
+        exec(code, names)
+    monkeypatch.setitem(SAMPLERS, "halton", names["halton"])
+    monkeypatch.setitem(OPTIMIZERS, "momentum", names["Momentum"])
+    job = compose(parse_overrides(["problem=beam", "optimizer=adam", "optimizer.steps=200", "sampler.points=32"]))
+    settings = job.settings
+    sampler, optimizer = replace(settings.sampler, name="halton"), replace(settings.optimizer, name="momentum")
+    training = Training(read_checked(job)[0].blind(), replace(settings, sampler=sampler, optimizer=optimizer), print)
+    first = training.losses()["total"]
+    while not training.done:
+        training.step()
+    assert training.losses()["total"] < first / 10
+
+
+def test_the_point_source_is_carried_by_its_fundamental_solution(tmp_path):
+    result = pinnrun.run(ROOT / "examples/point_source.yaml", out=tmp_path / "run", figures=False, quiet=True)
+    assert result.metrics["verdict"]["status"] == "trusted"
+    assert result.metrics["outputs"]["centre"] == pytest.approx(0.01 / (2 * np.pi * 0.002) * np.log(0.4), rel=1e-3)
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_every_link_leads_somewhere(page):
+    for target, heading in re.findall(r"\]\(([^)#:]*)(?:#([^)]+))?\)", page.read_text(encoding="utf-8")):
+        path = page.parent / target if target else page
+        assert path.exists(), target
+        if heading:
+            titles = re.findall(r"(?m)^#+ (.+)", path.read_text(encoding="utf-8"))
+            assert heading in [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles], heading
+
+
+def test_every_single_run_in_the_manual_is_valid(monkeypatch):
+    monkeypatch.chdir(ROOT)
+    commands = [
+        line for page in PAGES for _, language, code in blocks(page) if language == "sh" for line in code.splitlines()
+    ]
+    runs = [shlex.split(line, comments=True)[1:] for line in commands if re.match(r"pinnrun problem=\w", line)]
+    assert len(runs) > 3
+    for words in runs:
+        read_checked(compose(parse_overrides([word for word in words if not word.startswith("out=")])))
