@@ -4,6 +4,6 @@ runs:
   naive: [schedule=naive]
   causal: [schedule=causal]
 budget:
-  representation: {width: 20, depth: 3}
-  sampler: {points: 2000}
-  optimizer: {gauss_newton: {total_steps: 300}}
+  representation: {width: 16, depth: 3}
+  sampler: {points: 1500}
+  optimizer: {gauss_newton: {total_steps: 150}}

@@ -4,6 +4,6 @@ runs:
   plain: [representation=plain]
   enriched: [representation=enriched]
 budget:
-  representation: {width: 20, depth: 3}
+  representation: {width: 14, depth: 3}
   sampler: {points: 800}
-  optimizer: {gauss_newton: {total_steps: 100}}
+  optimizer: {gauss_newton: {total_steps: 60}}

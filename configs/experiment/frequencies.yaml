@@ -6,4 +6,4 @@ runs:
 budget:
   representation: {width: 32, depth: 3, init: xavier, fourier: {K: 16}}
   sampler: {name: grid, points: 256}
-  optimizer: {name: adam, adam: {total_steps: 5000}}
+  optimizer: {name: adam, adam: {total_steps: 4000}}

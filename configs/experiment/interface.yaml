@@ -6,4 +6,4 @@ runs:
 budget:
   representation: {width: 16, depth: 3}
   sampler: {name: uniform, points: 800}
-  optimizer: {name: adam, adam: {total_steps: 4000}}
+  optimizer: {name: adam, adam: {total_steps: 2500}}

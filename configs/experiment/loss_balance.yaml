@@ -12,4 +12,4 @@ runs:
 budget:
   representation: {name: plain, width: 32, depth: 3}
   sampler: {name: uniform, points: 512}
-  optimizer: {name: adam, adam: {total_steps: 3000, lr: 3.0e-3}}
+  optimizer: {name: adam, adam: {total_steps: 2000, lr: 3.0e-3}}

@@ -20,6 +20,6 @@ runs:
     - problem.observations.measurements.synthetic.points=2000
     - problem.observations.measurements.synthetic.noise=0.1
 budget:
-  representation: {width: 20, depth: 3}
-  sampler: {points: 1500}
-  optimizer: {gauss_newton: {total_steps: 150}}
+  representation: {width: 14, depth: 3}
+  sampler: {points: 1200}
+  optimizer: {gauss_newton: {total_steps: 120}}

@@ -5,6 +5,6 @@ runs:
   focused: [sampler=focused]
   adaptive: [sampler=adaptive]
 budget:
-  representation: {width: 20, depth: 3}
+  representation: {width: 16, depth: 3}
   sampler: {points: 256}
-  optimizer: {gauss_newton: {total_steps: 150}}
+  optimizer: {gauss_newton: {total_steps: 100}}

@@ -10,4 +10,4 @@ runs:
 budget:
   representation: {width: 32, depth: 3, init: xavier}
   sampler: {name: uniform, points: 256}
-  optimizer: {name: adam, adam: {total_steps: 5000}}
+  optimizer: {name: adam, adam: {total_steps: 2500}}

@@ -7,6 +7,6 @@ runs:
   epsilon=100: [schedule.epsilon=100]
   epsilon=1000: [schedule.epsilon=1000]
 budget:
-  representation: {width: 20, depth: 3}
-  sampler: {points: 2000}
-  optimizer: {gauss_newton: {total_steps: 250}}
+  representation: {width: 16, depth: 3}
+  sampler: {points: 1500}
+  optimizer: {gauss_newton: {total_steps: 150}}

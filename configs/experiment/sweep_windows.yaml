@@ -7,6 +7,6 @@ runs:
   windows=10: [schedule.windows=10]
   windows=20: [schedule.windows=20]
 budget:
-  representation: {width: 20, depth: 3}
-  sampler: {points: 1000}
-  optimizer: {gauss_newton: {total_steps: 400}}
+  representation: {width: 12, depth: 3}
+  sampler: {points: 800}
+  optimizer: {gauss_newton: {total_steps: 200}}

@@ -5,7 +5,7 @@ runs:
   time_march: [schedule=time_march]
   both: [schedule=time_march, schedule.epsilon=10]
 budget:
-  representation: {width: 20, depth: 3}
-  sampler: {points: 1000}
+  representation: {width: 12, depth: 3}
+  sampler: {points: 800}
   schedule: {time_march: {windows: 10}}
-  optimizer: {gauss_newton: {total_steps: 400}}
+  optimizer: {gauss_newton: {total_steps: 200}}

@@ -98,7 +98,8 @@ def output_errors(assessment: Assessment) -> dict[str, float]:
 def judge(assessment: Assessment, settings: Settings, course: Course) -> Verdict:
     last, surveys, tolerance = assessment.corrections[-1], assessment.surveys, settings.tolerance
     problem = last.engine.problem
-    blocking = [*_unreached(last, settings), *_not_unique(last)]
+    unreached = list(_unreached(last, settings))
+    blocking = [*unreached, *_not_unique(last)]
     credible = assessment.credible and not blocking and course.front is None
     if not credible:
         status = "unreliable"
@@ -113,7 +114,7 @@ def judge(assessment: Assessment, settings: Settings, course: Course) -> Verdict
         status=status,
         tolerance=tolerance,
         errors=assessment.errors,
-        output_errors=output_errors(assessment),
+        output_errors={} if unreached else output_errors(assessment),
         points=np.concatenate([each.points.reshape(-1, len(problem.coordinates)) for each in surveys]),
         maps={
             name: np.concatenate([np.abs(each.errors[name]).ravel() for each in surveys]) for name in measured(problem)
@@ -127,7 +128,7 @@ def judge(assessment: Assessment, settings: Settings, course: Course) -> Verdict
 
 def _unreached(last: Correction, settings: Settings) -> Iterator[Finding]:
     if last.span[1] < time_range(last.engine.problem)[1]:
-        text = f"The run ended at t = {last.span[1]:.4g}, and has no answer for later times."
+        text = f"The run ended at t = {last.span[1]:.4g}, and has no answer for later times. Resume it with more time."
         yield Finding("unreached", text, f"max_seconds={3 * (settings.max_seconds or 600):g}")
 
 

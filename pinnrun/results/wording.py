@@ -13,7 +13,7 @@ STATUSES = {
 def plus_minus(value: float | None, error: float | None) -> str:
     """A number with as many digits as its error leaves meaningful."""
     if value is None:
-        return "not finite"
+        return "no value"
     if not error:
         return f"{value:.7g}"
     digits = math.floor(math.log10(abs(value) or error)) - math.floor(math.log10(error)) + 2

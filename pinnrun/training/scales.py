@@ -86,7 +86,7 @@ def find_scales(engine: Engine, enriched: bool) -> Scales:
     known = {each.name: 1.0 if each.positive else abs(each.guess) for each in problem.unknowns if each.guess}
     at_zero = probe.responses(offsets, ones, lengths, 0.0)
     for name, (low, high) in _stated_ranges(problem, at_zero).items():
-        offsets[name] = (low + high) / 2
+        offsets[name] = (low + high) / 2 + 0.0
         if high - low > _ROUNDING * max(abs(low), abs(high)):
             known[name] = (high - low) / 2
     given = {}
@@ -97,7 +97,10 @@ def find_scales(engine: Engine, enriched: bool) -> Scales:
             if field.scale is not None:
                 given[name] = field.scale
     at_offsets = probe.responses(offsets, ones, lengths, 0.0)
-    known |= _forced(at_offsets, outputs, known, offsets) | given
+    forced, origins = _forced(at_offsets, outputs, known, offsets)
+    known |= forced | given
+    for name in (each for each in origins if each not in given):
+        known[name] = _saturated(probe, offsets, known, lengths, name, *origins[name])
     _share_between_parts(problem, known)
     _spread_through_terms(probe, at_offsets, offsets, known, lengths)
     return Scales(offsets, {name: known.get(name) or abs(offsets[name]) or 1.0 for name in offsets}, fastest, lengths)
@@ -122,21 +125,47 @@ def _stated_ranges(problem: Problem, responses: Sequence[Response]) -> dict[str,
 
 def _forced(
     responses: Sequence[Response], outputs: Sequence[str], known: Mapping[str, float], offsets: Mapping[str, float]
-) -> dict[str, float]:
-    """The largest change in each field that it takes to balance a source, a flux or a load."""
+) -> tuple[dict[str, float], dict[str, tuple[int, int, float]]]:
+    """The largest change in each field that it takes to balance a source, a flux or a load.
+
+    Where that is in a nonlinear expression, it also gives the group, the row and the size of what drives it.
+    """
     found: dict[str, float] = {}
-    for response in responses:
+    origins = {}
+    for group, response in enumerate(responses):
         for row, residual in enumerate(response.residuals):
             answers = {name: typical(response.changes[name][row]) for name in outputs if name in response.changes}
-            answers = {name: answer for name, answer in answers.items() if answer}
-            if typical(residual) <= _ROUNDING * sum(answer * abs(offsets[name]) for name, answer in answers.items()):
+            answers, drive = {name: answer for name, answer in answers.items() if answer}, typical(residual)
+            if drive <= _ROUNDING * sum(answer * abs(offsets[name]) for name, answer in answers.items()):
                 continue
             for name, answer in answers.items():
                 # In a term of several fields, one whose size is known need not be the one that balances it.
-                if len(answers) == 1 or name not in known:
-                    size = max(typical(residual) / answer, known.get(name, 0.0))
-                    found[name] = max(found.get(name, 0.0), size) if len(answers) == 1 else found.get(name, size)
-    return found
+                alone = len(answers) == 1 and drive / answer > max(found.get(name, 0.0), known.get(name, 0.0))
+                if alone or (name not in known and name not in found):
+                    found[name] = drive / answer
+                    origins[name] = None if response.linear[row] else (group, row, drive)
+    return found, {name: origin for name, origin in origins.items() if origin}
+
+
+def _saturated(
+    probe: Probe,
+    offsets: Mapping[str, float],
+    known: Mapping[str, float],
+    lengths: Array,
+    name: str,
+    group: int,
+    row: int,
+    drive: float,
+) -> float:
+    """A field's forced size, lowered to where its own nonlinear terms balance the drive, as a fast reaction does."""
+    size = known[name]
+    for _ in range(12):
+        model, vector = probe.state(offsets, dict.fromkeys(offsets, 0.0) | {name: size}, AMPLITUDE)
+        answer = typical(probe.response(model, vector, lengths, *probe.samples[group]).changes[name][row])
+        if answer * size < 3 * drive:
+            break
+        size *= max(math.sqrt(drive / (answer * size)), 1e-3)
+    return size
 
 
 def _share_between_parts(problem: Problem, known: dict[str, float]) -> None:
@@ -153,9 +182,10 @@ def _spread_through_terms(
     trial = {name: known.get(name) or abs(offsets[name]) or 1.0 for name in offsets}
     while set(offsets) - set(known):
         found: dict[str, float] = {}
+        sized = probe.responses(offsets, dict.fromkeys(offsets, 0.0) | known, lengths, AMPLITUDE)
         # A nonlinear term's answer depends on the size that is sought, so this is a damped fixed-point iteration.
         for _ in range(12):
-            candidates = _balances(probe.responses(offsets, trial, lengths, AMPLITUDE), at_offsets, known)
+            candidates = _balances(probe.responses(offsets, trial, lengths, AMPLITUDE), sized, at_offsets, known)
             found = {name: math.exp(np.median(np.log(sizes))) for name, sizes in candidates.items()}
             if all(abs(math.log(size / trial[name])) < 1e-3 for name, size in found.items()):
                 break
@@ -166,15 +196,16 @@ def _spread_through_terms(
 
 
 def _balances(
-    responses: Sequence[Response], at_offsets: Sequence[Response], known: Mapping[str, float]
+    responses: Sequence[Response], sized: Sequence[Response], at_offsets: Sequence[Response], known: Mapping[str, float]
 ) -> dict[str, list[float]]:
+    """What drives a term is measured with only the `sized` fields, so that a trial size cannot feed itself."""
     candidates: dict[str, list[float]] = {}
-    for response, rest in zip(responses, at_offsets, strict=True):
+    for response, others, rest in zip(responses, sized, at_offsets, strict=True):
         for row, residual in enumerate(rest.residuals):
-            answers = {name: typical(change[row]) for name, change in response.changes.items()}
-            drive = typical(residual) + sum(answer * known.get(name, 0.0) for name, answer in answers.items())
-            for name, answer in answers.items():
-                if name not in known and answer and drive:
+            parts = (typical(change[row]) * known.get(name, 0.0) for name, change in others.changes.items())
+            drive = typical(residual) + sum(parts)
+            for name, change in response.changes.items():
+                if name not in known and (answer := typical(change[row])) and drive:
                     candidates.setdefault(name, []).append(drive / answer)
     return candidates
 

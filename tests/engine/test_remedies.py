@@ -145,3 +145,17 @@ def test_a_loss_that_is_not_finite_names_its_term():
 def test_a_choice_that_cannot_apply_is_refused(line, words):
     with pytest.raises(BadInput, match=words):
         prepared(SPRING, line)
+
+
+def test_a_fast_reaction_sets_the_scale_of_its_intermediate():
+    text = """coordinates: {t: [0, 40]}
+fields: [A, B, C]
+equations:
+  first: A_t = -0.04*A + 1e4*B*C
+  second: B_t = 0.04*A - 1e4*B*C - 3e7*B^2
+  third: C_t = 3e7*B^2
+conditions: {initial: [A = 1, B = 0, C = 0]}
+"""
+    scales = started(text).training.march.scales.scales
+    assert 1 / 3 < scales["B"] / np.sqrt(0.04 / 3e7) < 3
+    assert 0.1 < scales["C"] < 3
