@@ -20,7 +20,7 @@ from pinnrun.training.scales import Scales
 LARGEST_CREDIBLE = 0.25
 # A field that varies by less than this share of its scale, and by less than its error, is constant.
 _FLAT = 1e-5
-_MOST_MARGIN = 3.0
+_MARGIN = 1.5
 # What is left unexplained must be below this share of the residual, or below this size in scaled units.
 _MINOR, TINY = 0.7, 1e-3
 
@@ -75,7 +75,7 @@ def survey(correction: Correction, times: int = 24) -> Survey:
     )
     unexplained = correction.unexplained if correction.finite else np.inf
     # What the basis cannot explain has an error of its own, which grows with its share of the residual.
-    margin = 1 / max(1 - (unexplained / max(correction.residual, 1e-300)) ** 2, 1 / _MOST_MARGIN)
+    margin = 1 + _MARGIN * min(unexplained / max(correction.residual, 1e-300), 1.0) ** 2
     return Survey(points, values, errors, margin, weights * (end - start or 1.0), correction.residual, unexplained)
 
 

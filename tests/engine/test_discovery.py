@@ -66,3 +66,9 @@ def test_burgers_constants_are_found_from_two_snapshots_in_discrete_time():
     found = trained("burgers_discovery", line).training.solution().constants
     assert found["lambda1"] == pytest.approx(1, rel=1e-3)
     assert found["lambda2"] == pytest.approx(0.01 / np.pi, rel=1e-2)
+
+
+def test_many_rows_are_trained_on_in_batches():
+    training = trained(decay().replace("points: 40", "points: 50000"), "sampler.batch=64 optimizer.steps=25").training
+    assert len(training.collocation()["probe"]) == 64
+    assert training.solution().constants["rate"] == pytest.approx(1.5, rel=1e-3)

@@ -97,3 +97,15 @@ def test_one_stage_is_the_midpoint_rule():
 def test_a_schedule_that_cannot_apply_is_refused(source, line, words):
     with pytest.raises(BadInput, match=words):
         prepared(source, line)
+
+
+def test_an_integral_over_space_at_each_time_is_solved_and_evaluated():
+    text = """coordinates: {x: [0, 1], t: [0, 1]}
+fields: [u]
+equations: {mixing: u_t = integral(u) - u}
+conditions: {initial: u = x}
+exact: {u: 0.5 + (x - 0.5)*exp(-t)}
+"""
+    trial = trained(text, f"{SMALL} optimizer.steps=25")
+    assert trial.error() < 1e-3
+    assert trial.training.verdict().errors["u"] == pytest.approx(trial.error(), rel=0.3)
