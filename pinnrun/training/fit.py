@@ -10,6 +10,7 @@ from torch import Tensor
 
 from pinnrun.arrays import Array
 from pinnrun.errors import Breakdown
+from pinnrun.problem.symbols import DOMAIN
 from pinnrun.residuals.system import System
 from pinnrun.sampling.ground import Points
 from pinnrun.settings import SamplerSettings
@@ -35,6 +36,7 @@ class Record:
     trained: Array | None = None
     held_out: Array | None = None
     best: Array | None = None
+    best_trained: Array | None = None
     trail: list[tuple[int, float]] = field(default_factory=list)
 
 
@@ -97,6 +99,11 @@ class Fit:
         return weights
 
     @property
+    def points(self) -> int:
+        """In the domain."""
+        return len(self.drawn.get(DOMAIN, ()))
+
+    @property
     def arrived(self) -> bool:
         return self.causal is None or self.causal.arrived
 
@@ -136,8 +143,8 @@ class Fit:
             record.trail.clear()
             self._emphasise()
         # While a causal front advances, the held-out residual speaks of times that are not yet trained.
-        if record.best is None or not self.arrived or self.weights @ losses < self.weights @ record.best:
-            record.best, self.best_vector = losses, self.vector
+        if record.best is None or not self.arrived or self._is_best(losses):
+            record.best, record.best_trained, self.best_vector = losses, record.trained, self.vector
         record.trail.append((record.steps, self.residual))
 
     @property
@@ -145,6 +152,16 @@ class Fit:
         """The held-out residual of the best state, without the observations."""
         assert self.record.best is not None
         return float(np.sqrt((self.user_weights * self.record.best)[~self.objective.observed].sum()))
+
+    def _is_best(self, held_out: Array) -> bool:
+        record, weights = self.record, self.weights
+        now, then = weights @ held_out, weights @ record.best
+        # On fixed points a large network grows ripples between them, which swell the held-out residual and hardly
+        # move the solution. So under a first-order optimizer the training loss has an equal say.
+        slow = self.settings.optimizer.name != "gauss_newton" and not self.settings.sampler.redraw
+        if slow and record.trained is not None and record.best_trained is not None:
+            now, then = now * (weights @ record.trained), then * (weights @ record.best_trained)
+        return bool(now < then)
 
     def losses(self, piece: Piece) -> Array:
         """The plain loss of each line on the training points, for these networks or for corrected ones."""

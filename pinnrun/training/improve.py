@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from pinnrun.assessment.correction import Correction
 from pinnrun.assessment.diagnosis import residual_waves
 from pinnrun.assessment.judge import Assessment
 from pinnrun.problem.model import Problem
@@ -21,7 +22,7 @@ _MOST_WEIGHTS = 4000
 _GROWTH = 1.3
 # The held-out loss over the training loss, past which points are lacking.
 _OVERFIT = 10.0
-_MOST_WINDOWS = 64
+_MOST_WINDOWS = 256
 _MOST_SURPLUS = 8
 _MOST_RESTARTS = 3
 # An error this large at a stall is a failure to learn, and no lack of neurons.
@@ -60,9 +61,12 @@ def improvement(fit: Fit, plan: Plan, scales: Scales, assessment: Assessment, wi
     problem, settings, last = fit.objective.problem, fit.settings, assessment.corrections[-1]
     same = Change("", plan, scales)
     lost = not assessment.credible or assessment.error > _LOST
+    splittable = may_split(problem, settings) and 2 * windows <= _MOST_WINDOWS
+    if splittable and _has_initial_layer(last):
+        return replace(same, words="windows of half the length", split=True)
     if _overfitted(fit) and _may_add_points(settings, plan):
         return replace(same, words="twice the points", plan=replace(plan, surplus=2 * plan.surplus))
-    if lost and may_split(problem, settings) and 2 * windows <= _MOST_WINDOWS:
+    if lost and splittable:
         return replace(same, words="windows of half the length", split=True)
     if lost and settings.representation.name == "auto" and settings.representation.K is None:
         found = residual_waves(last)
@@ -88,6 +92,15 @@ def may_split(problem: Problem, settings: Settings) -> bool:
     free = settings.schedule.name in ("auto", "time_march", "runge_kutta") and "schedule.windows" not in settings.pinned
     late_data = any(np.ptp(each.points[:, problem.time_axis]) for each in problem.observations if problem.time)
     return free and not late_data and why_not_local_in_time(problem) is None and not is_enriched(problem, settings)
+
+
+def _has_initial_layer(last: Correction) -> bool:
+    """Whether a stiff system of ODEs has most of its residual in the first moments of the window."""
+    if last.engine.problem.space_axes:
+        return False
+    squares, (start, end) = last.rows.square().cpu().numpy(), last.span
+    times = last.system.points[:, 0]
+    return bool(squares[(times > start) & (times < start + (end - start) / 50)].sum() > 0.5 * squares.sum())
 
 
 def _overfitted(fit: Fit) -> bool:

@@ -46,7 +46,9 @@ class Training:
         self.steering = Steering(self.march, lambda text: say(f"Step {self.steps}: {text}"), saved.get("steering"))
         if state is None:
             say(f"Representation: {describe(problem, self.fit.model)}.")
-            say(f"Schedule: {self._schedule()}, by {settings.optimizer.name} on {self.fit.count} points in the domain.")
+            say(
+                f"Schedule: {self._schedule()}, by {settings.optimizer.name} on {self.fit.points} points in the domain."
+            )
         elif self._ended and self.tolerance is not None and self.tolerance != state["tolerance"]:
             self._ended, self.steering.passes, self.steering.least = None, 0, math.inf
             self.steering.go_through_again()
@@ -113,7 +115,7 @@ class Training:
             trained=objective.by_name(held_out if fit.record.trained is None else fit.record.trained),
             held_out=objective.by_name(held_out),
             weights=dict(zip(objective.names, (fit.weights * fit.balance).tolist(), strict=True)),
-            points=fit.count,
+            points=fit.points,
             reason=str(self.stop_reason),
             front=fit.causal.front if fit.causal is not None and fit.causal.stalled else None,
         )

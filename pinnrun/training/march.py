@@ -16,7 +16,7 @@ from pinnrun.training.improve import Change
 from pinnrun.training.objective import Objective, Piece
 from pinnrun.training.plan import Plan, first_plan, is_enriched, point_count
 from pinnrun.training.scales import Scales, find_scales
-from pinnrun.training.windows import first_edges, halved
+from pinnrun.training.windows import first_edges, halved, lengthened
 
 
 class March:
@@ -29,6 +29,8 @@ class March:
         self.engine, self.precise, self.settings, self.problem = engine, precise, settings, engine.problem
         self.edges = first_edges(self.problem, settings.schedule)
         self.window = self.fits = 0
+        # The longest that windows may grow again, once they have been split.
+        self.longest = 0.0
         self.pieces: list[Piece] = []
         if state is not None:
             self._load(state)
@@ -77,7 +79,16 @@ class March:
                 self.fit.keep_data_weights(data)
             self.fit.look()
 
+    def lengthen(self) -> None:
+        """Double the windows ahead, after an easy one. A sudden start needs short windows, and what follows may not."""
+        if self.longest:
+            self.edges = lengthened(self.edges, self.window + 1, min(2 * (self.span[1] - self.span[0]), self.longest))
+
     def split(self) -> None:
+        length = self.span[1] - self.span[0]
+        # A failure at the start says little about later times. Edges that the user listed are never moved.
+        if not isinstance(self.settings.schedule.windows, tuple):
+            self.longest = length / 2 if self.window else self.longest or length / 2
         self.edges, self.pieces = halved(self.edges, self.window), self.pieces[: self.window]
         self._begin(self._carried(self.pieces[-1], False) if self.pieces else self._untrained(self._corners))
 
@@ -140,6 +151,7 @@ class March:
             "edges": self.edges,
             "window": self.window,
             "fits": self.fits,
+            "longest": self.longest,
             "scales": vars(self.scales),
             "plan": vars(self.plan),
             "pieces": [piece.state() for piece in self.pieces],
@@ -148,6 +160,7 @@ class March:
 
     def _load(self, state: Mapping[str, Any]) -> None:
         self.edges, self.window, self.fits = state["edges"], state["window"], state["fits"]
+        self.longest = state["longest"]
         self.scales, self.plan = Scales(**state["scales"]), Plan(**state["plan"])
         self.pieces = [Piece.from_state(each, self.engine) for each in state["pieces"]]
         fit = state["fit"]

@@ -68,6 +68,8 @@ class Steering:
         elif pursuit.reached(fit, piece, found, max(allowed, floor)):
             if march.windows > 1 and not self.passes:
                 self.floors = {name: max(size / 2, self.floors.get(name, 0)) for name, size in found.yardsticks.items()}
+                if not pursuit.stalled and pursuit.round_error == math.inf:
+                    march.lengthen()
             reason = REACHED if pursuit.error <= tolerance else NOISE
         elif pursuit.stalled and pursuit.candidate is None and not self._improve(found):
             reason = REACHED if pursuit.error <= tolerance else NO_GAIN

@@ -1,5 +1,7 @@
 """How time is cut into windows."""
 
+import math
+
 import numpy as np
 
 from pinnrun.errors import BadInput
@@ -33,3 +35,11 @@ def halved(edges: list[float], first: int) -> list[float]:
     """The edges with each window from the `first` on cut in two."""
     rest = np.array(edges[first:])
     return [*edges[:first], *np.sort(np.concatenate([rest, (rest[1:] + rest[:-1]) / 2])).tolist()]
+
+
+def lengthened(edges: list[float], first: int, length: float) -> list[float]:
+    """The edges with even windows of at most `length` from the `first` on, if that takes fewer."""
+    count = math.ceil((edges[-1] - edges[first]) / length - SLACK)
+    if not 0 < count < len(edges) - 1 - first:
+        return edges
+    return [*edges[:first], *np.linspace(edges[first], edges[-1], count + 1).tolist()]
