@@ -9,4 +9,4 @@ runs:
 budget:
   representation: {width: 12, depth: 3}
   sampler: {points: 800}
-  optimizer: {gauss_newton: {total_steps: 200}}
+  optimizer: {gauss_newton: {total_steps: 300}}

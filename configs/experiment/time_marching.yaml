@@ -8,4 +8,4 @@ budget:
   representation: {width: 12, depth: 3}
   sampler: {points: 800}
   schedule: {time_march: {windows: 10}}
-  optimizer: {gauss_newton: {total_steps: 200}}
+  optimizer: {gauss_newton: {total_steps: 400}}

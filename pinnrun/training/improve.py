@@ -25,6 +25,8 @@ _OVERFIT = 10.0
 _MOST_WINDOWS = 256
 _MOST_SURPLUS = 8
 _MOST_RESTARTS = 3
+# A solution counts as smooth if a correction leaves less than this share of its residual, or less than this error.
+_SMOOTH_SHARE, _SMOOTH_ERROR = 0.005, 1e-5
 # An error this large at a stall is a failure to learn, and no lack of neurons.
 _LOST = 0.03
 
@@ -49,7 +51,10 @@ def mend(fit: Fit, plan: Plan, scales: Scales, assessment: Assessment, windows: 
         return Change(
             f"{emphasis[0]:.0f} times the weight on early times, whose errors grow", plan, scales, emphasis=emphasis
         )
-    if settings.representation.name == "auto" and last.finite:
+    # A smooth solution is also fitted worst in its corners. Features would spoil its derivatives there.
+    corrected = last.trained.core.model.size < last.trained.model.size
+    smooth = assessment.error < _SMOOTH_ERROR if corrected else last.unexplained < _SMOOTH_SHARE * last.residual
+    if settings.representation.name == "auto" and last.finite and not smooth:
         squares = last.rows.square().cpu().numpy() * last.physical
         if corners := singular_corners(problem, fit.model, last.span, last.system.points, squares):
             words = f"features for the corner at {'; '.join(describe_corner(problem, each) for each in corners)}"

@@ -159,3 +159,11 @@ conditions: {initial: [A = 1, B = 0, C = 0]}
     scales = started(text).training.march.scales.scales
     assert 1 / 3 < scales["B"] / np.sqrt(0.04 / 3e7) < 3
     assert 0.1 < scales["C"] < 3
+
+
+def test_a_smooth_solution_keeps_its_flux_in_the_corners():
+    trial = trained("two_material")
+    corners = np.array([[x, y] for x in (-1.0, 0.0, 1.0) for y in (-1.0, 1.0)])
+    np.testing.assert_allclose(
+        trial.training.solution().evaluate(trial.problem.outputs["flux"], corners), -0.16, atol=1e-5
+    )
