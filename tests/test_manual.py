@@ -80,9 +80,8 @@ def test_every_link_leads_somewhere(page):
 
 def test_every_single_run_in_the_manual_is_valid(monkeypatch):
     monkeypatch.chdir(ROOT)
-    commands = [
-        line for page in PAGES for _, language, code in blocks(page) if language == "sh" for line in code.splitlines()
-    ]
+    shell = [code.replace("\\\n", " ") for page in PAGES for _, language, code in blocks(page) if language == "sh"]
+    commands = [line for code in shell for line in code.splitlines()]
     runs = [shlex.split(line, comments=True)[1:] for line in commands if re.match(r"pinnrun problem=\w", line)]
     assert len(runs) > 3
     for words in runs:

@@ -98,9 +98,9 @@ def test_a_finished_run_goes_on_in_a_new_folder(command, metrics, contents):
     before = contents("loose")
     assert "finished" in command("resume loose").out
     assert "below 0.03" in command("resume loose tolerance=0.1", expect=2).err
-    command("resume loose tolerance=1e-3 out=tight")
+    command("resume loose tolerance=1e-4 out=tight")
     assert contents("loose") == before
-    assert metrics("tight")["errors"]["u"]["rel_l2"] < min(1e-3, metrics("loose")["errors"]["u"]["rel_l2"])
+    assert metrics("tight")["errors"]["u"]["rel_l2"] < min(1e-4, metrics("loose")["errors"]["u"]["rel_l2"])
     assert Path("tight/history.csv").read_text().splitlines()[1] == Path("loose/history.csv").read_text().split()[1]
 
 
