@@ -156,6 +156,8 @@ def _not_unique(last: Correction) -> Iterator[Finding]:
 def _remarks(last: Correction) -> Iterator[str]:
     if last.data is None:
         return
+    if last.piece.model.constants and last.unexplained > max(TINY, 0.3 * last.residual):
+        yield "The equations are met only roughly, which biases the unknowns by more than their ± may show."
     objective = last.objective
     lines = [line for line, observed in zip(objective.lines, objective.observed, strict=True) if observed]
     misfits = np.sqrt(last.losses[objective.observed] * last.data.counts / last.data.present)
