@@ -6,6 +6,7 @@ the backward pass reads are left out.
 """
 
 from collections.abc import Callable, Sequence
+from functools import cache
 
 import torch
 from torch import Tensor
@@ -14,6 +15,12 @@ from pinnrun.representation.streams import Rule, Streams
 
 Jets = Sequence[Tensor]
 Activation = Callable[[Streams, Jets, Jets, bool], Jets]
+
+
+@cache
+def _numbers(dtype: torch.dtype, device: torch.device) -> Jets:
+    """Zero, one and minus one. A Python number would be made into a tensor at every use."""
+    return [torch.full((), value, dtype=dtype, device=device) for value in (0, 1, -1)]
 
 
 def _combine(rule: Rule, left: Jets, right: Jets, zero: Tensor, sign: float = 1.0, out: Tensor | None = None) -> Tensor:
@@ -28,10 +35,10 @@ def _combine(rule: Rule, left: Jets, right: Jets, zero: Tensor, sign: float = 1.
 
 
 def tanh(streams: Streams, z: Jets, y: Jets, whole: bool) -> Jets:
-    # torch's sigmoid is several times faster than its tanh on the CPU.
-    torch.add(z[0], z[0], out=y[0]).sigmoid_().mul_(2).sub_(1)
-    zero = y[0].new_zeros(())
-    slopes = [torch.addcmul(zero + 1, y[0], y[0], value=-1) if whole or len(streams) > 1 else zero]
+    zero, one, minus_one = _numbers(y[0].dtype, y[0].device)
+    # torch's sigmoid is faster than its tanh on the CPU.
+    torch.add(minus_one, torch.add(z[0], z[0], out=y[0]).sigmoid_(), alpha=2, out=y[0])
+    slopes = [torch.addcmul(one, y[0], y[0], value=-1) if whole or len(streams) > 1 else zero]
     for place in range(1, len(streams)):
         _combine(streams.chain[place], slopes, z, zero, out=y[place])
         wanted = whole or place in streams.feeding
@@ -41,7 +48,7 @@ def tanh(streams: Streams, z: Jets, y: Jets, whole: bool) -> Jets:
 
 def sin(streams: Streams, z: Jets, y: Jets, whole: bool) -> Jets:
     torch.sin(z[0], out=y[0])
-    zero = y[0].new_zeros(())
+    zero = _numbers(y[0].dtype, y[0].device)[0]
     slopes = [torch.cos(z[0])]
     for place in range(1, len(streams)):
         _combine(streams.chain[place], slopes, z, zero, out=y[place])
@@ -53,7 +60,7 @@ def sin(streams: Streams, z: Jets, y: Jets, whole: bool) -> Jets:
 def exp(streams: Streams, z: Jets, y: Jets, whole: bool) -> Jets:
     # Far tails would be subnormal numbers, which are very slow.
     torch.clamp(z[0], min=-60.0, out=y[0]).exp_()
-    zero = y[0].new_zeros(())
+    zero = _numbers(y[0].dtype, y[0].device)[0]
     for place in range(1, len(streams)):
         _combine(streams.chain[place], y, z, zero, out=y[place])
     return y
@@ -61,7 +68,7 @@ def exp(streams: Streams, z: Jets, y: Jets, whole: bool) -> Jets:
 
 def push_forward(streams: Streams, slopes: Jets, change: Jets, out: Jets) -> None:
     """From a small change of z to that of y: dy = f'(z) dz, by Leibniz's rule."""
-    zero = change[0].new_zeros(())
+    zero = _numbers(change[0].dtype, change[0].device)[0]
     for rule, target in zip(streams.product, out, strict=True):
         _combine(rule, slopes, change, zero, out=target)
 

@@ -5,9 +5,9 @@ offset + scale * (the sum of its members), where a member with a region, or a sp
 """
 
 import itertools
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import torch
@@ -101,9 +101,8 @@ class Model:
         layers = [[next(matrices).view(shape) for shape in member.stored] for member in self.members]
         if not self.constants:
             return Weights(layers, raw, raw)
-        offsets = raw.new_tensor([self.offsets[name] for name in self.constants])
-        scales = raw.new_tensor([self.scales[name] for name in self.constants])
-        positive = torch.tensor(self.positive, device=raw.device)
+        table = tuple(tuple(each[name] for name in self.constants) for each in (self.offsets, self.scales))
+        offsets, scales, positive = _on_device(*table, self.positive, raw.dtype, raw.device)
         values = offsets + scales * raw
         values = torch.where(positive, values.exp(), values)
         return Weights(layers, values, torch.where(positive, values * scales, scales))
@@ -123,6 +122,15 @@ class Model:
             inputs = Inputs(**_frozen(member["inputs"], corners=corners))
             members.append(Member(**_frozen(member, inputs=inputs)))
         return cls(**_frozen(state, members=members))
+
+
+@lru_cache(maxsize=64)
+def _on_device(
+    offsets: Sequence[float], scales: Sequence[float], positive: Sequence[bool], dtype: torch.dtype, device: torch.device
+) -> tuple[Tensor, Tensor, Tensor]:
+    """Kept, because a copy to a GPU waits for all the work before it."""
+    first, second = torch.tensor([offsets, scales], dtype=dtype, device=device)
+    return first, second, torch.tensor(positive, device=device)
 
 
 def _frozen(state: Mapping[str, Any], **built: Any) -> dict[str, Any]:

@@ -27,18 +27,18 @@ class Tape:
 
 
 def _apply(matrix: Tensor, values: Tensor) -> Tensor:
-    return (matrix @ values.flatten(1)).unflatten(1, values.shape[1:])
+    return torch.mm(matrix, values.flatten(1)).view(-1, *values.shape[1:])
 
 
 def forward(
     layers: Sequence[Tensor], activation: str, streams: Streams, inputs: Tensor, taped: bool
 ) -> tuple[Tensor, Tape]:
     activate = ACTIVATIONS[activation]
-    kept, slopes, values = [inputs], [], inputs
+    kept, slopes, values, unit = [inputs], [], inputs, inputs[-1]
     for matrix in layers[:-1]:
         z = _apply(matrix, values)
         values = z.new_empty((len(z) + 1, *z.shape[1:]))
-        values[-1] = inputs[-1]
+        values[-1].copy_(unit)
         slope = activate(streams, z.unbind(1), values[:-1].unbind(1), taped)
         if taped:
             kept.append(values)
@@ -79,7 +79,7 @@ def backward(
 def _add_products(cotangent: Tensor, inputs: Tensor, out: Tensor) -> None:
     rows = out.shape[2]
     if rows == 1:
-        out[:, :, 0] += cotangent.flatten(1) @ inputs.flatten(1).T
+        out.squeeze(2).addmm_(cotangent.flatten(1), inputs.flatten(1).T)
     elif rows == inputs.shape[2]:
         for left, right in zip(cotangent.unbind(1), inputs.unbind(1), strict=True):
             out.addcmul_(left.unsqueeze(1), right)

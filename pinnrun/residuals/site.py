@@ -104,10 +104,10 @@ class Site:
                 head, output, stream = self.slots[variable]
                 if head not in heads:
                     heads[head] = out.new_zeros(self.shapes[head])
-                heads[head][output, stream] += cotangent
+                heads[head][output, stream].add_(cotangent)
             elif variable < jets + constants:
                 index = self.constants[variable - jets]
-                out[index] += weights.slopes[index] * cotangent.view(out.shape[1], -1).sum(1)
+                out[index].addcmul_(weights.slopes[index], cotangent.view(out.shape[1], -1).sum(1))
             else:
                 child = variable - jets - constants
                 self.children[child].backward(weights, trace.children[child], cotangent, out)
@@ -139,6 +139,10 @@ class _Child:
     def backward(self, weights: Weights, trace: Trace, cotangent: Tensor, out: Tensor) -> None:
         if self.owner is None:
             self.site.backward(weights, trace, {0: torch.outer(cotangent, self.weights).flatten()}, out)
+            return
+        if out.shape[1] == 1:
+            sums = cotangent.new_zeros(self.groups).index_add_(0, self.owner, cotangent)
+            self.site.backward(weights, trace, {0: torch.outer(sums, self.weights).flatten()}, out)
             return
         shared = out.new_zeros(len(out), self.groups)
         self.site.backward(weights, trace, {0: self.weights.repeat(self.groups)}, shared)

@@ -14,10 +14,12 @@ from pinnrun.arrays import Array
 from pinnrun.representation.model import Model, Weights
 from pinnrun.residuals.engine import Engine, Mode
 from pinnrun.residuals.formula import Formula
+from pinnrun.residuals.replay import Function, replayed
 from pinnrun.residuals.site import Site, Trace, cost
 
-# Points in a chunk: few enough to stay in a CPU's cache, or many enough to fill a GPU.
-_CHUNK = {"cpu": 1536, "cuda": 65536}
+# Bytes of one layer's values in a chunk, and its most points: few enough for a CPU's cache, or enough to fill a GPU.
+_CHUNK = {"cpu": (700_000, 3072), "cuda": (64_000_000, 65536)}
+_LEAST_POINTS = 384
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,7 +86,10 @@ class _Block:
 
 @dataclass(eq=False)
 class System:
-    """Rows at fixed points. `emphasis` weights them further: balance, the user's weights and causality."""
+    """Rows at fixed points. `emphasis` weights them further: balance, the user's weights and causality.
+
+    A `lasting` system will be asked for many gradients, so it pays to record how they are computed.
+    """
 
     model: Model
     blocks: list[_Block]
@@ -92,6 +97,8 @@ class System:
     points: Array
     emphasis: Tensor
     _sizes: list[int] = field(default_factory=list)
+    lasting: bool = False
+    _replay: Function | None = None
 
     @classmethod
     def build(cls, engine: Engine, model: Model, requests: Sequence[Rows], mode: Mode) -> "System":
@@ -100,8 +107,10 @@ class System:
             size = 1 if rows.mixing is None else rows.mixing.shape[3]
             staged = any(member.stage_outputs for member in model.members) and mode.on_nodes
             edges = _chunks(
-                engine, engine.formula(model, rows.expressions), rows.points[::size], mode, size / 16**staged
+                engine, model, engine.formula(model, rows.expressions), rows.points[::size], mode, size / 16**staged
             )
+            if rows.mixing is None:
+                edges = sorted({*edges, *_borders(engine, model, rows.points)})
             blocks += [_Block(engine, model, rows, slice(*pair), mode) for pair in itertools.pairwise(edges)]
         lines = np.concatenate([block.lines for block in blocks])
         points = np.concatenate([block.points for block in blocks])
@@ -120,12 +129,22 @@ class System:
 
     def gradient(self, vector: Tensor, cotangent: Tensor | None = None) -> tuple[Tensor, Tensor]:
         """The plain rows, and the gradient of the loss or, given one, of cotangent . plain rows."""
+        if cotangent is not None:
+            return self._sweep(vector, cotangent, squared=False)
+        given = 2 * self.emphasis.square()
+        if self.lasting and self._replay is None:
+            # The first sweep fills caches, which a recording must find full.
+            self._sweep(vector, given)
+            self._replay = replayed(self._sweep, vector, given)
+        plain, gradient = (self._replay or self._sweep)(vector, given)
+        return plain, gradient
+
+    def _sweep(self, vector: Tensor, given: Tensor, squared: bool = True) -> tuple[Tensor, Tensor]:
         weights, out, found = self.model.unpack(vector), vector.new_zeros(self.model.columns, 1), []
-        given = 2 * self.emphasis.square() if cotangent is None else cotangent
         for block, part in zip(self.blocks, given.split(self._sizes), strict=True):
             trace = block.site.forward(weights, taped=True)
             found.append(block.rows(trace))
-            block.pull(weights, trace, part * found[-1] if cotangent is None else part, out)
+            block.pull(weights, trace, part * found[-1] if squared else part, out)
         return torch.cat(found), out[:, 0]
 
     def jacobians(self, vector: Tensor) -> Iterator[Tensor]:
@@ -157,13 +176,22 @@ def evaluate(
     axis = engine.problem.time_axis
     order = np.arange(len(points)) if axis is None else np.argsort(points[:, axis], kind="stable")
     values = np.empty((len(expressions), len(points)))
-    for start, end in itertools.pairwise(_chunks(engine, formula, points[order], mode, 0.5)):
+    for start, end in itertools.pairwise(_chunks(engine, model, formula, points[order], mode, 1.0)):
         site = Site(engine, model, formula, points[order[start:end]], None, mode)
         values[:, order[start:end]] = site.forward(weights).values.cpu().numpy()
     return values
 
 
-def _chunks(engine: Engine, formula: Formula, points: Array, mode: Mode, weight: float) -> list[int]:
+def _borders(engine: Engine, model: Model, points: Array) -> list[int]:
+    """Where long runs of points pass into another region. A chunk within one region needs only its own network."""
+    if model.members[0].region is None:
+        return []
+    problem = engine.problem
+    changes = np.flatnonzero(np.diff(problem.space.region_of(points[:, problem.space_axes]))) + 1
+    return changes.tolist() if 100 * (len(changes) + 1) <= len(points) else []
+
+
+def _chunks(engine: Engine, model: Model, formula: Formula, points: Array, mode: Mode, weight: float) -> list[int]:
     """Edges of runs of points of equal cost. Consecutive points at one time share their integrals."""
     if not len(points):
         return []
@@ -172,5 +200,8 @@ def _chunks(engine: Engine, formula: Formula, points: Array, mode: Mode, weight:
     if axis is not None and by_time:
         costs += by_time / 4 * (np.diff(points[:, axis], prepend=np.nan) != 0)
     total = np.cumsum(costs) * weight
-    count = math.ceil(total[-1] / _CHUNK.get(engine.device.type, _CHUNK["cpu"]))
+    room, most = _CHUNK[engine.device.type]
+    streams = max(map(len, formula.streams.values()), default=1)
+    fitting = room / (model.members[0].sizes[1] * streams * engine.features.dtype.itemsize)
+    count = math.ceil(total[-1] / min(max(fitting, _LEAST_POINTS), most))
     return np.unique([0, *np.searchsorted(total, total[-1] * np.arange(1, count) / count), len(points)]).tolist()

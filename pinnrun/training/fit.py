@@ -24,6 +24,8 @@ from pinnrun.training.optimizers import OPTIMIZERS
 from pinnrun.training.scales import Scales
 
 _MOST_HELD_OUT = 8192
+# Steps on the same points, from which a recording of the gradient saves more than it costs.
+_WORTH_RECORDING = 50
 
 
 @dataclass
@@ -72,7 +74,7 @@ class Fit:
             if objective.observed.any() and settings.loss.balance == "scaled":
                 self.data = DataWeights.of(objective)
             self.drawn = objective.draw(settings.sampler, count, piece, self._random())
-        self.system = objective.system(self.model, self.drawn)
+        self.system = self._system()
         apart = objective.draw(
             SamplerSettings("sobol"), min(2 * count, _MOST_HELD_OUT), piece, self._random(apart=True)
         )
@@ -181,13 +183,18 @@ class Fit:
             drawn = self.objective.draw(sampler, self.count, Piece(self.model, self.vector), self._random())
             observed = {group.key for group in self.objective.groups if group.observation is not None}
             self.drawn = drawn if sampler.redraw else self.drawn | {key: drawn[key] for key in observed}
-            self.system, record.drawn_at = self.objective.system(self.model, self.drawn), record.steps
+            self.system, record.drawn_at = self._system(), record.steps
             self._emphasise()
         if name in BALANCES and (record.balanced_at < 0 or record.steps - record.balanced_at >= optimizer.check_every):
             found = balanced(name, self.system, self.vector, self.objective.names, self._random())
             self.balance = found if record.balanced_at < 0 else self.balance**0.7 * found**0.3
             record.balanced_at = record.steps
             self._emphasise()
+
+    def _system(self) -> System:
+        system = self.objective.system(self.model, self.drawn)
+        system.lasting = not 0 < self.settings.sampler.redraw < _WORTH_RECORDING
+        return system
 
     def _emphasise(self) -> None:
         weights = (self.weights * self.balance)[self.system.lines]
