@@ -78,3 +78,8 @@ class Settings:
     max_seconds: float | None = 600.0
     # The keys that the user set, such as "sampler" and "optimizer.steps". A run never changes these.
     pinned: frozenset[str] = frozenset()
+
+    @property
+    def aim(self) -> float | None:
+        """The tolerance to train to. Steps that the user gave are the whole budget, and it then only judges."""
+        return None if self.pinned & {"optimizer.steps", "optimizer.total_steps"} else self.tolerance

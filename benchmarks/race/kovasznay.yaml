@@ -7,12 +7,12 @@ parameters:
   nu: 1/20
 definitions:
   decay: 1/(2*nu) - sqrt(1/(4*nu^2) + 4*pi^2)
+  speed_x: 1 - exp(decay*x)*cos(2*pi*y)
+  speed_y: decay/(2*pi)*exp(decay*x)*sin(2*pi*y)
 equations:
   momentum_x: u*u_x + v*u_y = -p_x + nu*lap(u)
   momentum_y: u*v_x + v*v_y = -p_y + nu*lap(v)
   continuity: u_x + v_y = 0
 conditions:
-  boundary:
-    - u = 1 - exp(decay*x)*cos(2*pi*y)
-    - v = decay/(2*pi)*exp(decay*x)*sin(2*pi*y)
-  xmax: p = (1 - exp(2*decay*x))/2
+  xmax: [u = speed_x, v = speed_y, p = (1 - exp(2*decay*x))/2]
+  rest: [u = speed_x, v = speed_y]

@@ -7,7 +7,6 @@ from dataclasses import replace
 
 import numpy as np
 import torch
-from scipy.spatial import KDTree
 from torch import Tensor
 
 from pinnrun.arrays import Array
@@ -34,7 +33,7 @@ def bump_count(problem: Problem) -> int:
 
 def columns_after(problem: Problem, piece: Piece) -> int:
     """About how many columns `with_basis` will give."""
-    known = piece.model.columns if any(member.correction for member in piece.model.members) else 0
+    known = piece.model.columns if piece.corrected else 0
     tangents = piece.core.model.size * sum(share for _, share in _twins(piece))
     return known + round(tangents) + bump_count(problem) * len(problem.components)
 
@@ -79,7 +78,7 @@ def moved(piece: Piece, step: Tensor) -> Piece:
 def _twins(piece: Piece) -> list[tuple[float, float]]:
     """The noise of each twin to add, and the share of its tangents to use."""
     size = piece.core.model.size
-    if size < piece.model.size:
+    if piece.corrected:
         return [(_NOISE, min(1.0, max(500, 0.4 * (piece.model.columns - 500)) / size))]
     return [(0.0, min(1.0, _MOST_TANGENTS / size))] + [(_NOISE, min(1.0, 500 / size))] * (size < _MOST_TANGENTS)
 
@@ -114,7 +113,8 @@ def _bumps(
     values = engine.features(inputs, Streams.covering([], dimension), centres)
     located = values[:-1, 0].T.to(torch.float64).cpu().numpy()
     neighbour = min(len(located), 2 * dimension + 2)
-    spacing = KDTree(located).query(located, [neighbour])[0] if len(located) > 1 else np.ones((1, 1))
+    distances = np.sort(np.linalg.norm(located[:, None] - located, axis=2))
+    spacing = distances[:, [neighbour - 1]] if len(located) > 1 else np.ones((1, 1))
     widths = np.maximum(spacing, 1e-4) * 1.5 * np.exp(random.normal(0, 0.4, located.shape))
     sharp = widths**-2.0
     first = np.column_stack([2 * sharp * located, -sharp, -(sharp * located**2).sum(1)])

@@ -3,6 +3,7 @@
 The linear problem is posed on fresh and denser points, and solved by least squares with almost no damping.
 """
 
+import copy
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property, partial
@@ -29,7 +30,7 @@ from pinnrun.training.scales import Scales
 _DAMPING = 1e-14
 _ROWS_PER_COLUMN = 3
 _MOST_OBSERVATIONS = 16384
-_MOST_CHORDS = 5
+_MOST_CHORDS, _WORTH_A_CHORD = 5, 0.03
 # The share of the residual that a first basis, and a later one, usually leaves.
 _HOPED_FRESH, _HOPED = 0.03, 0.3
 # In discrete time each point of space is looked at at this many times between the stages.
@@ -37,7 +38,7 @@ _TIMES = 16
 
 
 class Correction:
-    """`before` is the window before, and `inherited` its correction, which moves this one's initial state."""
+    """`before` is the window before. The error is this window's own, until `inheriting` adds that one's."""
 
     def __init__(
         self,
@@ -47,7 +48,6 @@ class Correction:
         span: tuple[float, float],
         piece: Piece,
         before: Piece | None = None,
-        inherited: "Correction | None" = None,
         data: DataWeights | None = None,
     ) -> None:
         self.engine, self.span, self.scales = engine, span, scales
@@ -60,20 +60,15 @@ class Correction:
         drawn = self._draw(random)
         ground = drawn.get(DOMAIN) or max(drawn.values(), key=len)
         self.piece = with_basis(engine, piece, span, self._centres(ground), random)
-        shifts = None
-        if inherited is not None:
-            state = next(group for group in objective.groups if group.handed_over).expressions
-            shifts = {INITIAL: inherited.change(state, drawn[INITIAL].points)}
-        self.system = system = objective.system(self.piece.model, drawn, shifts)
+        self.system = system = objective.system(self.piece.model, drawn)
+        self._start, self._shift = drawn.get(INITIAL, ground), engine.tensor(np.zeros(len(system)))
         plain = system.plain(self.piece.vector)
         # The plain loss of each line on the fresh points.
         self.losses = system.by_line(plain, len(objective.lines))
         self.weights = np.ones(len(objective.lines))
         self.data: DataWeights | None = None
         physics = float(self.losses[~objective.observed].sum())
-        self._linearise(
-            plain, data, physics * (_HOPED_FRESH if piece.core.model.size == piece.model.size else _HOPED) ** 2
-        )
+        self._linearise(plain, data, physics * (_HOPED if piece.corrected else _HOPED_FRESH) ** 2)
         if (
             self.data is not None
             and self.finite
@@ -90,11 +85,28 @@ class Correction:
             self.weights[observed] = self.data.weights
         system.emphasis = self.engine.tensor(np.sqrt(self.weights[system.lines]))
         self.rows = plain * system.emphasis
-        self.finite, self.exact = bool(torch.isfinite(self.rows).all()), False
+        self.finite = bool(torch.isfinite(self.rows).all())
         self.linear = Linearised(system, self.piece.vector, by_columns=True)
         self.factor = self._factor()
-        self.step, self.left = self._solve()
+        self._take_step()
+
+    def _take_step(self) -> None:
+        self.step, self.left, self.converged = self._solve()
         self.corrected = moved(self.piece, self.step)
+
+    def inheriting(self, earlier: "Correction") -> "Correction":
+        """The same solve, with the initial state moved by the correction of the window before."""
+        objective, system, total = self.objective, self.system, copy.copy(self)
+        group, shift = next(each for each in objective.groups if each.handed_over), np.zeros(len(system))
+        moves = earlier.change(group.expressions, self._start.points)
+        lines = [line for line, (owner, _) in enumerate(objective.lines) if owner is group]
+        for line, move in zip(lines, moves, strict=True):
+            shift[system.lines == line] = move
+        total._shift = self.engine.tensor(shift) * system.factors * system.emphasis
+        total.rows = self.rows - total._shift
+        total.losses = system.by_line(total.rows / system.emphasis, len(objective.lines))
+        total._take_step()
+        return total
 
     def change(self, expressions: Sequence[sp.Expr], points: Array, corrected: Piece | None = None) -> Array:
         """What the correction adds to each expression: [expressions, points]."""
@@ -108,6 +120,10 @@ class Correction:
     def physical(self) -> Array:
         """Which rows are not observations."""
         return ~self.objective.observed[self.system.lines]
+
+    @property
+    def squares(self) -> Array:
+        return self.rows.square().cpu().numpy()
 
     @property
     def residual(self) -> float:
@@ -128,11 +144,12 @@ class Correction:
     @property
     def solved(self) -> bool:
         """Whether the corrected answer all but meets the full problem, however far it lies from the trained one."""
-        return self.finite and self.exact and self.unexplained < 0.05 * self.residual
+        return self.finite and self.converged and self.unexplained < 0.05 * self.residual
 
     def release(self) -> None:
         """Drop the large matrices. The correction can still be evaluated."""
-        del self.linear, self.factor
+        for name in ("linear", "factor"):
+            vars(self).pop(name, None)
 
     def _data_weights(self, trained: DataWeights | None, floor: float) -> DataWeights:
         data = DataWeights.of(self.objective)
@@ -176,24 +193,38 @@ class Correction:
         self.finite = False
         return None
 
-    def _solve(self) -> tuple[Tensor, Tensor]:
-        """The step and the rows that it leaves. Further steps on the same factor take up what is not linear."""
+    def _solve(self) -> tuple[Tensor, Tensor, bool]:
+        """The step, the rows that it leaves, and whether those are the full problem's or only the linearised one's.
+
+        Further steps on the same factor undo the damping, and take up what is not linear.
+        """
         if self.factor is None:
-            return self.rows.new_zeros(self.piece.model.columns), self.rows
-        first = step = -solve(self.factor, self.linear.pull(self.rows))
-        left = self.system.residual(moved(self.piece, step).vector)
+            return self.rows.new_zeros(self.piece.model.columns), self.rows, False
+        first = -solve(self.factor, self.linear.pull(self.rows))
+        step, left = self._refined(first)
+        if left.norm() < self.rows.norm() and (self.data is not None or left.norm() < self.rows.norm() / 2):
+            return step, left, True
+        return first, self.rows + self.linear.push(first), False
+
+    def _left_by(self, step: Tensor) -> Tensor:
+        return self.system.residual(moved(self.piece, step).vector) - self._shift
+
+    def _refined(self, step: Tensor) -> tuple[Tensor, Tensor]:
+        assert self.factor is not None
+        left = self._left_by(step)
         for _ in range(_MOST_CHORDS):
-            further = step - solve(self.factor, self.linear.pull(left))
-            then = self.system.residual(moved(self.piece, further).vector)
+            pulled = self.linear.pull(left)
+            change = solve(self.factor, pulled)
+            # The linearised problem tells what a step could gain, without a pass through the networks.
+            if pulled @ change < _WORTH_A_CHORD * (left @ left):
+                break
+            then = self._left_by(step - change)
             if not (gain := float(left.norm() / then.norm())) > 1:
                 break
-            step, left = further, then
+            step, left = step - change, then
             if gain < 1.2:
                 break
-        if left.norm() < self.rows.norm() and (self.data is not None or left.norm() < self.rows.norm() / 2):
-            self.exact = True
-            return step, left
-        return first, self.rows + self.linear.push(first)
+        return step, left
 
 
 def correct(
@@ -203,14 +234,13 @@ def correct(
     span: tuple[float, float],
     piece: Piece,
     before: Piece | None,
-    inherited: Correction | None,
     data: DataWeights | None,
 ) -> Correction:
     """The correction, solved again with more weight on early times if the first solve shows that errors grow.
 
     Least squares would otherwise leave a small early residual, which matters most, to remove a larger late one.
     """
-    found = Correction(engine, settings, scales, span, piece, before, inherited, data)
+    found = Correction(engine, settings, scales, span, piece, before, data)
     objective = found.objective
     forward = (
         all(
@@ -220,9 +250,9 @@ def correct(
         if span[1] > span[0] and not engine.problem.unknowns
         else False
     )
-    fresh = not piece.model.emphasis and piece.core.model.size == piece.model.size
+    fresh = not piece.model.emphasis and not piece.corrected
     if not (forward and fresh and found.finite and (emphasis := found.amplification.emphasis())):
         return found
     del found
     piece = Piece(replace(piece.model, emphasis=emphasis), piece.vector)
-    return Correction(engine, settings, scales, span, piece, before, inherited, data)
+    return Correction(engine, settings, scales, span, piece, before, data)

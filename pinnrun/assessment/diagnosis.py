@@ -197,7 +197,7 @@ def locate(problem: Problem, surveys: Sequence[Survey], errors: Mapping[str, flo
 
 
 def locate_residual(last: Correction) -> str:
-    squares = np.nan_to_num(last.rows.square().cpu().numpy(), nan=np.inf) * last.physical
+    squares = np.nan_to_num(last.squares, nan=np.inf) * last.physical
     line = int(np.bincount(last.system.lines, squares).argmax())
     point = last.system.points[np.where(last.system.lines == line, squares, -1).argmax()]
     return f"the residual is largest in {last.objective.names[line]}, near {last.engine.problem.spot(point)}"

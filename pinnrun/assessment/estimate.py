@@ -45,7 +45,7 @@ def measured(problem: Problem) -> dict[str, sp.Expr]:
 
 
 def sample(
-    correction: Correction, expressions: Mapping[str, sp.Expr], points: Array, mode: Mode
+    correction: Correction, expressions: Mapping[str, sp.Expr], points: Array
 ) -> tuple[dict[str, Array], dict[str, Array]]:
     """Each expression's values and estimated errors, in the shape of the points."""
     split = {
@@ -53,7 +53,7 @@ def sample(
     }
     flat, wanted = points.reshape(-1, points.shape[-1]), [part for each in split.values() for part in each]
     values, corrected = (
-        evaluate(correction.engine, piece.model, piece.vector, wanted, flat, mode)
+        evaluate(correction.engine, piece.model, piece.vector, wanted, flat, Mode())
         for piece in (correction.trained, correction.corrected)
     )
     found = []
@@ -71,7 +71,7 @@ def survey(correction: Correction, times: int = 24) -> Survey:
     points = survey_points(problem, correction.span, shares, 1024 if end > start else 8192)
     values, errors = (
         {name: centred(problem, name, each) for name, each in table.items()}
-        for table in sample(correction, measured(problem), points, Mode())
+        for table in sample(correction, measured(problem), points)
     )
     unexplained = correction.unexplained if correction.finite else np.inf
     # What the basis cannot explain has an error of its own, which grows with its share of the residual.

@@ -1,6 +1,5 @@
 """The verdict on a whole run. It is given the problem without its answers."""
 
-import itertools
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
@@ -60,15 +59,18 @@ def assess(
     pieces: Sequence[Piece],
     edges: Sequence[float],
     data: DataWeights | None,
+    known: Sequence[Correction] = (),
 ) -> Assessment:
-    """`data` are the weights that the observations had in the last window."""
-    corrections: list[Correction] = []
-    for index, (piece, span) in enumerate(zip(pieces, itertools.pairwise(edges), strict=False)):
-        before, inherited = (pieces[index - 1], corrections[-1]) if index else (None, None)
-        if inherited is not None:
-            inherited.release()
-        last = index == len(pieces) - 1
-        corrections.append(correct(engine, settings, scales, span, piece, before, inherited, data if last else None))
+    """`data` are the weights that the observations had in the last window. `known` has the first few corrections."""
+    corrections = list(known)
+    for index in range(len(known), len(pieces)):
+        if index:
+            corrections[-1].release()
+        span, last = (edges[index], edges[index + 1]), index == len(pieces) - 1
+        before = pieces[index - 1] if index else None
+        found = correct(engine, settings, scales, span, pieces[index], before, data if last else None)
+        corrections.append(found.inheriting(corrections[-1]) if index else found)
+        del found
     return Assessment.of(corrections, scales)
 
 
@@ -134,7 +136,7 @@ def _unreached(last: Correction, settings: Settings) -> Iterator[Finding]:
 
 def _not_unique(last: Correction) -> Iterator[Finding]:
     # In a false minimum the linearised problem is singular too, but then its solution mends nothing.
-    if not last.finite or not (last.exact or last.data or last.residual < TINY):
+    if not last.finite or not (last.converged or last.data or last.residual < TINY):
         return
     if tied := uncertainty.inseparable(last):
         text = (

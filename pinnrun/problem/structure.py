@@ -32,8 +32,6 @@ def system_orders(problem: Problem, coordinate: sp.Symbol, paired: bool = True) 
     Each equation is assigned a component so that the sum is largest. If `paired`, only one that it holds: that
     gives Stokes flow the order 4, where the highest derivatives of u, v and p would add up to 5.
     """
-    from scipy.optimize import linear_sum_assignment
-
     table = np.array(
         [
             [
@@ -43,6 +41,11 @@ def system_orders(problem: Problem, coordinate: sp.Symbol, paired: bool = True) 
             for each in equations(problem)
         ]
     ).reshape(-1, len(problem.components))
+    if table.size == 1:
+        return [max(table.item(), 0)]
+    # This import takes a tenth of a short run.
+    from scipy.optimize import linear_sum_assignment
+
     return [max(int(order), 0) for order in table[linear_sum_assignment(table, maximize=True)]]
 
 

@@ -62,11 +62,16 @@ class Member:
 
 @dataclass(frozen=True)
 class Weights:
-    """A weight vector taken apart: views of each member's matrices, and each constant's value and slope."""
+    """A weight vector taken apart: views of each member's matrices, and each constant's value and slope.
+
+    `column_edges` divides the Jacobian among the members. With `frames`, its columns are those of a subspace.
+    """
 
     layers: list[list[Tensor]]
     constants: Tensor
     slopes: Tensor
+    column_edges: Sequence[int]
+    frames: Sequence[Sequence[tuple[Tensor, Tensor]]] | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -100,12 +105,12 @@ class Model:
         matrices = iter(parts)
         layers = [[next(matrices).view(shape) for shape in member.stored] for member in self.members]
         if not self.constants:
-            return Weights(layers, raw, raw)
+            return Weights(layers, raw, raw, self.column_edges)
         table = tuple(tuple(each[name] for name in self.constants) for each in (self.offsets, self.scales))
         offsets, scales, positive = _on_device(*table, self.positive, raw.dtype, raw.device)
         values = offsets + scales * raw
         values = torch.where(positive, values.exp(), values)
-        return Weights(layers, values, torch.where(positive, values * scales, scales))
+        return Weights(layers, values, torch.where(positive, values * scales, scales), self.column_edges)
 
     def pack(self, vector: Tensor, layers: list[list[Tensor]]) -> Tensor:
         """A vector with the constants of `vector` and these matrices."""
@@ -126,7 +131,11 @@ class Model:
 
 @lru_cache(maxsize=64)
 def _on_device(
-    offsets: Sequence[float], scales: Sequence[float], positive: Sequence[bool], dtype: torch.dtype, device: torch.device
+    offsets: Sequence[float],
+    scales: Sequence[float],
+    positive: Sequence[bool],
+    dtype: torch.dtype,
+    device: torch.device,
 ) -> tuple[Tensor, Tensor, Tensor]:
     """Kept, because a copy to a GPU waits for all the work before it."""
     first, second = torch.tensor([offsets, scales], dtype=dtype, device=device)

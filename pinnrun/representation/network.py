@@ -12,6 +12,7 @@ from torch import Tensor
 
 from pinnrun.representation.activations import ACTIVATIONS, Jets, pull_back, push_forward
 from pinnrun.representation.streams import Streams
+from pinnrun.representation.subspace import Frames
 
 
 @dataclass(frozen=True)
@@ -57,19 +58,28 @@ def tangent(layers: Sequence[Tensor], direction: Sequence[Tensor], streams: Stre
 
 
 def backward(
-    layers: Sequence[Tensor], trained: Sequence[int], streams: Streams, tape: Tape, cotangent: Tensor, out: Tensor
+    layers: Sequence[Tensor],
+    trained: Sequence[int],
+    streams: Streams,
+    tape: Tape,
+    cotangent: Tensor,
+    out: Tensor,
+    frames: Frames | None = None,
 ) -> None:
     """Add to `out` [trained weights, rows] the derivative of each row's sum of cotangent * output.
 
     Consecutive points share a row: one row for all gives a gradient, and one for each point a Jacobian.
-    `trained` counts the leading neurons of each layer whose weights have a place in `out`.
+    `trained` counts the leading neurons of each layer whose weights have a place in `out`. With `frames`, the places
+    are those of a subspace.
     """
     end, rows = out.shape
     for depth in reversed(range(len(layers))):
-        inputs, count = tape.inputs[depth], trained[depth]
-        start = end - count * len(inputs)
-        if count:
-            _add_products(cotangent[:count], inputs, out[start:end].view(count, len(inputs), rows))
+        own, inputs = cotangent[: trained[depth]], tape.inputs[depth]
+        if frames is not None:
+            own, inputs = _apply(frames[depth][0].T, own), _apply(frames[depth][1].T, inputs)
+        start = end - len(own) * len(inputs)
+        if len(own):
+            _add_products(own, inputs, out[start:end].view(len(own), len(inputs), rows))
         if start == 0:
             return
         end = start

@@ -17,6 +17,7 @@ from pinnrun.representation.model import Member
 from pinnrun.representation.network import Tape
 from pinnrun.representation.program import Program
 from pinnrun.representation.streams import Index, Streams
+from pinnrun.representation.subspace import Frames
 
 
 def differentiate(expression: sp.Expr, coordinates: Sequence[sp.Symbol], index: Index) -> sp.Expr:
@@ -34,8 +35,7 @@ class Features:
     problem: Problem
     dtype: torch.dtype = torch.float64
     device: torch.device = field(default_factory=lambda: torch.device("cpu"))
-    _programs: dict[tuple[Inputs, Streams], Program] = field(default_factory=dict)
-    _ends: tuple[object, Tensor] | None = None
+    _programs: dict[tuple[Inputs, Streams], tuple[Program, Tensor, Tensor]] = field(default_factory=dict)
 
     def tensor(self, values: Array | Tensor) -> Tensor:
         return torch.as_tensor(values, dtype=self.dtype, device=self.device)
@@ -45,31 +45,34 @@ class Features:
 
     def __call__(self, inputs: Inputs, streams: Streams, points: Array) -> Tensor:
         if (inputs, streams) not in self._programs:
-            coordinates = self.problem.coordinates
-            derivatives = [
-                sp.Add(*(weight * differentiate(feature, coordinates, index) for index, weight in stream))
-                for feature in [*inputs.expressions(self.problem), sp.S.One]
-                for stream in streams.members
-            ]
-            self._programs[inputs, streams] = Program(derivatives, coordinates)
-        program = self._programs[inputs, streams]
-        # The ends of an interval come again at every redraw, and cost as much as many points.
-        key = (inputs, streams, points.tobytes()) if len(points) <= 2 else None
-        if key is not None and self._ends is not None and self._ends[0] == key:
-            return self._ends[1]
+            self._programs[inputs, streams] = self._compiled(inputs, streams)
+        program, places, factors = self._programs[inputs, streams]
         columns = self.columns(points)
         values = program.run(program.prepare(columns))
         rows = [each if isinstance(each, Tensor) else torch.full_like(columns[0], each) for each in values]
-        result = torch.stack(rows).to(self.dtype).view(-1, len(streams), len(points))
-        self._ends = self._ends if key is None else (key, result)
-        return result
+        return torch.stack(rows)[places].mul_(factors).to(self.dtype).view(-1, len(streams), len(points))
+
+    def _compiled(self, inputs: Inputs, streams: Streams) -> tuple[Program, Tensor, Tensor]:
+        """Each derivative is a number times one of a few functions: a wave's are all multiples of two."""
+        coordinates = self.problem.coordinates
+        derivatives = [
+            sp.Add(*(weight * differentiate(feature, coordinates, index) for index, weight in stream)).as_coeff_Mul()
+            for feature in [*inputs.expressions(self.problem), sp.S.One]
+            for stream in streams.members
+        ]
+        functions = list(dict.fromkeys(function for _, function in derivatives))
+        places = torch.tensor([functions.index(function) for _, function in derivatives], device=self.device)
+        factors = torch.tensor([[float(factor)] for factor, _ in derivatives], dtype=torch.float64, device=self.device)
+        return Program(functions, coordinates), places, factors
 
 
 class Placed(Protocol):
     def forward(self, layers: Sequence[Tensor], taped: bool) -> tuple[Tensor, Tape]:
         """The outputs [outputs, streams, points]."""
 
-    def backward(self, layers: Sequence[Tensor], tape: Tape, cotangent: Tensor, out: Tensor) -> None:
+    def backward(
+        self, layers: Sequence[Tensor], tape: Tape, cotangent: Tensor, out: Tensor, frames: Frames | None
+    ) -> None:
         """As `network.backward`."""
 
 
@@ -85,6 +88,8 @@ class PlacedNetwork:
         _, tape = network.forward(layers[:depth], self.member.activation, self.streams, self.inputs, True)
         return network.tangent(layers[:depth], layers[depth:], self.streams, tape), tape if taped else Tape([], [])
 
-    def backward(self, layers: Sequence[Tensor], tape: Tape, cotangent: Tensor, out: Tensor) -> None:
+    def backward(
+        self, layers: Sequence[Tensor], tape: Tape, cotangent: Tensor, out: Tensor, frames: Frames | None
+    ) -> None:
         trained = self.member.trained
-        network.backward(layers[: len(trained)], trained, self.streams, tape, cotangent, out)
+        network.backward(layers[: len(trained)], trained, self.streams, tape, cotangent, out, frames)

@@ -11,6 +11,7 @@ from pinnrun.representation.model import Member
 from pinnrun.representation.network import Tape
 from pinnrun.representation.placed import Features, Placed, PlacedNetwork
 from pinnrun.representation.streams import Streams, single
+from pinnrun.representation.subspace import Frames
 
 _NODE_POINTS_AT_ONCE = 4096
 
@@ -55,7 +56,9 @@ class StageOutputs:
         table = values.unflatten(0, (-1, self.nodes)).transpose(1, 2).flatten(2)
         return table[:, :, self.node * self.positions + self.owner], tape
 
-    def backward(self, layers: Sequence[Tensor], tape: Tape, cotangent: Tensor, out: Tensor) -> None:
+    def backward(
+        self, layers: Sequence[Tensor], tape: Tape, cotangent: Tensor, out: Tensor, frames: Frames | None
+    ) -> None:
         owner, count = self.owner, self.positions
         if out.shape[1] > 1:
             # Rows of a Jacobian must stay apart, so each point gets its own copy of the hidden layers.
@@ -64,7 +67,7 @@ class StageOutputs:
         table = cotangent.new_zeros(*cotangent.shape[:2], self.nodes * count)
         table.index_add_(2, self.node * count + owner, cotangent)
         spread = table.unflatten(2, (self.nodes, count)).transpose(1, 2).flatten(0, 1)
-        self.network.backward(layers, tape, spread, out)
+        self.network.backward(layers, tape, spread, out, frames)
 
 
 class Interpolated:
@@ -102,7 +105,9 @@ class Interpolated:
             self.known = flat, torch.stack(jets, dim=1)
         return self.known[1], Tape([], [])
 
-    def backward(self, layers: Sequence[Tensor], tape: Tape, cotangent: Tensor, out: Tensor) -> None:
+    def backward(
+        self, layers: Sequence[Tensor], tape: Tape, cotangent: Tensor, out: Tensor, frames: Frames | None
+    ) -> None:
         raise AssertionError("A member has no columns in a Jacobian between its nodes.")
 
 

@@ -5,43 +5,57 @@ from collections.abc import Iterable
 import torch
 from torch import Tensor
 
+from pinnrun.representation.subspace import Subspace
 from pinnrun.residuals.system import System
 
 # A Jacobian with more entries is computed again when needed, so that memory does not grow with the points.
-_KEPT_ENTRIES = 20_000_000
-_BAND = 128
+_KEPT_ENTRIES = 30_000_000
 
 
 def add_gram(gram: Tensor, piece: Tensor) -> None:
     """Add piece @ piece.T to the lower block triangle, which is all that Cholesky's method reads."""
-    for start in range(0, len(piece), _BAND):
-        end = start + _BAND
+    # Narrow bands waste less above the diagonal, and wide ones multiply faster.
+    band = 32 * min(max(len(piece) // 256, 2), 8)
+    piece = piece.to(gram.dtype)
+    for start in range(0, len(piece), band):
+        end = start + band
         gram[start:end, :end].addmm_(piece[start:end], piece[:end].T)
 
 
 class Linearised:
-    """Holds the smaller of JᵀJ and JJᵀ, unless `by_columns` asks for the first."""
+    """Holds the smaller of JᵀJ and JJᵀ, unless `by_columns` asks for the first.
 
-    def __init__(self, system: System, vector: Tensor, by_columns: bool = False) -> None:
-        self.system, self.vector = system, vector
-        columns = system.model.columns
+    A `rough` product is formed in float32, in half the time. Its rounding is harmless under enough damping.
+    """
+
+    def __init__(
+        self,
+        system: System,
+        vector: Tensor,
+        by_columns: bool = False,
+        rough: bool = False,
+        subspace: Subspace | None = None,
+    ) -> None:
+        self.system, self.vector, self.subspace = system, vector, subspace
+        columns = (subspace or system.model).column_edges[-1]
         self.by_rows = len(system) < columns and not by_columns
         self.kept: list[Tensor] | None = None
+        size = len(system) if self.by_rows else columns
+        gram = vector.new_zeros(size, size, dtype=torch.float32 if rough else None)
         if self.by_rows:
-            self.kept = [torch.cat(list(system.jacobians(vector)), dim=1)]
-            self.gram = vector.new_zeros(len(system), len(system))
-            add_gram(self.gram, self.kept[0].T)
-            return
-        self.gram = vector.new_zeros(columns, columns)
-        kept, keeping = [], len(system) * columns <= _KEPT_ENTRIES
-        for piece in system.jacobians(vector):
-            add_gram(self.gram, piece)
-            if keeping:
-                kept.append(piece)
-        self.kept = kept if keeping else None
+            self.kept = [torch.cat(list(self._pieces()), dim=1)]
+            add_gram(gram, self.kept[0].T)
+        else:
+            kept, keeping = [], len(system) * columns <= _KEPT_ENTRIES
+            for piece in self._pieces():
+                add_gram(gram, piece)
+                if keeping:
+                    kept.append(piece)
+            self.kept = kept if keeping else None
+        self.gram = gram.to(vector.dtype)
 
     def _pieces(self) -> Iterable[Tensor]:
-        return self.system.jacobians(self.vector) if self.kept is None else self.kept
+        return self.system.jacobians(self.vector, self.subspace) if self.kept is None else self.kept
 
     def push(self, direction: Tensor) -> Tensor:
         """J @ direction"""
@@ -49,10 +63,17 @@ class Linearised:
 
     def pull(self, rows: Tensor) -> Tensor:
         """Jᵀ @ rows"""
-        if self.kept is None:
+        if self.kept is None and self.subspace is None:
             return self.system.gradient(self.vector, rows * self.system.emphasis)[1]
-        parts = rows.split([piece.shape[1] for piece in self.kept])
-        return torch.stack([piece @ part for piece, part in zip(self.kept, parts, strict=True)]).sum(0)
+        parts, start = [], 0
+        for piece in self._pieces():
+            parts.append(piece @ rows[start : start + piece.shape[1]])
+            start += piece.shape[1]
+        return torch.stack(parts).sum(0)
+
+    def moved(self, step: Tensor) -> Tensor:
+        """The weights after a step in the Jacobian's columns."""
+        return self.vector + (step if self.subspace is None else self.subspace.expand(step))
 
     def factor(self, damping: Tensor | float) -> Tensor | None:
         """The Cholesky factor of the damped matrix, or None where rounding leaves it indefinite."""

@@ -102,7 +102,7 @@ def _buffers(calls: Sequence[_Call], sizes: Sequence[int], kept: set[int], devic
     """Memory for each storage. The one most lately freed is used again, since it is still in the cache."""
     last = {storage: index for index, call in enumerate(calls) for storage in call.storages}
     free: dict[int, list[Tensor]] = defaultdict(list)
-    buffers = {}
+    buffers: dict[int, Tensor] = {}
     for index, call in enumerate(calls):
         for storage in sorted(call.storages - buffers.keys()):
             size = 1 << max(6, (sizes[storage] - 1).bit_length())

@@ -111,11 +111,12 @@ class Site:
             else:
                 child = variable - jets - constants
                 self.children[child].backward(weights, trace.children[child], cotangent, out)
-        edges = self.model.column_edges
+        edges = weights.column_edges
         for part, tape in zip(self.parts, trace.tapes, strict=True):
             columns = out[edges[part.index] : edges[part.index + 1]]
             if part.head in heads and len(columns):
-                part.placed.backward(weights.layers[part.index], tape, heads[part.head] * part.factor, columns)
+                frames = None if weights.frames is None else weights.frames[part.index]
+                part.placed.backward(weights.layers[part.index], tape, heads[part.head] * part.factor, columns, frames)
 
 
 class _Child:

@@ -3,7 +3,8 @@
 import itertools
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial, reduce
 
 import numpy as np
 import sympy as sp
@@ -12,6 +13,7 @@ from torch import Tensor
 
 from pinnrun.arrays import Array
 from pinnrun.representation.model import Model, Weights
+from pinnrun.representation.subspace import Subspace
 from pinnrun.residuals.engine import Engine, Mode
 from pinnrun.residuals.formula import Formula
 from pinnrun.residuals.replay import Function, replayed
@@ -20,6 +22,8 @@ from pinnrun.residuals.site import Site, Trace, cost
 # Bytes of one layer's values in a chunk, and its most points: few enough for a CPU's cache, or enough to fill a GPU.
 _CHUNK = {"cpu": (700_000, 3072), "cuda": (64_000_000, 65536)}
 _LEAST_POINTS = 384
+# A network with an output for each stage makes one pass for many of these.
+_STAGED_POINTS = 24576
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,15 +64,22 @@ class _Block:
             values = values.flatten(1)
         return ((values if self.targets is None else values - self.targets) * self.factors).flatten()
 
-    def pull(self, weights: Weights, trace: Trace, cotangent: Tensor, out: Tensor) -> None:
+    def _pull(self, weights: Weights, trace: Trace, cotangent: Tensor, out: Tensor) -> None:
         seeds = cotangent.view(self.factors.shape) * self.factors
         if self.mixing is not None:
             seeds = torch.einsum("mkeq,mgk->egq", self.mixing, seeds.unflatten(1, (-1, self.mixing.shape[1])))
         self.site.backward(weights, trace, dict(enumerate(seeds.flatten(1))), out)
 
+    def sweep(self, weights: Weights, given: Tensor, out: Tensor, squared: bool) -> Tensor:
+        """Add to `out` the gradient of given . rows or, if `squared`, of half of given . rows². Gives the rows."""
+        trace = self.site.forward(weights, taped=True)
+        rows = self.rows(trace)
+        self._pull(weights, trace, given * rows if squared else given, out)
+        return rows
+
     def jacobians(self, weights: Weights, trace: Trace, emphasis: Tensor) -> Iterator[Tensor]:
         factors = emphasis.view(self.factors.shape) * self.factors
-        shape = self.site.model.columns, self.site.count
+        shape = weights.column_edges[-1], self.site.count
         for row, factor in enumerate(factors):
             if self.mixing is None:
                 out = factor.new_zeros(shape)
@@ -84,11 +95,36 @@ class _Block:
             yield mixed.view(shape[0], -1).mul_(factor)
 
 
+@torch.inference_mode()
+def _sweep(
+    model: Model, blocks: Sequence[_Block], vector: Tensor, given: Tensor, squared: bool = True
+) -> tuple[Tensor, Tensor]:
+    weights, out = model.unpack(vector), vector.new_zeros(model.columns, 1)
+    parts = given.split([len(block.lines) for block in blocks])
+    return torch.cat([b.sweep(weights, part, out, squared) for b, part in zip(blocks, parts, strict=True)]), out[:, 0]
+
+
+class _Run:
+    """The gradient of consecutive blocks. If they are `lasting`, it pays to record how it is computed."""
+
+    def __init__(self, model: Model, blocks: list[_Block], lasting: bool = False) -> None:
+        self.blocks, self.lasting = blocks, lasting
+        self._function: Function = partial(_sweep, model, blocks)
+        self._calls = 0
+
+    def __call__(self, vector: Tensor, given: Tensor) -> tuple[Tensor, ...]:
+        # The first call fills caches, which a recording must find full.
+        if self.lasting and self._calls == 1:
+            self._function = replayed(self._function, vector, given)
+        self._calls += 1
+        return self._function(vector, given)
+
+
 @dataclass(eq=False)
 class System:
     """Rows at fixed points. `emphasis` weights them further: balance, the user's weights and causality.
 
-    A `lasting` system will be asked for many gradients, so it pays to record how they are computed.
+    `runs` divides the blocks for the gradient.
     """
 
     model: Model
@@ -97,28 +133,44 @@ class System:
     points: Array
     emphasis: Tensor
     _sizes: list[int] = field(default_factory=list)
-    lasting: bool = False
-    _replay: Function | None = None
+    runs: list[_Run] = field(default_factory=list)
 
     @classmethod
     def build(cls, engine: Engine, model: Model, requests: Sequence[Rows], mode: Mode) -> "System":
         blocks = []
         for rows in requests:
             size = 1 if rows.mixing is None else rows.mixing.shape[3]
+            formula = engine.formula(model, rows.expressions)
             staged = any(member.stage_outputs for member in model.members) and mode.on_nodes
-            edges = _chunks(
-                engine, model, engine.formula(model, rows.expressions), rows.points[::size], mode, size / 16**staged
-            )
+            length = (_STAGED_POINTS if staged else _chunk_length(engine, model, formula)) / size
+            edges = _chunks(engine, formula, rows.points[::size], mode, length)
             if rows.mixing is None:
                 edges = sorted({*edges, *_borders(engine, model, rows.points)})
             blocks += [_Block(engine, model, rows, slice(*pair), mode) for pair in itertools.pairwise(edges)]
         lines = np.concatenate([block.lines for block in blocks])
         points = np.concatenate([block.points for block in blocks])
-        return cls(model, blocks, lines, points, engine.tensor(np.ones(len(lines))), [len(b.lines) for b in blocks])
+        sizes = [len(block.lines) for block in blocks]
+        return cls(model, blocks, lines, points, engine.tensor(np.ones(len(lines))), sizes, [_Run(model, blocks)])
+
+    def expect_many_gradients(self) -> None:
+        for run in self.runs:
+            run.lasting = True
+
+    def joined(self, other: "System") -> "System":
+        """These rows and then the other's, each with its own recording."""
+        lines, points = (np.concatenate(pair) for pair in ((self.lines, other.lines), (self.points, other.points)))
+        emphasis, blocks = torch.cat([self.emphasis, other.emphasis]), self.blocks + other.blocks
+        return System(self.model, blocks, lines, points, emphasis, self._sizes + other._sizes, self.runs + other.runs)
 
     def __len__(self) -> int:
         return len(self.lines)
 
+    @property
+    def factors(self) -> Tensor:
+        """What multiplies each row's expression, less its target."""
+        return torch.cat([block.factors.flatten() for block in self.blocks])
+
+    @torch.inference_mode()
     def plain(self, vector: Tensor) -> Tensor:
         """The rows without their emphasis."""
         weights = self.model.unpack(vector)
@@ -130,26 +182,16 @@ class System:
     def gradient(self, vector: Tensor, cotangent: Tensor | None = None) -> tuple[Tensor, Tensor]:
         """The plain rows, and the gradient of the loss or, given one, of cotangent . plain rows."""
         if cotangent is not None:
-            return self._sweep(vector, cotangent, squared=False)
-        given = 2 * self.emphasis.square()
-        if self.lasting and self._replay is None:
-            # The first sweep fills caches, which a recording must find full.
-            self._sweep(vector, given)
-            self._replay = replayed(self._sweep, vector, given)
-        plain, gradient = (self._replay or self._sweep)(vector, given)
-        return plain, gradient
+            return _sweep(self.model, self.blocks, vector, cotangent, squared=False)
+        given = (2 * self.emphasis.square()).split([sum(len(b.lines) for b in run.blocks) for run in self.runs])
+        plains, gradients = zip(*(run(vector, part) for run, part in zip(self.runs, given, strict=True)), strict=True)
+        return torch.cat(plains), reduce(torch.add, gradients)
 
-    def _sweep(self, vector: Tensor, given: Tensor, squared: bool = True) -> tuple[Tensor, Tensor]:
-        weights, out, found = self.model.unpack(vector), vector.new_zeros(self.model.columns, 1), []
-        for block, part in zip(self.blocks, given.split(self._sizes), strict=True):
-            trace = block.site.forward(weights, taped=True)
-            found.append(block.rows(trace))
-            block.pull(weights, trace, part * found[-1] if squared else part, out)
-        return torch.cat(found), out[:, 0]
-
-    def jacobians(self, vector: Tensor) -> Iterator[Tensor]:
+    def jacobians(self, vector: Tensor, subspace: Subspace | None = None) -> Iterator[Tensor]:
         """The transposed Jacobian of the weighted rows, in consecutive pieces [columns, rows]."""
         weights = self.model.unpack(vector)
+        if subspace is not None:
+            weights = replace(weights, column_edges=subspace.column_edges, frames=subspace.frames)
         for block, emphasis in zip(self.blocks, self.emphasis.split(self._sizes), strict=True):
             yield from block.jacobians(weights, block.site.forward(weights, taped=True), emphasis)
 
@@ -175,8 +217,8 @@ def evaluate(
     formula, weights = engine.formula(model, expressions), model.unpack(vector)
     axis = engine.problem.time_axis
     order = np.arange(len(points)) if axis is None else np.argsort(points[:, axis], kind="stable")
-    values = np.empty((len(expressions), len(points)))
-    for start, end in itertools.pairwise(_chunks(engine, model, formula, points[order], mode, 1.0)):
+    values, length = np.empty((len(expressions), len(points))), _chunk_length(engine, model, formula)
+    for start, end in itertools.pairwise(_chunks(engine, formula, points[order], mode, length)):
         site = Site(engine, model, formula, points[order[start:end]], None, mode)
         values[:, order[start:end]] = site.forward(weights).values.cpu().numpy()
     return values
@@ -191,17 +233,27 @@ def _borders(engine: Engine, model: Model, points: Array) -> list[int]:
     return changes.tolist() if 100 * (len(changes) + 1) <= len(points) else []
 
 
-def _chunks(engine: Engine, model: Model, formula: Formula, points: Array, mode: Mode, weight: float) -> list[int]:
-    """Edges of runs of points of equal cost. Consecutive points at one time share their integrals."""
+def _chunk_length(engine: Engine, model: Model, formula: Formula) -> float:
+    room, most = _CHUNK[engine.device.type]
+    streams = max(map(len, formula.streams.values()), default=1)
+    fitting = room / (model.members[0].sizes[1] * streams * engine.features.dtype.itemsize)
+    # Corrections bring wide layers and long Jacobians.
+    return min(max(fitting, _LEAST_POINTS), most / 3 if model.members[-1].correction else most)
+
+
+def _chunks(engine: Engine, formula: Formula, points: Array, mode: Mode, length: float) -> list[int]:
+    """Edges of runs of points that each cost about `length` passes. Neighbours at one time share their integrals."""
     if not len(points):
         return []
     by_point, by_time = cost(engine, formula, mode)
     costs, axis = np.full(len(points), float(by_point)), engine.problem.time_axis
     if axis is not None and by_time:
         costs += by_time / 4 * (np.diff(points[:, axis], prepend=np.nan) != 0)
-    total = np.cumsum(costs) * weight
-    room, most = _CHUNK[engine.device.type]
-    streams = max(map(len, formula.streams.values()), default=1)
-    fitting = room / (model.members[0].sizes[1] * streams * engine.features.dtype.itemsize)
-    count = math.ceil(total[-1] / min(max(fitting, _LEAST_POINTS), most))
-    return np.unique([0, *np.searchsorted(total, total[-1] * np.arange(1, count) / count), len(points)]).tolist()
+    total = np.cumsum(costs)
+    count = math.ceil(total[-1] / length)
+    if count == 1:
+        return [0, len(points)]
+    inner = np.searchsorted(total, total[-1] * np.arange(1, count) / count)
+    # Rows that fill whole cache lines are faster.
+    aligned = inner - inner % 16 if len(points) > 256 * count and not by_time else inner
+    return np.unique([0, *aligned, len(points)]).tolist()

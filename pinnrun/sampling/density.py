@@ -20,12 +20,15 @@ def curve_order(unit: Array) -> Array:
     return np.argsort(keys, kind="stable")
 
 
-def thin(unit: Array, density: Array, count: int, random: np.random.Generator) -> tuple[Array, Array]:
-    """About `count` distinct candidates, by systematic sampling along the curve, and the chance that each had."""
-    chance = np.minimum(density * (count / density.sum()), 1.0)
+def thin(unit: Array, density: Array, count: int, random: np.random.Generator, most: int = 1) -> tuple[Array, Array]:
+    """About `count` candidates, by systematic sampling along the curve, and how often each could expect to be taken.
+
+    None is taken more than `most` times.
+    """
+    chance = np.minimum(density * (count / density.sum()), most)
     for _ in range(4):
-        chance = np.minimum(chance * (count / chance.sum()), 1.0)
+        chance = np.minimum(chance * (count / chance.sum()), most)
     order = curve_order(unit)
     passed = np.floor(np.cumsum(chance[order]) + random.random())
-    chosen = order[np.diff(passed, prepend=0) > 0]
+    chosen = np.repeat(order, np.diff(passed, prepend=0).astype(int))
     return chosen, chance[chosen]

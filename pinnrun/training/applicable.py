@@ -14,7 +14,6 @@ from pinnrun.training.plan import is_enriched, weight_count
 from pinnrun.training.windows import SLACK, first_edges
 
 MOST_WEIGHTS = 5_000_000
-MOST_DENSE_WEIGHTS = 12_000
 MOST_POINTS = 2_000_000
 
 
@@ -46,12 +45,10 @@ def _check_representation(problem: Problem, settings: Settings) -> None:
         raise BadInput("representation=fourier has no features with K=0. Give K=1 or more, or choose plain.")
     if not chosen.scale_fields and any(field.scale or field.offset for field in problem.fields):
         raise BadInput("representation.scale_fields=false would ignore the scale and offset that a field declares.")
-    count, dense = weight_count(problem, settings), settings.optimizer.name == "gauss_newton"
-    if count > (MOST_DENSE_WEIGHTS if dense else MOST_WEIGHTS):
-        limit = f"{MOST_DENSE_WEIGHTS:,} under optimizer=gauss_newton" if dense else f"{MOST_WEIGHTS:,}"
+    if (count := weight_count(problem, settings)) > MOST_WEIGHTS:
         raise BadInput(
-            f"The network has {count:,} weights, and the limit is {limit}. "
-            f"Lower representation.width, depth or K{', or choose optimizer=adam' if dense else ''}."
+            f"The network has {count:,} weights, and the limit is {MOST_WEIGHTS:,}. "
+            "Lower representation.width, depth or K."
         )
 
 

@@ -1,8 +1,10 @@
 """Causal weights: slice i of time counts by w_i = exp(-epsilon * sum of L_k over the slices k before it)."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from pinnrun.arrays import Array
@@ -15,18 +17,31 @@ _SETTLED = 0.99
 _MOST_RAISES = 3
 
 
-@dataclass
 class Causal:
-    """`urgency` scales each line's rows into the residual whose mean square is L, and is zero for conditions."""
+    """`urgency` scales each line's rows into the residual whose mean square is L, and is zero for conditions.
 
-    epsilon: float
-    anneal: bool
-    edges: Array
-    axis: int
-    urgency: Array
-    averaged: bool
-    weights: Array
-    raises: int = 0
+    The weights change at every step, so they stay on the device, and come to the host only when they are asked for.
+    """
+
+    def __init__(
+        self,
+        epsilon: float,
+        anneal: bool,
+        edges: Array,
+        axis: int,
+        urgency: Array,
+        averaged: bool,
+        weights: Array,
+        raises: int = 0,
+    ) -> None:
+        self.epsilon, self.anneal, self.averaged = epsilon, anneal, averaged
+        self.edges, self.axis, self.urgency = edges, axis, urgency
+        self._weights, self._raises = torch.tensor(weights), torch.tensor(float(raises), dtype=torch.float64)
+        self._system: System | None = None
+
+    @property
+    def weights(self) -> Array:
+        return self._weights.cpu().numpy()
 
     @property
     def arrived(self) -> bool:
@@ -47,20 +62,29 @@ class Causal:
         return (self.edges[1:] + self.edges[:-1]) / 2
 
     def renew(self, system: System, plain: Tensor) -> None:
-        slices, count = self._slices(system), len(self.weights)
-        urgency = self.urgency[system.lines]
-        sums = np.bincount(slices, (urgency * plain.double().cpu().numpy()) ** 2, count)
-        if self.averaged:
-            losses = sums * count
-        else:
-            losses = sums * np.count_nonzero(self.urgency) / np.maximum(np.bincount(slices, urgency > 0, count), 1)
-        self.weights = np.exp(-self.epsilon * 10**self.raises * (np.cumsum(losses) - losses))
-        if self.anneal and self.weights[-1] > _SETTLED and self.raises < _MOST_RAISES:
-            self.raises += 1
+        self._follow(system)
+        losses = torch.zeros_like(self._weights).index_add_(0, self._slices, self._shares * plain.double().square())
+        self._weights = torch.exp(-self.epsilon * 10**self._raises * (losses.cumsum(0) - losses))
+        if self.anneal:
+            self._raises = (self._raises + (self._weights[-1] > _SETTLED)).clamp(max=_MOST_RAISES)
 
-    def row_weights(self, system: System) -> Array:
+    def row_weights(self, system: System) -> Tensor:
+        self._follow(system)
         # A weight that underflows would fill the Jacobian with subnormal numbers, which are very slow.
-        return np.where(self.urgency[system.lines] > 0, np.maximum(self.weights, 1e-24)[self._slices(system)], 1.0)
+        return torch.where(self._shares > 0, self._weights.clamp(min=1e-24)[self._slices], 1.0)
 
-    def _slices(self, system: System) -> Array:
-        return np.searchsorted(self.edges[1:-1], system.points[:, self.axis], side="right")
+    def _follow(self, system: System) -> None:
+        """Find each row's slice, and its square's share of that slice's L."""
+        if system is self._system:
+            return
+        slices = np.searchsorted(self.edges[1:-1], system.points[:, self.axis], side="right")
+        urgency, count, device = self.urgency[system.lines], len(self._weights), system.emphasis.device
+        rows = np.maximum(np.bincount(slices, urgency > 0, count), 1)
+        shares = urgency**2 * (count if self.averaged else np.count_nonzero(self.urgency) / rows[slices])
+        self._system, self._weights, self._raises = system, self._weights.to(device), self._raises.to(device)
+        self._slices, self._shares = (torch.as_tensor(each, device=device) for each in (slices, shares))
+
+    def state(self) -> Mapping[str, Any]:
+        """The arguments that make it again."""
+        fixed = {name: getattr(self, name) for name in ("epsilon", "anneal", "edges", "axis", "urgency", "averaged")}
+        return {**fixed, "weights": self.weights, "raises": int(self._raises)}

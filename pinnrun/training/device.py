@@ -9,12 +9,16 @@ from pinnrun.training.plan import weight_count
 
 # A smaller network is many tiny operations, each of which costs a GPU more to launch than a CPU to do.
 _WORTH_A_GPU = 4000
+# Or so many weights times points.
+_MUCH_WORK = 20_000_000
 
 
 def chosen_device(problem: Problem, settings: Settings) -> str:
     name = settings.device
     if name == "auto":
-        return "cuda" if weight_count(problem, settings) >= _WORTH_A_GPU and torch.cuda.is_available() else "cpu"
+        weights = weight_count(problem, settings)
+        worth = weights >= _WORTH_A_GPU or weights * (settings.sampler.points or 0) >= _MUCH_WORK
+        return "cuda" if worth and torch.cuda.is_available() else "cpu"
     check_present(name)
     return name
 

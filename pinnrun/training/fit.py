@@ -1,5 +1,6 @@
 """The training of one window: steps of an optimizer on points that are redrawn, keeping the best state."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -21,6 +22,7 @@ from pinnrun.training.noise import DataWeights
 from pinnrun.training.objective import Collocation, Objective, Piece
 from pinnrun.training.optimizer import Optimizer
 from pinnrun.training.optimizers import OPTIMIZERS
+from pinnrun.training.plan import SKETCH_COLUMNS, is_sketched, points_for
 from pinnrun.training.scales import Scales
 
 _MOST_HELD_OUT = 8192
@@ -60,11 +62,13 @@ class Fit:
         self.settings = settings = objective.settings
         self.vector = self.best_vector = piece.vector
         self.record = Record()
+        self.sketched = is_sketched(settings, len(piece.vector))
         self.optimizer = OPTIMIZERS[settings.optimizer.name](settings, piece.vector)
         self.starter = Adam(settings, piece.vector) if warmup else None
         self.user_weights = np.array([settings.loss.weights.get(name, 1.0) for name in objective.names])
         self.balance = np.ones(len(objective.lines))
         self.drawn: Collocation = {}
+        self._ends: System | None = None
         self.causal: Causal | None = None
         self.data: DataWeights | None = None
         if state is not None:
@@ -121,13 +125,15 @@ class Fit:
             self._change(optimizer)
         vector, plain = optimizer.step(self.system, self.vector)
         looking = (record.steps + 1) % optimizer.check_every == 0 or last or optimizer.stuck is not None
-        if looking or optimizer.check_every <= 10 or not record.steps or not torch.isfinite(vector.sum()):
+        # To ask a GPU is to wait for it, so there a breakdown shows only at the next look.
+        broken = vector.device.type == "cpu" and not math.isfinite(vector.sum())
+        if looking or optimizer.check_every <= 10 or not record.steps or broken:
             record.trained = self._finite(self.system, plain, vector)
         self.vector = vector
         record.steps += 1
         if self.causal is not None and self.current.allows_change():
             self.causal.renew(self.system, plain)
-            self._emphasise()
+            self._follow_front()
         if looking:
             self.look()
         return looking
@@ -179,11 +185,14 @@ class Fit:
         record, sampler, name = self.record, self.settings.sampler, self.settings.loss.balance
         batched = any(len(each.points) > sampler.batch for each in self.objective.problem.observations)
         period = sampler.redraw or (optimizer.check_every if batched else 0)
-        if period and (record.steps - record.drawn_at >= period or optimizer.stuck):
+        redrawing = period and (record.steps - record.drawn_at >= period or optimizer.stuck)
+        if redrawing:
             drawn = self.objective.draw(sampler, self.count, Piece(self.model, self.vector), self._random())
             observed = {group.key for group in self.objective.groups if group.observation is not None}
             self.drawn = drawn if sampler.redraw else self.drawn | {key: drawn[key] for key in observed}
-            self.system, record.drawn_at = self._system(), record.steps
+            record.drawn_at = record.steps
+        if redrawing or self.sketched:
+            self.system = self._system()
             self._emphasise()
         if name in BALANCES and (record.balanced_at < 0 or record.steps - record.balanced_at >= optimizer.check_every):
             found = balanced(name, self.system, self.vector, self.objective.names, self._random())
@@ -192,15 +201,34 @@ class Fit:
             self._emphasise()
 
     def _system(self) -> System:
-        system = self.objective.system(self.model, self.drawn)
-        system.lasting = not 0 < self.settings.sampler.redraw < _WORTH_RECORDING
+        drawn = self.drawn
+        if self.sketched:
+            count = points_for(self.objective.problem, self.settings, SKETCH_COLUMNS)
+            drawn = self.objective.batch(drawn, round(count), self._random())
+        if not self.sketched and not 0 < self.settings.sampler.redraw < _WORTH_RECORDING:
+            return self._lasting(drawn)
+        # The ends of an interval come again at every redraw, and cost nearly as much as many points.
+        ends = {g.key: drawn[g.key] for g in self.objective.groups if not g.ground.dimension and not g.observation}
+        if not 0 < len(ends) < len(drawn):
+            return self.objective.system(self.model, drawn)
+        self._ends = self._ends or self._lasting(ends)
+        return self.objective.system(self.model, {key: drawn[key] for key in drawn if key not in ends}).joined(
+            self._ends
+        )
+
+    def _lasting(self, drawn: Collocation) -> System:
+        system = self.objective.system(self.model, drawn)
+        system.expect_many_gradients()
         return system
 
     def _emphasise(self) -> None:
-        weights = (self.weights * self.balance)[self.system.lines]
+        self._standing = self.vector.new_tensor(np.sqrt(self.weights * self.balance)[self.system.lines])
+        self._follow_front()
+
+    def _follow_front(self) -> None:
+        self.system.emphasis = self._standing
         if self.causal is not None:
-            weights *= self.causal.row_weights(self.system)
-        self.system.emphasis = self.vector.new_tensor(np.sqrt(weights))
+            self.system.emphasis = self._standing * self.causal.row_weights(self.system).sqrt().to(self._standing.dtype)
 
     def _finite(self, system: System, plain: Tensor, vector: Tensor) -> Array:
         losses = system.by_line(plain, len(self.objective.lines))
@@ -242,7 +270,7 @@ class Fit:
             "scales": vars(self.objective.scales),
             "drawn": {key: vars(points) for key, points in self.drawn.items()},
             "balance": self.balance,
-            "causal": self.causal and vars(replace(self.causal)),
+            "causal": self.causal and self.causal.state(),
             "data": self.data and vars(replace(self.data)),
             "optimizer": self.optimizer.state(),
             "starter": self.starter and self.starter.state(),

@@ -1,19 +1,25 @@
-"""Levenberg–Marquardt with geodesic acceleration."""
+"""Levenberg–Marquardt with geodesic acceleration. A large network takes each step in a new random subspace."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from pinnrun.representation.subspace import Subspace
 from pinnrun.residuals.linear import Linearised
 from pinnrun.residuals.system import System
 from pinnrun.settings import Settings
+from pinnrun.training.plan import SKETCH_COLUMNS, is_sketched
 
 # The share of a step at which the residual's curvature along it is measured.
 _PROBE = 0.1
 _TRIES = 24
 _FIRST_DAMPING = 1e-2
+# Above this the damping hides the rounding of a product in float32.
+_ROUGH_DAMPING = 2e-6
 
 
 class GaussNewton:
@@ -22,41 +28,55 @@ class GaussNewton:
     check_every = 10
 
     def __init__(self, settings: Settings, vector: Tensor) -> None:
-        self.damping = _FIRST_DAMPING
-        self.streak = 0
+        self.settings, self.damping = settings, _FIRST_DAMPING
+        self.streak = self.taken = 0
         self.stuck: str | None = None
+        self._known: tuple[System, Tensor, Tensor] | None = None
 
     def step(self, system: System, vector: Tensor) -> tuple[Tensor, Tensor]:
-        plain = system.plain(vector)
+        known, self._known = self._known, None
+        plain = known[2] if known and known[0] is system and known[1] is vector else system.plain(vector)
         rows = plain * system.emphasis
         loss = float(rows @ rows)
-        if not torch.isfinite(rows).all():
+        if not math.isfinite(loss):
             return vector, plain
-        linear = Linearised(system, vector)
-        unit, least = float(linear.gram.diagonal().max()), torch.finfo(vector.dtype).eps
+        linear = self._linearised(system, vector)
+        unit, least = linear.gram.diagonal().max(), torch.finfo(vector.dtype).eps
         damping, self.stuck = self.damping, None
         for tries in range(_TRIES):
             factor = linear.factor(damping * unit)
             if factor is not None:
                 velocity = linear.step(factor, rows)
-                ahead = system.residual(vector + _PROBE * velocity)
+                ahead = system.residual(linear.moved(_PROBE * velocity))
                 curvature = (2 / _PROBE) * ((ahead - rows) / _PROBE - linear.push(velocity))
-                trial = vector + velocity + linear.step(factor, curvature) / 2
+                trial = linear.moved(velocity + linear.step(factor, curvature) / 2)
                 found = system.plain(trial)
                 reached = float((found * system.emphasis).square().sum())
                 if reached < loss:
                     self.streak = 0 if tries else self.streak + 1
                     self.damping = max(damping / (4 if self.streak > 2 else 2), least)
+                    self._known = system, trial, found
                     return trial, found
             damping *= 2.5 if tries < 4 else 10
         self.stuck = "no step lowers the loss any more"
         return vector, plain
 
+    def _linearised(self, system: System, vector: Tensor) -> Linearised:
+        settings, subspace = self.settings, None
+        self.taken += 1
+        if is_sketched(settings, len(vector)):
+            random = np.random.default_rng([settings.seed, self.taken])
+            subspace = Subspace.drawn(system.model, vector, SKETCH_COLUMNS, random)
+        # Unscaled rows could overflow float32, and causal weights would underflow it.
+        tame = settings.loss.balance == "scaled" and not settings.loss.weights and not settings.schedule.epsilon
+        return Linearised(system, vector, rough=tame and self.damping > _ROUGH_DAMPING, subspace=subspace)
+
     def allows_change(self) -> bool:
         return True
 
     def state(self) -> dict[str, Any]:
-        return {"damping": self.damping, "streak": self.streak, "stuck": self.stuck}
+        return {"damping": self.damping, "streak": self.streak, "stuck": self.stuck, "taken": self.taken}
 
     def load(self, state: Mapping[str, Any]) -> None:
         self.damping, self.streak, self.stuck = state["damping"], state["streak"], state["stuck"]
+        self.taken = state.get("taken", 0)

@@ -52,10 +52,11 @@ def mend(fit: Fit, plan: Plan, scales: Scales, assessment: Assessment, windows: 
             f"{emphasis[0]:.0f} times the weight on early times, whose errors grow", plan, scales, emphasis=emphasis
         )
     # A smooth solution is also fitted worst in its corners. Features would spoil its derivatives there.
-    corrected = last.trained.core.model.size < last.trained.model.size
-    smooth = assessment.error < _SMOOTH_ERROR if corrected else last.unexplained < _SMOOTH_SHARE * last.residual
+    # A residual beyond the fields' scale is a spike, and to remove it shows nothing.
+    explained = last.unexplained < _SMOOTH_SHARE * min(last.residual, 1.0)
+    smooth = assessment.error < _SMOOTH_ERROR if last.trained.corrected else explained
     if settings.representation.name == "auto" and last.finite and not smooth:
-        squares = last.rows.square().cpu().numpy() * last.physical
+        squares = last.squares * last.physical
         if corners := singular_corners(problem, fit.model, last.span, last.system.points, squares):
             words = f"features for the corner at {'; '.join(describe_corner(problem, each) for each in corners)}"
             return Change(words, plan, scales, tuple(corners))
@@ -79,7 +80,7 @@ def improvement(fit: Fit, plan: Plan, scales: Scales, assessment: Assessment, wi
         if waves != plan.waves:
             return replace(same, words=f"Fourier features, K={max(waves)}", plan=replace(plan, waves=waves))
     # A correction that is far too large for the linearisation marks a false minimum.
-    trapped = assessment.error > 1 and not last.exact
+    trapped = assessment.error > 1 and not last.converged
     if settings.optimizer.name == "gauss_newton" and trapped and restarts < _MOST_RESTARTS:
         return replace(same, words="a fresh start from other weights", afresh=True)
     if settings.optimizer.name == "adam":
@@ -103,7 +104,7 @@ def _has_initial_layer(last: Correction) -> bool:
     """Whether a stiff system of ODEs has most of its residual in the first moments of the window."""
     if last.engine.problem.space_axes:
         return False
-    squares, (start, end) = last.rows.square().cpu().numpy(), last.span
+    squares, (start, end) = last.squares, last.span
     times = last.system.points[:, 0]
     return bool(squares[(times > start) & (times < start + (end - start) / 50)].sum() > 0.5 * squares.sum())
 

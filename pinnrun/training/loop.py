@@ -34,9 +34,7 @@ class Training:
         self.problem, self.settings, self.device = problem, settings, chosen_device(problem, settings)
         engine = Engine(problem, getattr(torch, settings.dtype), self.device)
         precise = engine if settings.dtype == "float64" else Engine(problem, device=self.device)
-        # Steps that the user gave are the whole budget, and the tolerance then only judges.
-        budgeted = settings.pinned & {"optimizer.steps", "optimizer.total_steps"}
-        self.tolerance = None if budgeted else settings.tolerance
+        self.tolerance = settings.aim
         saved = state or {}
         self.steps: int = saved.get("steps", 0)
         self.fronts: list[tuple[int, Array, Array]] = list(saved.get("fronts", []))

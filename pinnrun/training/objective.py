@@ -46,6 +46,11 @@ class Piece:
         model = replace(self.model, members=members)
         return Piece(model, self.vector[: model.size])
 
+    @property
+    def corrected(self) -> bool:
+        """Whether it has correction networks."""
+        return any(member.correction for member in self.model.members)
+
     def state(self) -> dict[str, Any]:
         return {"model": self.model.state(), "vector": self.vector.cpu()}
 
@@ -146,6 +151,19 @@ class Objective:
             drawn[group.key] = joined.take(self._order(group, joined))
         return drawn
 
+    def batch(self, drawn: Collocation, interior: int, random: np.random.Generator) -> Collocation:
+        """Some of the points, with at most `interior` in the domain, whose loss estimates that of all."""
+        chosen = dict(drawn)
+        for group in (each for each in self.groups if each.observation is None):
+            found, count = drawn[group.key], self.count(group, SamplerSettings("sobol"), interior)
+            if count < len(found):
+                # One from each run of neighbours, so the batch is as even as the points are.
+                edges = np.linspace(0, len(found), count + 1).astype(int)
+                some = found.take(random.integers(edges[:-1], edges[1:]))
+                share = np.diff(edges) * (count / len(found) if self.settings.loss.reduction == "mean" else 1)
+                chosen[group.key] = replace(some, weights=some.weights * share)
+        return chosen
+
     def count(self, group: Group, sampler: SamplerSettings, interior: int) -> int:
         if group.place == DOMAIN:
             return interior
@@ -161,13 +179,11 @@ class Objective:
             count *= np.clip(ground.place.measure / face, 1, 6) ** 0.7
         return max(8, round(min(count, interior / 2)))
 
-    def system(self, model: Model, drawn: Collocation, shifts: Mapping[str, Array] | None = None) -> System:
-        """`shifts` are added to the targets of the groups that they name."""
+    def system(self, model: Model, drawn: Collocation) -> System:
+        """Of the groups that have points."""
         alike: dict[tuple[object, ...], list[Rows]] = {}
-        for group in self.groups:
+        for group in (each for each in self.groups if each.key in drawn):
             for rows in self._rows(group, model, drawn[group.key]):
-                if shifts and group.key in shifts:
-                    rows = replace(rows, targets=rows.targets + shifts[group.key])
                 alike.setdefault((rows.expressions, rows.targets is None, rows.mixing is None), []).append(rows)
         return System.build(self.engine, model, [_joined(parts) for parts in alike.values()], self.mode)
 

@@ -9,8 +9,12 @@ from pinnrun.settings import Settings
 
 # By the number of coordinates.
 _WIDTHS = (9, 14, 18)
+# From this tolerance up, networks start narrower. A step on half the weights takes a third of the time.
+_LOOSE, _NARROW_WIDTHS = 1e-2, (9, 10, 14)
 # Residuals for each weight. With fewer, Gauss–Newton fits the points and not the equation.
 _ROWS_PER_WEIGHT = 2.5
+# Past this many weights a Gauss–Newton step is sketched: it has so many columns, and a batch of the points.
+MOST_DENSE_WEIGHTS, SKETCH_COLUMNS = 6000, 800
 
 
 @dataclass(frozen=True)
@@ -30,6 +34,10 @@ def is_decomposed(problem: Problem, settings: Settings) -> bool:
     return len(problem.space.regions) > 1 and settings.representation.name not in ("plain", "fourier")
 
 
+def is_sketched(settings: Settings, weights: int) -> bool:
+    return settings.optimizer.name == "gauss_newton" and weights > MOST_DENSE_WEIGHTS
+
+
 def first_plan(problem: Problem, settings: Settings, waves_in_data: Sequence[int]) -> Plan:
     chosen, count = settings.representation, len(problem.coordinates)
     if chosen.K is not None:
@@ -37,7 +45,8 @@ def first_plan(problem: Problem, settings: Settings, waves_in_data: Sequence[int
         waves = [chosen.K if axis in waving else 0 for axis in range(count)]
     else:
         waves = [round(1.25 * each) + 1 if each and chosen.name == "auto" else 0 for each in waves_in_data]
-    plan = Plan(chosen.width or _WIDTHS[min(count, len(_WIDTHS)) - 1], tuple(waves))
+    loose = settings.optimizer.name == "gauss_newton" and (settings.aim or 0) >= _LOOSE
+    plan = Plan(chosen.width or (_NARROW_WIDTHS if loose else _WIDTHS)[min(count, len(_WIDTHS)) - 1], tuple(waves))
     if chosen.width is None and is_decomposed(problem, settings):
         return replace(plan, width=max(8, round(plan.width / len(problem.space.regions) ** 0.4)))
     return plan
@@ -56,7 +65,13 @@ def point_count(problem: Problem, settings: Settings, plan: Plan, weights: int) 
     """Points in the domain. In discrete time they are points of space, each with every stage."""
     if settings.sampler.points is not None:
         return round(settings.sampler.points * plan.surplus)
-    rows = _ROWS_PER_WEIGHT * weights / max(1, len(equations(problem))) ** 0.7
+    usual = points_for(problem, settings, MOST_DENSE_WEIGHTS if is_sketched(settings, weights) else weights)
+    return round(plan.surplus * (usual if settings.schedule.stages else max(usual, 12 * max(plan.waves))))
+
+
+def points_for(problem: Problem, settings: Settings, columns: int) -> float:
+    """The points that determine so many columns of a Jacobian."""
+    rows = _ROWS_PER_WEIGHT * columns / max(1, len(equations(problem))) ** 0.7
     if stages := settings.schedule.stages:
-        return round(plan.surplus * max(rows / (stages + 1), (rows**0.5 * 3) ** min(len(problem.space_axes), 1.3)))
-    return round(plan.surplus * max(rows, 256, 12 * max(plan.waves)))
+        return max(rows / (stages + 1), (rows**0.5 * 3) ** min(len(problem.space_axes), 1.3))
+    return max(rows, 256)

@@ -23,6 +23,10 @@ _PATIENCE = 4
 # Over the last third of its steps, a fit that is still gaining lowers its residual by at least this factor.
 _GAIN = 1.4
 _MOST_REACH = 300.0
+# An error that is foreseen from the residual may be this many times larger.
+_SURE = 1.5
+# A larger error is too far from linear: its correction would fit the points and be rough between them.
+_MOST_CORRECTED = 0.05
 # Enlargements in a row that may fail to lower the error by a third.
 _MOST_FRUITLESS = 2
 # An error of the solve below this share of a constant's standard deviation is of no account.
@@ -44,7 +48,7 @@ class Pursuit:
 
     `best` is the answer with the least estimated `error`. `candidate` awaits its estimate, and comes from an answer
     whose error was `parent`. `uncorrected` is the fit's own last estimate. The next `newton` corrections are kept
-    whatever they gain.
+    whatever they gain. The ratio is a guess until it has been `measured`.
     """
 
     ratio: float = 0.1
@@ -62,10 +66,11 @@ class Pursuit:
     fruitless: int = 0
     round_error: float = math.inf
     round_residual: float = math.inf
+    measured: bool = False
 
     def successor(self) -> "Pursuit":
         """For the next window, which is likely to behave as this one did."""
-        return Pursuit(self.ratio, self.reach)
+        return Pursuit(self.ratio, self.reach, measured=self.measured)
 
     def answer(self, fit: Fit) -> Piece:
         if self.best is None and self.candidate is not None and not self.newton:
@@ -79,11 +84,17 @@ class Pursuit:
         if self.candidate is not None:
             return self.candidate
         self.stalled = stalled
-        rested = fit.record.steps - self.estimated_at >= max(2 * fit.current.check_every, self.estimated_at // 3)
-        near = self.ratio * fit.residual < AIM * allowed * (self.reach if may_correct(fit) else 1)
+        record, aim, expected = fit.record, AIM * allowed, self.ratio * fit.residual
+        rested = record.steps - self.estimated_at >= max(2 * fit.current.check_every, self.estimated_at // 3)
+        if stalled or (self.measured and _SURE * expected < aim and record.steps > self.estimated_at and fit.arrived):
+            return fit.piece
+        # A correction and its estimate cost as much as several looks, so a fit that is about to get there goes on.
+        if not (rested and fit.settled) or (self.measured and _SURE * expected < aim * _last_gain(fit) ** 2):
+            return None
+        near = expected < aim * (self.reach if may_correct(fit) else 1)
         # The error may be far smaller than the residual suggests, or the problem linear, so an early look pays.
-        due = may_correct(fit) and fit.record.steps - fit.warmup >= max(20, 3 * self.estimated_at)
-        return fit.piece if stalled or (rested and (near or due) and fit.settled) else None
+        due = may_correct(fit) and record.steps - fit.warmup >= max(20, 3 * self.estimated_at)
+        return fit.piece if near or due else None
 
     def reached(self, fit: Fit, piece: Piece, found: Assessment, allowed: float) -> bool:
         """Take in the estimate of a piece, and say whether the window is done."""
@@ -93,6 +104,7 @@ class Pursuit:
         if self.candidate is None:
             self.estimated_at, self.uncorrected, self.parent = fit.record.steps, wanted, math.inf
             self.ratio = min(wanted, 1.0) / max(fit.residual, 1e-300)
+            self.measured = found.credible
             if found.credible:
                 self.reach = min(_MOST_REACH, (correction.residual / max(correction.unexplained, 1e-100)) ** 2 + 1)
         elif wanted > aim:
@@ -113,7 +125,10 @@ class Pursuit:
             return False
         if self.newton:
             return correction.finite
-        sound = found.credible or correction.solved or (self.stalled and correction.exact)
+        if found.credible and not (self.stalled or correction.trained.corrected) and _SURE * lacking < _last_gain(fit):
+            return False
+        small = found.credible and (self.stalled or found.error < _MOST_CORRECTED)
+        sound = small or correction.solved or (self.stalled and correction.converged)
         # Each correction gains less than the one before it, and costs more.
         return sound and gained > 1.5 and (self.stalled or correction.solved or lacking < min(30, gained) ** 2)
 
@@ -149,6 +164,12 @@ def has_stalled(fit: Fit) -> bool:
         return False
     back = max(_PATIENCE, len(trail) // 3)
     return trail[-1 - back][1] < _GAIN * trail[-1][1]
+
+
+def _last_gain(fit: Fit) -> float:
+    """The factor by which the held-out residual fell between the last two looks."""
+    trail = fit.record.trail[-2:]
+    return trail[0][1] / max(trail[-1][1], 1e-300) if trail else 1.0
 
 
 def _beyond_fields(found: Assessment) -> float:

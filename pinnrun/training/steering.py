@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from pinnrun.assessment.correction import correct
+from pinnrun.assessment.correction import Correction, correct
 from pinnrun.assessment.judge import Assessment, assess
 from pinnrun.assessment.uncertainty import is_undetermined, noise_floor
 from pinnrun.training.improve import improvement, mend
@@ -39,6 +39,8 @@ class Steering:
         self.passes, self.strictness, self.least = 0, 1.0, math.inf
         self.floors: dict[str, float] = {}
         self._assessed: tuple[list[Piece], Assessment] | None = None
+        # The last estimates of the windows so far, with what each inherits, so that the whole needs no new solves.
+        self._chain: list[tuple[Piece, Correction]] = []
         if state is not None:
             vars(self).update(state, pursuit=Pursuit.from_state(state["pursuit"], march.engine))
 
@@ -73,11 +75,14 @@ class Steering:
             reason = REACHED if pursuit.error <= tolerance else NOISE
         elif pursuit.stalled and pursuit.candidate is None and not self._improve(found):
             reason = REACHED if pursuit.error <= tolerance else NO_GAIN
+        if reason and march.windows > 1 and fit.data is None and pursuit.answer(fit).vector is piece.vector:
+            self._link(piece, found.corrections[0])
         error = found.error
         del found
         return error, reason and self._leave_window(tolerance, reason)
 
     def go_through_again(self) -> None:
+        self._chain.clear()
         self.march.enter(0)
         self._take_up()
 
@@ -87,13 +92,34 @@ class Steering:
         if self._assessed is None or [id(a.vector) for a in self._assessed[0]] != [id(b.vector) for b in pieces]:
             self._assessed = None
             data = march.fit.data if march.window == len(pieces) - 1 else None
-            self._assessed = pieces, assess(march.precise, march.settings, march.scales, pieces, march.edges, data)
+            # Only the last link of the chain can still have its matrices, and only once the march is over.
+            known = self._linked(pieces if len(pieces) == march.windows else pieces[:-1])
+            arguments = march.precise, march.settings, march.scales, pieces, march.edges, data, known
+            self._assessed = pieces, assess(*arguments)
         return self._assessed[1]
+
+    def _linked(self, pieces: list[Piece]) -> list[Correction]:
+        """The corrections that are still those of these pieces, from the first window on."""
+        found = []
+        for (piece, correction), wanted in zip(self._chain, pieces, strict=False):
+            if piece.vector is not wanted.vector or correction.scales is not self.march.scales:
+                break
+            found.append(correction)
+        return found
+
+    def _link(self, piece: Piece, own: Correction) -> None:
+        window = self.march.window
+        known = self._linked(self.march.pieces[:window])
+        del self._chain[len(known) :]
+        if len(known) == window:
+            self._chain.append((piece, own.inheriting(known[-1]) if known else own))
+            if window + 1 < self.march.windows:
+                self._chain[-1][1].release()
 
     def _estimate(self, piece: Piece) -> Assessment:
         """This window's own error, with none inherited."""
         march, self._assessed = self.march, None
-        arguments = march.precise, march.settings, march.scales, march.span, piece, march.before, None, march.fit.data
+        arguments = march.precise, march.settings, march.scales, march.span, piece, march.before, march.fit.data
         found = Assessment.of([correct(*arguments)], march.scales, self.floors)
         if march.windows == 1:
             self._assessed = [piece], found

@@ -135,7 +135,7 @@ def test_a_loss_that_is_not_finite_names_its_term():
     [
         ("representation=enriched", "enrichment"),
         ("representation=decomposed", "regions"),
-        ("representation.width=300", "limit is 12,000"),
+        ("representation.width=2000", "limit is 5,000,000"),
         ("sampler.points=9e6", "too many"),
         ("sampler.points_on.xmn=5", "Did you mean xmin"),
         ("loss.weights.sprng=5", "Did you mean spring"),
