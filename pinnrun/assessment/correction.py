@@ -30,6 +30,9 @@ from pinnrun.training.scales import Scales
 _DAMPING = 1e-14
 _ROWS_PER_COLUMN = 3
 _MOST_OBSERVATIONS = 16384
+_KEPT_ENTRIES = 90_000_000
+# A residual below this is in the linear range.
+_LINEAR = 1e-3
 _MOST_CHORDS, _WORTH_A_CHORD = 5, 0.03
 # The share of the residual that a first basis, and a later one, usually leaves.
 _HOPED_FRESH, _HOPED = 0.03, 0.3
@@ -86,7 +89,7 @@ class Correction:
         system.emphasis = self.engine.tensor(np.sqrt(self.weights[system.lines]))
         self.rows = plain * system.emphasis
         self.finite = bool(torch.isfinite(self.rows).all())
-        self.linear = Linearised(system, self.piece.vector, by_columns=True)
+        self.linear = Linearised(system, self.piece.vector, by_columns=True, most_kept=_KEPT_ENTRIES)
         self.factor = self._factor()
         self._take_step()
 
@@ -107,6 +110,17 @@ class Correction:
         total.losses = system.by_line(total.rows / system.emphasis, len(objective.lines))
         total._take_step()
         return total
+
+    def polished(self, share: float) -> Piece:
+        """The corrected answer, with more work on it if it leaves more than this share of the residual."""
+        enough = share * float(self.rows.norm())
+        if self.factor is None or self.data is not None or self.linear.kept is None:
+            return self.corrected
+        if not enough < self.left.norm() < _LINEAR:
+            return self.corrected
+        left = self._left_by(self.step)
+        further = self.step + self.linear.undamped(self.factor, left, enough)
+        return moved(self.piece, further) if self._left_by(further).norm() < left.norm() else self.corrected
 
     def change(self, expressions: Sequence[sp.Expr], points: Array, corrected: Piece | None = None) -> Array:
         """What the correction adds to each expression: [expressions, points]."""

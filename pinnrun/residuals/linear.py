@@ -9,7 +9,10 @@ from pinnrun.representation.subspace import Subspace
 from pinnrun.residuals.system import System
 
 # A Jacobian with more entries is computed again when needed, so that memory does not grow with the points.
-_KEPT_ENTRIES = 30_000_000
+KEPT_ENTRIES = 20_000_000
+# Conjugate gradients end once so many iterations have not lowered the residual by this factor.
+_PATIENCE, _GAIN = 6, 1.03
+_MOST_ITERATIONS = 60
 
 
 def add_gram(gram: Tensor, piece: Tensor) -> None:
@@ -35,6 +38,7 @@ class Linearised:
         by_columns: bool = False,
         rough: bool = False,
         subspace: Subspace | None = None,
+        most_kept: int = KEPT_ENTRIES,
     ) -> None:
         self.system, self.vector, self.subspace = system, vector, subspace
         columns = (subspace or system.model).column_edges[-1]
@@ -46,7 +50,7 @@ class Linearised:
             self.kept = [torch.cat(list(self._pieces()), dim=1)]
             add_gram(gram, self.kept[0].T)
         else:
-            kept, keeping = [], len(system) * columns <= _KEPT_ENTRIES
+            kept, keeping = [], len(system) * columns <= most_kept
             for piece in self._pieces():
                 add_gram(gram, piece)
                 if keeping:
@@ -87,6 +91,28 @@ class Linearised:
     def step(self, factor: Tensor, rows: Tensor) -> Tensor:
         """The step that minimises |rows + J step|² + damping |step|²."""
         return -self.pull(solve(factor, rows)) if self.by_rows else -solve(factor, self.pull(rows))
+
+    def undamped(self, factor: Tensor, rows: Tensor, enough: float) -> Tensor:
+        """Toward the step that minimises |rows + J step|², by conjugate gradients with the damped factor as a guide.
+
+        JᵀJ loses the singular values below 1e-7 of the largest. Products with J itself reach far smaller ones.
+        It ends early at a residual that is small `enough`.
+        """
+        step, direction, before, sizes = torch.zeros_like(self.gram[0]), 0.0, 1.0, []
+        for _ in range(_MOST_ITERATIONS):
+            slope = self.pull(rows)
+            guided = solve(factor, slope)
+            steepness = slope @ guided
+            direction = steepness / before * direction - guided
+            pushed = self.push(direction)
+            length = -(rows @ pushed) / (pushed @ pushed)
+            if not length > 0:
+                break
+            step, rows, before = step + length * direction, rows + length * pushed, steepness
+            sizes.append(float(rows.norm()))
+            if sizes[-1] < enough or (len(sizes) > _PATIENCE and sizes[-1 - _PATIENCE] < _GAIN * sizes[-1]):
+                break
+        return step
 
 
 def solve(factor: Tensor, right: Tensor) -> Tensor:

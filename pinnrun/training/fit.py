@@ -22,7 +22,7 @@ from pinnrun.training.noise import DataWeights
 from pinnrun.training.objective import Collocation, Objective, Piece
 from pinnrun.training.optimizer import Optimizer
 from pinnrun.training.optimizers import OPTIMIZERS
-from pinnrun.training.plan import SKETCH_COLUMNS, is_sketched, points_for
+from pinnrun.training.plan import SKETCH_COLUMNS, is_sketched, may_correct, points_for
 from pinnrun.training.scales import Scales
 
 _MOST_HELD_OUT = 8192
@@ -62,6 +62,7 @@ class Fit:
         self.settings = settings = objective.settings
         self.vector = self.best_vector = piece.vector
         self.record = Record()
+        self.correctable = may_correct(objective.problem, settings)
         self.sketched = is_sketched(settings, len(piece.vector))
         self.optimizer = OPTIMIZERS[settings.optimizer.name](settings, piece.vector)
         self.starter = Adam(settings, piece.vector) if warmup else None

@@ -16,13 +16,13 @@ from pinnrun.training.corners import describe_corner, singular_corners
 from pinnrun.training.fit import Fit
 from pinnrun.training.plan import Plan, is_enriched
 from pinnrun.training.scales import Scales
+from pinnrun.training.windows import MOST_WINDOWS
 
 # A dense Gauss–Newton step costs the cube of this.
 _MOST_WEIGHTS = 4000
 _GROWTH = 1.3
 # The held-out loss over the training loss, past which points are lacking.
 _OVERFIT = 10.0
-_MOST_WINDOWS = 256
 _MOST_SURPLUS = 8
 _MOST_RESTARTS = 3
 # A solution counts as smooth if a correction leaves less than this share of its residual, or less than this error.
@@ -53,7 +53,7 @@ def mend(fit: Fit, plan: Plan, scales: Scales, assessment: Assessment, windows: 
         )
     # A smooth solution is also fitted worst in its corners. Features would spoil its derivatives there.
     # A residual beyond the fields' scale is a spike, and to remove it shows nothing.
-    explained = last.unexplained < _SMOOTH_SHARE * min(last.residual, 1.0)
+    explained = last.residual < 1 and last.unexplained < _SMOOTH_SHARE * last.residual
     smooth = assessment.error < _SMOOTH_ERROR if last.trained.corrected else explained
     if settings.representation.name == "auto" and last.finite and not smooth:
         squares = last.squares * last.physical
@@ -67,7 +67,7 @@ def improvement(fit: Fit, plan: Plan, scales: Scales, assessment: Assessment, wi
     problem, settings, last = fit.objective.problem, fit.settings, assessment.corrections[-1]
     same = Change("", plan, scales)
     lost = not assessment.credible or assessment.error > _LOST
-    splittable = may_split(problem, settings) and 2 * windows <= _MOST_WINDOWS
+    splittable = may_split(problem, settings) and 2 * windows <= MOST_WINDOWS
     if splittable and _has_initial_layer(last):
         return replace(same, words="windows of half the length", split=True)
     if _overfitted(fit) and _may_add_points(settings, plan):

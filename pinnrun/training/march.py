@@ -11,12 +11,13 @@ from pinnrun.representation.weights import initial_weights, rescaled, reshaped
 from pinnrun.residuals.engine import Engine
 from pinnrun.settings import Settings
 from pinnrun.training.architecture import members_for, model_for
+from pinnrun.training.dispersion import swings
 from pinnrun.training.fit import Fit
-from pinnrun.training.improve import Change
+from pinnrun.training.improve import Change, may_split
 from pinnrun.training.objective import Objective, Piece
 from pinnrun.training.plan import Plan, first_plan, is_enriched, point_count
 from pinnrun.training.scales import Scales, find_scales
-from pinnrun.training.windows import first_edges, halved, lengthened
+from pinnrun.training.windows import edges_for_waves, first_edges, halved, lengthened
 
 
 class March:
@@ -35,6 +36,8 @@ class March:
         if state is not None:
             self._load(state)
             return
+        if settings.schedule.name == "auto" and settings.aim is not None and may_split(self.problem, settings):
+            self.edges = edges_for_waves(self.problem, swings(self.problem))
         self.scales = find_scales(precise, is_enriched(self.problem, settings))
         self.plan = first_plan(self.problem, settings, self.scales.waves.tolist())
         self._begin(self._untrained())

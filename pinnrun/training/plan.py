@@ -15,6 +15,15 @@ _LOOSE, _NARROW_WIDTHS = 1e-2, (9, 10, 14)
 _ROWS_PER_WEIGHT = 2.5
 # Past this many weights a Gauss–Newton step is sketched: it has so many columns, and a batch of the points.
 MOST_DENSE_WEIGHTS, SKETCH_COLUMNS = 6000, 800
+# What a correction would change behind the user's back.
+_SIZES = {
+    "representation.width",
+    "representation.depth",
+    "representation.K",
+    "sampler.points",
+    "sampler.cells",
+    "schedule.stages",
+}
 
 
 @dataclass(frozen=True)
@@ -32,6 +41,12 @@ def is_enriched(problem: Problem, settings: Settings) -> bool:
 
 def is_decomposed(problem: Problem, settings: Settings) -> bool:
     return len(problem.space.regions) > 1 and settings.representation.name not in ("plain", "fourier")
+
+
+def may_correct(problem: Problem, settings: Settings) -> bool:
+    """A correction is a Gauss–Newton step on a larger network, so it is not for a run that was told otherwise."""
+    whole = len(problem.space.regions) < 2 or is_decomposed(problem, settings)
+    return settings.optimizer.name == "gauss_newton" and whole and not settings.pinned & _SIZES
 
 
 def is_sketched(settings: Settings, weights: int) -> bool:

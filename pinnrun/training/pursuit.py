@@ -31,15 +31,6 @@ _MOST_CORRECTED = 0.05
 _MOST_FRUITLESS = 2
 # An error of the solve below this share of a constant's standard deviation is of no account.
 _WITHIN_NOISE = 0.3
-# What a correction would change behind the user's back.
-_SIZES = {
-    "representation.width",
-    "representation.depth",
-    "representation.K",
-    "sampler.points",
-    "sampler.cells",
-    "schedule.stages",
-}
 
 
 @dataclass
@@ -91,9 +82,9 @@ class Pursuit:
         # A correction and its estimate cost as much as several looks, so a fit that is about to get there goes on.
         if not (rested and fit.settled) or (self.measured and _SURE * expected < aim * _last_gain(fit) ** 2):
             return None
-        near = expected < aim * (self.reach if may_correct(fit) else 1)
+        near = expected < aim * (self.reach if fit.correctable else 1)
         # The error may be far smaller than the residual suggests, or the problem linear, so an early look pays.
-        due = may_correct(fit) and record.steps - fit.warmup >= max(20, 3 * self.estimated_at)
+        due = fit.correctable and record.steps - fit.warmup >= max(20, 3 * self.estimated_at)
         return fit.piece if near or due else None
 
     def reached(self, fit: Fit, piece: Piece, found: Assessment, allowed: float) -> bool:
@@ -114,14 +105,14 @@ class Pursuit:
         # Where no direction lowers the residual, the fit is in a false minimum.
         self.stalled |= not found.credible and correction.unexplained > 0.97 * correction.residual
         going_on = wanted > aim and self._worth_correcting(fit, found, wanted / aim, self.parent / max(wanted, 1e-300))
-        self.candidate, self.parent = correction.corrected if going_on else None, wanted
+        self.candidate, self.parent = correction.polished(aim / wanted / 3) if going_on else None, wanted
         self.newton = max(0, self.newton - 1)
         return wanted <= aim or (self.stalled and not going_on and self.error <= NEAR_ENOUGH * allowed)
 
     def _worth_correcting(self, fit: Fit, found: Assessment, lacking: float, gained: float) -> bool:
         """`lacking` is the factor by which the error must still fall, and `gained` that by which it last fell."""
         correction = found.corrections[0]
-        if not may_correct(fit) or columns_after(fit.objective.problem, correction.corrected) > MOST_COLUMNS:
+        if not fit.correctable or columns_after(fit.objective.problem, correction.corrected) > MOST_COLUMNS:
             return False
         if self.newton:
             return correction.finite
@@ -147,13 +138,6 @@ class Pursuit:
     def from_state(cls, state: Mapping[str, Any], engine: Engine) -> "Pursuit":
         pieces = {key: Piece.from_state(state[key], engine) for key in ("best", "candidate") if state[key]}
         return cls(**{**state, **pieces})
-
-
-def may_correct(fit: Fit) -> bool:
-    """A correction is a Gauss–Newton step on a larger network, so it is not for a run that was told otherwise."""
-    settings, regions = fit.settings, fit.objective.problem.space.regions
-    whole = len(regions) < 2 or fit.model.members[0].region is not None
-    return settings.optimizer.name == "gauss_newton" and whole and not settings.pinned & _SIZES
 
 
 def has_stalled(fit: Fit) -> bool:

@@ -10,7 +10,7 @@ from pinnrun.assessment.uncertainty import is_undetermined, noise_floor
 from pinnrun.training.improve import improvement, mend
 from pinnrun.training.march import March
 from pinnrun.training.objective import Piece
-from pinnrun.training.pursuit import AIM, NEAR_ENOUGH, Pursuit, may_correct
+from pinnrun.training.pursuit import AIM, NEAR_ENOUGH, Pursuit
 
 REACHED = "reached the tolerance"
 NO_GAIN = "it was no longer gaining"
@@ -138,7 +138,7 @@ class Steering:
             march.split()
         elif change.afresh:
             # The first restart is Newton's method from the offsets, which begins by solving the linear part.
-            newton = not pursuit.restarts and may_correct(march.fit)
+            newton = not pursuit.restarts and march.fit.correctable
             march.restart(0.0 if newton else _BOLDER)
             candidate = march.fit.piece if newton else None
             self.pursuit = Pursuit(restarts=pursuit.restarts + 1, candidate=candidate, newton=_NEWTON_STEPS * newton)
