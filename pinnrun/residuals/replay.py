@@ -4,9 +4,10 @@ A small network's step is mostly Python, views and allocations. A replay has non
 and needs no compiler. Every tensor that the function reads and does not make must keep its values.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import Any
 
@@ -17,6 +18,7 @@ from torch.overrides import TorchFunctionMode
 Function = Callable[..., tuple[Tensor, ...]]
 # These have a namesake in torch that writes to `out`. Any other result is made and then copied.
 _WRITING = {"add", "addcmul", "cat", "div", "exp", "matmul", "mm", "mul", "neg", "outer", "square", "stack", "sub"}
+_IN_PLACE = re.compile(r".*[^_]_|__setitem__|__i(add|sub|mul|truediv|floordiv|mod|pow|and|or|xor)__")
 _EMPTY = {"empty_like", "new_empty"}
 # These give no tensor, and do not depend on a tensor's values.
 _HARMLESS = {"__get__", "__len__", "dim", "size"}
@@ -85,7 +87,7 @@ class _Recorder(TorchFunctionMode):
         if name in _HARMLESS:
             return result
         given = {_address(each) for each in _leaves((args, kwargs)) if isinstance(each, Tensor)}
-        if name == "__setitem__" or kwargs.get("out") is not None or (name.endswith("_") and name[-2] != "_"):
+        if _IN_PLACE.fullmatch(name) or kwargs.get("out") is not None:
             self.calls.append(_Call(func, _mapped(self.describe, args), _mapped(self.describe, kwargs), None))
         elif isinstance(result, Tensor) and _address(result) not in given:
             arguments, keywords = _mapped(self.describe, (args, kwargs))
@@ -133,12 +135,15 @@ def replayed(function: Function, *examples: Tensor) -> Function:
     kept = {each.storage for each in views if isinstance(each, _View)}
     buffers = _buffers(recorder.calls, recorder.sizes, kept, inputs[0].device)
 
+    # Storages that share a buffer share their views too, so a long recording stays small.
+    owners = {id(buffer): storage for storage, buffer in buffers.items()}
+
     @cache
     def tensor(view: _View) -> Tensor:
         return buffers[view.storage].view(view.dtype).as_strided(view.shape, view.strides, view.offset)
 
     def placed(value: Any) -> Any:
-        return tensor(value) if isinstance(value, _View) else value
+        return tensor(replace(value, storage=owners[id(buffers[value.storage])])) if isinstance(value, _View) else value
 
     calls, outputs = [_bound(call, placed) for call in recorder.calls], [placed(each) for each in views]
 

@@ -39,6 +39,20 @@ def test_adaptive_points_follow_the_residual(plate):
     assert np.mean(drawn(plate, "adaptive").points[:, 0] > 2) == pytest.approx((1 + beyond) / 2, abs=0.02)
 
 
+def test_adaptive_points_fill_a_thin_front_and_their_weights_undo_it():
+    ground = interior(prepared("burgers")[0], 0.0, 1.0)
+
+    def front(found):
+        return (np.abs(found.points[:, 0]) < 0.02) * 1.0
+
+    request = Request(ground, 4000, SamplerSettings("adaptive"), np.random.default_rng(0), front, True)
+    found = SAMPLERS["adaptive"](request)
+    near = np.abs(found.points[:, 0]) < 0.04
+    assert len(np.unique(found.points, axis=0)) == len(found) == 4000
+    assert near.mean() == pytest.approx(0.52, abs=0.02)
+    assert np.average(near, weights=found.weights) == pytest.approx(0.04, rel=0.1)
+
+
 def test_a_latin_hypercube_has_one_point_in_each_slab():
     points = drawn(interior(prepared("burgers")[0], 0.0, 1.0), "uniform", 50, latin=True).points
     for shares in ((points[:, 0] + 1) / 2, points[:, 1]):
