@@ -119,7 +119,9 @@ class Pursuit:
         if found.credible and not (self.stalled or correction.trained.corrected) and _SURE * lacking < _last_gain(fit):
             return False
         small = found.credible and (self.stalled or found.error < _MOST_CORRECTED)
-        sound = small or correction.solved or (self.stalled and correction.converged)
+        # Between sparse observations nothing holds a large correction in place.
+        solved = correction.solved and (correction.data is None or not found.credible)
+        sound = small or solved or (self.stalled and correction.converged)
         # Each correction gains less than the one before it, and costs more.
         return sound and gained > 1.5 and (self.stalled or correction.solved or lacking < min(30, gained) ** 2)
 
