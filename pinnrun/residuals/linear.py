@@ -9,7 +9,7 @@ from pinnrun.representation.subspace import Subspace
 from pinnrun.residuals.system import System
 
 # A Jacobian with more entries is computed again when needed, so that memory does not grow with the points.
-KEPT_ENTRIES = 20_000_000
+_KEPT_ENTRIES = 20_000_000
 # Conjugate gradients end once so many iterations have not lowered the residual by this factor.
 _PATIENCE, _GAIN = 6, 1.03
 _MOST_ITERATIONS = 60
@@ -38,7 +38,7 @@ class Linearised:
         by_columns: bool = False,
         rough: bool = False,
         subspace: Subspace | None = None,
-        most_kept: int = KEPT_ENTRIES,
+        most_kept: int = _KEPT_ENTRIES,
     ) -> None:
         self.system, self.vector, self.subspace = system, vector, subspace
         columns = (subspace or system.model).column_edges[-1]

@@ -1,7 +1,6 @@
 """The loss as a vector of residuals: blocks of rows, with their gradient and their Jacobian."""
 
 import itertools
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial, reduce
@@ -14,14 +13,11 @@ from torch import Tensor
 from pinnrun.arrays import Array
 from pinnrun.representation.model import Model, Weights
 from pinnrun.representation.subspace import Subspace
+from pinnrun.residuals.chunks import borders, chunk_edges, chunk_length
 from pinnrun.residuals.engine import Engine, Mode
-from pinnrun.residuals.formula import Formula
 from pinnrun.residuals.replay import Function, replayed
-from pinnrun.residuals.site import Site, Trace, cost
+from pinnrun.residuals.site import Site, Trace
 
-# Bytes of one layer's values in a chunk, and its most points: few enough for a CPU's cache, or enough to fill a GPU.
-_CHUNK = {"cpu": (700_000, 3072), "cuda": (64_000_000, 65536)}
-_LEAST_POINTS = 384
 # A network with an output for each stage makes one pass for many of these.
 _STAGED_POINTS = 24576
 
@@ -142,10 +138,10 @@ class System:
             size = 1 if rows.mixing is None else rows.mixing.shape[3]
             formula = engine.formula(model, rows.expressions)
             staged = any(member.stage_outputs for member in model.members) and mode.on_nodes
-            length = (_STAGED_POINTS if staged else _chunk_length(engine, model, formula)) / size
-            edges = _chunks(engine, formula, rows.points[::size], mode, length)
+            length = (_STAGED_POINTS if staged else chunk_length(engine, model, formula)) / size
+            edges = chunk_edges(engine, formula, rows.points[::size], mode, length)
             if rows.mixing is None:
-                edges = sorted({*edges, *_borders(engine, model, rows.points)})
+                edges = sorted({*edges, *borders(engine, model, rows.points)})
             blocks += [_Block(engine, model, rows, slice(*pair), mode) for pair in itertools.pairwise(edges)]
         lines = np.concatenate([block.lines for block in blocks])
         points = np.concatenate([block.points for block in blocks])
@@ -217,43 +213,8 @@ def evaluate(
     formula, weights = engine.formula(model, expressions), model.unpack(vector)
     axis = engine.problem.time_axis
     order = np.arange(len(points)) if axis is None else np.argsort(points[:, axis], kind="stable")
-    values, length = np.empty((len(expressions), len(points))), _chunk_length(engine, model, formula)
-    for start, end in itertools.pairwise(_chunks(engine, formula, points[order], mode, length)):
+    values, length = np.empty((len(expressions), len(points))), chunk_length(engine, model, formula)
+    for start, end in itertools.pairwise(chunk_edges(engine, formula, points[order], mode, length)):
         site = Site(engine, model, formula, points[order[start:end]], None, mode)
         values[:, order[start:end]] = site.forward(weights).values.cpu().numpy()
     return values
-
-
-def _borders(engine: Engine, model: Model, points: Array) -> list[int]:
-    """Where long runs of points pass into another region. A chunk within one region needs only its own network."""
-    if model.members[0].region is None:
-        return []
-    problem = engine.problem
-    changes = np.flatnonzero(np.diff(problem.space.region_of(points[:, problem.space_axes]))) + 1
-    return changes.tolist() if 100 * (len(changes) + 1) <= len(points) else []
-
-
-def _chunk_length(engine: Engine, model: Model, formula: Formula) -> float:
-    room, most = _CHUNK[engine.device.type]
-    streams = max(map(len, formula.streams.values()), default=1)
-    fitting = room / (model.members[0].sizes[1] * streams * engine.features.dtype.itemsize)
-    # Corrections bring wide layers and long Jacobians.
-    return min(max(fitting, _LEAST_POINTS), most / 3 if model.members[-1].correction else most)
-
-
-def _chunks(engine: Engine, formula: Formula, points: Array, mode: Mode, length: float) -> list[int]:
-    """Edges of runs of points that each cost about `length` passes. Neighbours at one time share their integrals."""
-    if not len(points):
-        return []
-    by_point, by_time = cost(engine, formula, mode)
-    costs, axis = np.full(len(points), float(by_point)), engine.problem.time_axis
-    if axis is not None and by_time:
-        costs += by_time / 4 * (np.diff(points[:, axis], prepend=np.nan) != 0)
-    total = np.cumsum(costs)
-    count = math.ceil(total[-1] / length)
-    if count == 1:
-        return [0, len(points)]
-    inner = np.searchsorted(total, total[-1] * np.arange(1, count) / count)
-    # Rows that fill whole cache lines are faster.
-    aligned = inner - inner % 16 if len(points) > 256 * count and not by_time else inner
-    return np.unique([0, *aligned, len(points)]).tolist()

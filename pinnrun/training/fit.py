@@ -209,13 +209,15 @@ class Fit:
         if not self.sketched and not 0 < self.settings.sampler.redraw < _WORTH_RECORDING:
             return self._lasting(drawn)
         # The ends of an interval come again at every redraw, and cost nearly as much as many points.
-        ends = {g.key: drawn[g.key] for g in self.objective.groups if not g.ground.dimension and not g.observation}
-        if not 0 < len(ends) < len(drawn):
+        isolated = [
+            each.key for each in self.objective.groups if not each.ground.dimension and each.observation is None
+        ]
+        others = {key: points for key, points in drawn.items() if key not in isolated}
+        if not (isolated and others):
             return self.objective.system(self.model, drawn)
-        self._ends = self._ends or self._lasting(ends)
-        return self.objective.system(self.model, {key: drawn[key] for key in drawn if key not in ends}).joined(
-            self._ends
-        )
+        if self._ends is None:
+            self._ends = self._lasting({key: drawn[key] for key in isolated})
+        return self.objective.system(self.model, others).joined(self._ends)
 
     def _lasting(self, drawn: Collocation) -> System:
         system = self.objective.system(self.model, drawn)

@@ -22,6 +22,15 @@ _FIRST_DAMPING = 1e-2
 _ROUGH_DAMPING = 2e-6
 
 
+def _curvature(linear: Linearised, rows: Tensor, velocity: Tensor) -> Tensor:
+    """The second derivative of the rows along the velocity."""
+    ahead = linear.system.residual(linear.moved(_PROBE * velocity))
+    if linear.kept is not None:
+        return (2 / _PROBE) * ((ahead - rows) / _PROBE - linear.push(velocity))
+    # One more pass costs far less than the Jacobian again.
+    return (ahead - 2 * rows + linear.system.residual(linear.moved(-_PROBE * velocity))) / _PROBE**2
+
+
 class GaussNewton:
     """The damping is kept as a multiple of the largest diagonal entry, so it does not depend on the loss's size."""
 
@@ -47,8 +56,7 @@ class GaussNewton:
             factor = linear.factor(damping * unit)
             if factor is not None:
                 velocity = linear.step(factor, rows)
-                ahead = system.residual(linear.moved(_PROBE * velocity))
-                curvature = (2 / _PROBE) * ((ahead - rows) / _PROBE - linear.push(velocity))
+                curvature = _curvature(linear, rows, velocity)
                 trial = linear.moved(velocity + linear.step(factor, curvature) / 2)
                 found = system.plain(trial)
                 reached = float((found * system.emphasis).square().sum())

@@ -11,6 +11,7 @@ from pinnrun.residuals.linear import Linearised, solve
 from pinnrun.residuals.replay import replayed
 from pinnrun.training import plan
 from pinnrun.training.dispersion import swings
+from pinnrun.training.gauss_newton import _curvature
 from pinnrun.training.loop import Training
 
 WAVE = """coordinates: {x: [0, 1], t: [0, 5]}
@@ -153,3 +154,14 @@ def test_a_large_error_is_not_kept_as_a_correction():
     while (row := training.step()) is None or "estimated_error" not in row:
         pass
     assert row["estimated_error"] > 0.1 and training.steering.pursuit.candidate is None
+
+
+def test_a_jacobian_that_is_not_kept_gives_the_same_step():
+    fit = started("burgers", SMALL).training.fit
+    rows, steps = fit.system.residual(fit.vector), []
+    for most in (0, 10**9):
+        linear = Linearised(fit.system, fit.vector, most_kept=most)
+        velocity = linear.step(linear.factor(linear.gram.diagonal().max()), rows)
+        steps.append((velocity, _curvature(linear, rows, velocity)))
+    np.testing.assert_allclose(steps[0][0], steps[1][0], atol=1e-12)
+    assert 0 < (steps[0][1] - steps[1][1]).norm() < 0.02 * steps[1][1].norm()
