@@ -29,6 +29,7 @@ class Linearised:
     """Holds the smaller of JᵀJ and JJᵀ, unless `by_columns` asks for the first.
 
     A `rough` product is formed in float32, in half the time. Its rounding is harmless under enough damping.
+    If J is too large to keep, Jᵀ @ `rows` is formed in the same pass.
     """
 
     def __init__(
@@ -39,22 +40,27 @@ class Linearised:
         rough: bool = False,
         subspace: Subspace | None = None,
         most_kept: int = _KEPT_ENTRIES,
+        rows: Tensor | None = None,
     ) -> None:
         self.system, self.vector, self.subspace = system, vector, subspace
         columns = (subspace or system.model).column_edges[-1]
         self.by_rows = len(system) < columns and not by_columns
         self.kept: list[Tensor] | None = None
+        self._rows, self._pulled = rows, vector.new_zeros(columns)
         size = len(system) if self.by_rows else columns
         gram = vector.new_zeros(size, size, dtype=torch.float32 if rough else None)
         if self.by_rows:
             self.kept = [torch.cat(list(self._pieces()), dim=1)]
             add_gram(gram, self.kept[0].T)
         else:
-            kept, keeping = [], len(system) * columns <= most_kept
+            kept, keeping, start = [], len(system) * columns <= most_kept, 0
             for piece in self._pieces():
                 add_gram(gram, piece)
                 if keeping:
                     kept.append(piece)
+                elif rows is not None:
+                    self._pulled.addmv_(piece, rows[start : start + piece.shape[1]])
+                    start += piece.shape[1]
             self.kept = kept if keeping else None
         self.gram = gram.to(vector.dtype)
 
@@ -67,6 +73,8 @@ class Linearised:
 
     def pull(self, rows: Tensor) -> Tensor:
         """Jᵀ @ rows"""
+        if self.kept is None and rows is self._rows:
+            return self._pulled
         if self.kept is None and self.subspace is None:
             return self.system.gradient(self.vector, rows * self.system.emphasis)[1]
         parts, start = [], 0

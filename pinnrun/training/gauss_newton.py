@@ -49,7 +49,7 @@ class GaussNewton:
         loss = float(rows @ rows)
         if not math.isfinite(loss):
             return vector, plain
-        linear = self._linearised(system, vector)
+        linear = self._linearised(system, vector, rows)
         unit, least = linear.gram.diagonal().max(), torch.finfo(vector.dtype).eps
         damping, self.stuck = self.damping, None
         for tries in range(_TRIES):
@@ -69,7 +69,7 @@ class GaussNewton:
         self.stuck = "no step lowers the loss any more"
         return vector, plain
 
-    def _linearised(self, system: System, vector: Tensor) -> Linearised:
+    def _linearised(self, system: System, vector: Tensor, rows: Tensor) -> Linearised:
         settings, subspace = self.settings, None
         self.taken += 1
         if is_sketched(settings, len(vector)):
@@ -77,7 +77,7 @@ class GaussNewton:
             subspace = Subspace.drawn(system.model, vector, SKETCH_COLUMNS, random)
         # Unscaled rows could overflow float32, and causal weights would underflow it.
         tame = settings.loss.balance == "scaled" and not settings.loss.weights and not settings.schedule.epsilon
-        return Linearised(system, vector, rough=tame and self.damping > _ROUGH_DAMPING, subspace=subspace)
+        return Linearised(system, vector, rough=tame and self.damping > _ROUGH_DAMPING, subspace=subspace, rows=rows)
 
     def allows_change(self) -> bool:
         return True

@@ -160,7 +160,7 @@ def test_a_jacobian_that_is_not_kept_gives_the_same_step():
     fit = started("burgers", SMALL).training.fit
     rows, steps = fit.system.residual(fit.vector), []
     for most in (0, 10**9):
-        linear = Linearised(fit.system, fit.vector, most_kept=most)
+        linear = Linearised(fit.system, fit.vector, most_kept=most, rows=rows)
         velocity = linear.step(linear.factor(linear.gram.diagonal().max()), rows)
         steps.append((velocity, _curvature(linear, rows, velocity)))
     np.testing.assert_allclose(steps[0][0], steps[1][0], atol=1e-12)
