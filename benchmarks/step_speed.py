@@ -81,7 +81,7 @@ def adam(problems: list[str]) -> None:
         seconds_each(rivals[1], 2)
         turns = [[seconds_each(step, count) for step in rivals] for _ in range(5)]
         plain, ours = map(statistics.median, zip(*turns, strict=True))
-        print(f"  {name}: {1e3 * plain:.2f} ms, {1e3 * ours:.2f} ms, {plain / ours:.1f} times", flush=True)
+        print(f"  {name}: {1e3 * plain:.2f} ms, {1e3 * ours:.2f} ms, {plain / ours:.2f} times", flush=True)
 
 
 def _cost(line: str) -> tuple[float, float]:
@@ -104,7 +104,8 @@ def points(problems: list[str]) -> None:
 
 
 def main() -> None:
-    parts = {each.__name__: each for each in (gauss_newton, adam, points)}
+    # A new process inherits its parent's peak memory, so `points` goes first.
+    parts = {each.__name__: each for each in (points, gauss_newton, adam)}
     published = [name for name in CLASSICS if name != "kovasznay"]
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("parts", nargs="*", metavar="PART", help="all by default")
@@ -112,7 +113,7 @@ def main() -> None:
     options = parser.parse_args()
     if unknown := set(options.parts) - set(parts):
         parser.error(f"no such part: {', '.join(sorted(unknown))}")
-    for name in options.parts or parts:
+    for name in (each for each in parts if each in (options.parts or parts)):
         parts[name](options.problems)
 
 

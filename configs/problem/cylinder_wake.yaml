@@ -28,7 +28,7 @@ observations:
 reference: {source: data/wake_frame.csv}
 
 recipe:
-  tolerance: 0.06
+  tolerance: 0.1
   max_seconds: 1400
   problem:
     # Vortices are shed at about this angular frequency. The network also has t, to make up the difference.

@@ -106,7 +106,8 @@ class Linearised:
         JᵀJ loses the singular values below 1e-7 of the largest. Products with J itself reach far smaller ones.
         It ends early at a residual that is small `enough`.
         """
-        step, direction, before, sizes = torch.zeros_like(self.gram[0]), 0.0, 1.0, []
+        step = direction = torch.zeros_like(self.gram[0])
+        before, sizes = step.new_ones(()), []
         for _ in range(_MOST_ITERATIONS):
             slope = self.pull(rows)
             guided = solve(factor, slope)
