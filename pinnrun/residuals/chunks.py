@@ -3,7 +3,6 @@
 import math
 
 import numpy as np
-import torch
 
 from pinnrun.arrays import Array
 from pinnrun.representation.model import Model
@@ -27,8 +26,6 @@ def borders(engine: Engine, model: Model, points: Array) -> list[int]:
 
 def chunk_length(engine: Engine, model: Model, formula: Formula) -> float:
     room, most = _CHUNK[engine.device.type]
-    # Each thread works on a part of the chunk, in a cache of its own.
-    room *= torch.get_num_threads()
     streams = max(map(len, formula.streams.values()), default=1)
     fitting = room / (model.members[0].sizes[1] * streams * engine.features.dtype.itemsize)
     # Corrections bring wide layers and long Jacobians.
