@@ -10,6 +10,7 @@ from pinnrun.control.stops import StopReason
 from pinnrun.control.verdict import Finding, Verdict
 from pinnrun.estimation.assessment import Assessment
 from pinnrun.estimation.estimate import NEGLIGIBLE_RESIDUAL, Answer, Estimate, solution_of
+from pinnrun.estimation.outputs import output_errors
 from pinnrun.estimation.survey import measured
 from pinnrun.loss.windows import time_range
 from pinnrun.problem.coverage import tables_overrun
@@ -38,7 +39,7 @@ def judge(engine: Engine, assessment: Assessment, settings: Settings, ending: St
         status=status,
         tolerance=tolerance,
         errors=assessment.errors,
-        output_errors={} if unreached else assessment.output_errors(engine),
+        output_errors={} if unreached else output_errors(engine, assessment),
         points=np.concatenate([each.points.reshape(-1, len(problem.coordinates)) for each in surveys]),
         maps={
             name: np.concatenate([np.abs(each.errors[name]).ravel() for each in surveys]) for name in measured(problem)

@@ -6,14 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from pinnrun.arrays import Array
-from pinnrun.estimation.estimate import Answer, Estimate, solution_of
+from pinnrun.estimation.estimate import Answer, Estimate
 from pinnrun.estimation.survey import Survey, Surveyor, measured
-from pinnrun.estimation.survey_points import survey_points
 from pinnrun.loss.scales import Scales
 from pinnrun.problem.model import Problem
 from pinnrun.representation import fields
-from pinnrun.residuals.engine import Engine
-from pinnrun.training.solution import Solution
 
 # Past this error the linearisation no longer holds.
 LARGEST_CREDIBLE = 0.25
@@ -57,23 +54,6 @@ class Assessment:
     def credible(self) -> bool:
         """An estimate holds if it is small, and if the residual that it does not explain is a minor or a tiny one."""
         return all(each.explained for each in self.estimates) and self.error < LARGEST_CREDIBLE
-
-    def output_errors(self, engine: Engine) -> dict[str, float]:
-        """Each output's RMS error over its RMS size."""
-        problem, spans, found = engine.problem, [each.span for each in self.answers], {}
-        trained = solution_of(engine, self.answers)
-        corrected = Solution.of(engine, [each.corrected for each in self.estimates], spans)
-        margin = max(each.margin for each in self.estimates)
-        for name, expression in problem.outputs.items():
-            free = expression.free_symbols & {*problem.coordinates, *problem.region_parameters}
-            shares = (np.arange(12) + 0.5) / 12 if problem.time in free else np.ones(1)
-            count = 4096 // len(shares) if free - {problem.time} else 1
-            points = survey_points(problem, (spans[0][0], spans[-1][1]), shares, count)
-            values, better = (
-                each.evaluate(expression, points.reshape(-1, len(problem.coordinates))) for each in (trained, corrected)
-            )
-            found[name] = margin * float(np.linalg.norm(values - better) / (np.linalg.norm(values) or 1.0))
-        return found
 
 
 def _mean(surveys: Sequence[Survey], tables: Sequence[Array]) -> Array:
