@@ -32,7 +32,7 @@ Step = Callable[[], object]
 
 
 def training(line: str) -> Driver:
-    job = compose(parse_overrides([*line.split(), "device=cpu", "tolerance=null"]))
+    job = compose(parse_overrides([*line.split(), "device=cpu", "tolerance=null", "representation.patches=false"]))
     problem, _ = read_checked(job)
     if any(each.synthetic for each in problem.observations):
         problem = with_synthetic_data(problem, reference_for(problem, lambda _: None), 0)

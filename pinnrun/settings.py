@@ -22,6 +22,7 @@ class RepresentationSettings:
     init: str = "spread"
     scale_inputs: bool = True
     scale_fields: bool = True
+    patches: bool = True
 
 
 @dataclass(frozen=True)
@@ -82,6 +83,12 @@ class Settings:
     max_seconds: float | None = 600.0
     # The keys that the user set, such as "sampler" and "optimizer.steps". A run never changes these.
     pinned: frozenset[str] = frozenset()
+
+    @property
+    def keeps_patches(self) -> bool:
+        """Whether polynomial patches may be part of the answer. They may always estimate its error."""
+        chosen = self.representation
+        return chosen.name == "patches" or (chosen.name == "auto" and chosen.patches)
 
     @property
     def aim(self) -> float | None:

@@ -63,6 +63,7 @@ def _command(problem: str, cap: float, folder: Path, seed: int, tolerance: float
     with tempfile.TemporaryDirectory() as scratch, np.load(folder / "truth.npz") as saved:
         run, points, values = (f"{scratch}/{name}" for name in ("run", "points.csv", "values.csv"))
         words = [f"seed={seed}", f"tolerance={tolerance}", f"max_seconds={cap}", "figures=false", f"out={run}"]
+        words.append("representation.patches=false")  # the race is between networks
         start = time.perf_counter()
         done = subprocess.run([PINNRUN, *course.words, *words], capture_output=True, text=True)
         seconds = time.perf_counter() - start

@@ -6,7 +6,7 @@ beneath:
   tolerance: null
   max_seconds: null
   loss: {balance: none}
-  representation: {activation: tanh, init: torch, scale_inputs: false, scale_fields: false}
+  representation: {activation: tanh, init: torch, scale_inputs: false, scale_fields: false, patches: false}
   sampler: {name: uniform, uniform: {redraw: 0}}
   schedule: {name: naive}
   optimizer: {name: adam, decay: 1}

@@ -4,7 +4,7 @@ block: recipe
 beneath: {}
 above:
   tolerance: null
-  representation: {width: 8, depth: 2}
+  representation: {width: 8, depth: 2, patches: false}
   sampler: {points: 128, points_on: null, batch: 128}
   schedule:
     slices: 4

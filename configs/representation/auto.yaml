@@ -7,3 +7,4 @@ K: null             # Fourier features: 1 to K whole waves across each range; nu
 init: spread        # spread, xavier or torch
 scale_inputs: true  # map the inputs to [-1, 1]
 scale_fields: true  # make each field of order one
+patches: true       # polynomial patches may correct the answer; false keeps the network alone

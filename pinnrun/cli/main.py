@@ -26,7 +26,7 @@ Commands (each has --help)
 
 Keys (pinnrun list shows the options of each group)
   problem, problem.KEY       a name or a path, and any key of the file: problem.parameters.nu=0.01/pi
-  representation             .width .depth .activation .K
+  representation             .width .depth .activation .K .patches
   sampler                    .points .points_on.PLACE
   schedule                   .epsilon .windows .stages
   optimizer                  .steps .total_steps .lr .warmup

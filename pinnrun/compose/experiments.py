@@ -17,7 +17,7 @@ def compose_experiment(typed: Any, overrides: Sequence[Override]) -> dict[str, J
     """An experiment's jobs by their labels, with the user's overrides on top of each."""
     name = catalogue.option_name("experiment", typed)
     experiment = catalogue.option("experiment", name)
-    shared = parse_overrides(["tolerance=null", *experiment["shared"]])
+    shared = parse_overrides(["tolerance=null", "representation.patches=false", *experiment["shared"]])
     runs = {str(label): parse_overrides(own) for label, own in experiment["runs"].items()}
     reached = [(each, _reached(each.key, runs, name)) for each in overrides]
     return {

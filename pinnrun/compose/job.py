@@ -57,6 +57,9 @@ class Job:
             raise BadInput(f"pinned: got {str(pinned)[:60]}, and expected a list of keys.")
         spec = {key: value for key, value in problem.items() if key != "name"}
         config = {key: value for key, value in plain.items() if key not in ("problem", "pinned")}
+        if isinstance(chosen := config.get("representation"), Mapping) and chosen.get("name") == "auto":
+            # A run from before this key was of a network alone, and goes on so.
+            config["representation"] = {**chosen, "patches": chosen.get("patches", False)}
         missing = {key: value for key, value in catalogue.top_level().items() if key not in config}
         return checked(Job(problem["name"], spec, config | missing, frozenset(pinned)))
 

@@ -20,6 +20,9 @@ RIVALS = {
     "sampler.cells": ("points",),
 }
 SHORTHAND = ("schedule", "lbfgs")
+NO_NETWORK = ("representation", "patches")
+# The keys of how a network is trained, by their first part.
+TRAINING = ("sampler", "schedule", "optimizer", "loss")
 
 
 @dataclass(frozen=True)
@@ -77,7 +80,7 @@ def in_force(layers: Sequence[Sequence[Entry]], chosen: Mapping[str, str]) -> li
         entry
         for layer in layers
         for entry in sorted(layer, key=lambda entry: len(entry.waits_on))
-        if choices.issuperset(entry.waits_on)
+        if choices.issuperset(entry.waits_on) and (entry.strict or NO_NETWORK not in choices or not _trains(entry))
     ]
 
 
@@ -90,8 +93,16 @@ def merge(entries: Sequence[Entry], chosen: Mapping[str, str]) -> tuple[dict[str
         head = entry.path[0]
         if head == "problem":
             continue
+        if NO_NETWORK in chosen.items() and _trains(entry):
+            shown = f"{head}={entry.value}" if entry.chooses else entry.key[:80]
+            raise BadInput(
+                f"{shown} does nothing under representation=patches, which trains no network.\n"
+                "Leave it out, or choose representation=auto."
+            )
         if head in GROUPS and entry.path[1] not in config[head]:
-            if entry.strict:
+            if entry.strict and entry.key == "representation.patches":
+                _check_patches(entry.value, chosen[head])
+            elif entry.strict:
                 others = catalogue.options_with(head, entry.path[1])
                 raise BadInput(
                     f"{entry.origin}{entry.key}: {head}={chosen[head]} has no such key. "
@@ -122,6 +133,26 @@ def check_overrides(entries: Sequence[Entry]) -> None:
         )
 
 
+def _trains(entry: Entry) -> bool:
+    return entry.path[0] in TRAINING or (entry.key == "dtype" and entry.value != "float64")
+
+
+def _check_patches(asked: Any, option: str) -> None:
+    """Only `auto` has the choice. With any other option the key may still say what is so."""
+    if not isinstance(asked, bool):
+        raise BadInput(f"representation.patches: got {str(asked)[:60]}, and expected true or false.")
+    if asked and option != "patches":
+        raise BadInput(
+            f"representation.patches=true cannot go with representation={option}, which is a network alone.\n"
+            "Leave it out, or add representation=auto."
+        )
+    if not asked and option == "patches":
+        raise BadInput(
+            "representation.patches=false, which every experiment sets too, cannot go with representation=patches.\n"
+            "For a network alone, choose representation=auto."
+        )
+
+
 def _items(block: Any, origin: str) -> list[tuple[str, Any]]:
     if not isinstance(block, Mapping):
         raise BadInput(f"{origin}expected `key: value` lines, got {str(block)[:60]}.")
@@ -134,11 +165,13 @@ def _read_group(
     keys = {key for name in ([only] if only else catalogue.names(group)) for key in catalogue.option(group, name)}
     for key, value in _items(block, f"{origin}{group}: "):
         head, _, rest = key.partition(".")
+        is_option = head in catalogue.names(group) and not only and not strict
         if key == "name" and not only:
             yield from _read_choice(group, value, origin, strict, waits_on)
-        elif head in keys - {"name"}:
+        # `patches` is both a key and an option, whose block is a mapping.
+        elif head in keys - {"name"} and not (is_option and (rest or isinstance(value, Mapping))):
             yield from _leaves(Entry((group, *key.split(".")), value, origin, waits_on, strict))
-        elif head in catalogue.names(group) and not only and not strict:
+        elif is_option:
             yield from _read_group(
                 group, {rest: value} if rest else value, origin, strict, (*waits_on, (group, head)), head
             )

@@ -59,6 +59,57 @@ def test_spellings_and_the_lbfgs_shorthand(job):
     assert (settings.schedule.name, settings.optimizer.name) == ("naive", "lbfgs")
 
 
+@pytest.mark.parametrize(
+    ("line", "keeps"),
+    [
+        ("", True),
+        ("representation.patches=false", False),
+        ("problem.recipe.representation.patches=false", False),
+        ("preset=smoke", False),
+        ("preset=classic problem.classic.seed=1", False),
+        ("preset=smoke representation.patches=true", True),
+        ("representation=plain", False),
+        ("representation=fourier representation.patches=false", False),
+        ("problem.recipe.representation.name=plain representation.patches=false", False),
+        ("representation=patches", True),
+        ("representation=patches representation.patches=true preset=smoke", True),
+    ],
+)
+def test_which_runs_may_keep_patches(job, line, keeps):
+    assert job(*line.split()).settings.keeps_patches == keeps
+
+
+@pytest.mark.parametrize(
+    ("line", "said"),
+    [
+        ("representation=plain representation.patches=true", "a network alone"),
+        ("representation=plain representation.patches=0", "true or false"),
+        ("representation=patches representation.patches=false", "cannot go with representation=patches"),
+        ("representation=patches representation.width=8", "has no such key"),
+        ("representation=patches optimizer=adam", "optimizer=adam does nothing"),
+        ("representation=patches sampler.points=64", "sampler.points does nothing"),
+        ("representation=patches schedule=naive", "schedule=naive does nothing"),
+        ("representation=patches loss.weights.main=2", "loss.weights.main does nothing"),
+        ("representation=patches dtype=float32", "dtype does nothing"),
+    ],
+)
+def test_keys_that_are_at_odds_with_the_choice_of_patches(job, line, said):
+    with pytest.raises(BadInput, match=said):
+        job(*line.split())
+
+
+def test_patches_alone_take_from_a_recipe_only_what_they_can_use(job):
+    settings = job("representation=patches", "problem.recipe.representation.patches.tolerance=1e-7").settings
+    assert (settings.seed, settings.tolerance) == (5, 1e-7)
+    assert (settings.sampler.name, settings.optimizer.total_steps) == ("adaptive", None)
+
+
+def test_a_stored_run_without_the_key_stays_a_network_alone(job):
+    plain = job().to_plain()
+    del plain["representation"]["patches"]
+    assert not Job.from_plain(plain).settings.keeps_patches
+
+
 def test_an_override_may_reach_into_short_forms(job):
     assert job("problem.conditions.xmax=u = 2^a").spec["conditions"] == {"xmin": "u = 0", "xmax": "u = 2^a"}
     assert job("problem.reference.solver.conditions.xmin=u = 1").spec["reference"] == {
@@ -108,6 +159,7 @@ def test_an_experiment_is_fair_and_its_jobs_apply(name):
         for s in (job.settings for job in jobs.values())
     }
     ((_, tolerance, width, *_, optimizer),) = fair
+    assert not any(job.settings.keeps_patches for job in jobs.values())
     assert tolerance is None and width is not None and optimizer.total_steps is not None
     assert len({repr(job.to_plain()) for job in jobs.values()}) == len(jobs) > 1
 

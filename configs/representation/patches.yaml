@@ -1,0 +1,2 @@
+# Local polynomial patches alone, with no network.
+name: patches
