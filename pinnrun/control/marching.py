@@ -21,6 +21,7 @@ from pinnrun.representation.weights import initial_weights, rescaled, reshaped
 from pinnrun.residuals.engine import Engine
 from pinnrun.settings import Settings
 from pinnrun.training.architecture import model_for, subnetworks_for
+from pinnrun.training.fitting import fitted, guessed, scaled_to
 from pinnrun.training.plan import Plan, first_plan, is_enriched, point_count
 from pinnrun.training.trainer import TrainerState, WindowTrainer
 from pinnrun.training.traits import traits_of
@@ -61,6 +62,8 @@ class TimeMarching:
         if settings.schedule.name == "auto" and settings.aim is not None and may_split(self.problem, settings):
             self.edges = edges_for_waves(self.problem, periods(self.problem))
         self.scales = find_scales(precise, is_enriched(self.problem, settings))
+        if guess := guessed(self.problem, (self.edges[0], self.edges[-1])):
+            self.scales = scaled_to(self.problem, self.scales, guess, exact=False)
         self.plan = first_plan(self.problem, settings, self.scales.waves.tolist())
         self._begin(self._untrained())
 
@@ -126,10 +129,7 @@ class TimeMarching:
         self._begin(self._carried(before.approximation) if before else self._untrained(self._corners))
 
     def restart(self, distance: float) -> None:
-        start = self._untrained(self._corners)
-        for layers in start.model.unpack(start.vector).layers:
-            layers[-1] *= distance
-        self._begin(start, validated=True)
+        self._begin(self._untrained(self._corners, distance), validated=True)
 
     def refine(self, change: Refine) -> None:
         old, self.plan, self.scales = self.trainer, change.plan, self._resized(change.sizes)
@@ -174,11 +174,17 @@ class TimeMarching:
     def _random(self) -> np.random.Generator:
         return np.random.default_rng([self.settings.seed, self.trainers])
 
-    def _untrained(self, corners: tuple[Corner, ...] = ()) -> Approximation:
+    def _untrained(self, corners: tuple[Corner, ...] = (), distance: float = 1.0) -> Approximation:
+        """Random weights, `distance` times as far from the offsets as usual, or a fit to the fields' guesses."""
         subnetworks = subnetworks_for(self.problem, self.settings, self.plan, self.span, corners)
         model = model_for(self.problem, self.settings, subnetworks, self.scales)
         weights = initial_weights(model, self.settings.representation.init, self._random())
-        return Approximation(model, self.engine.tensor(weights))
+        start = Approximation(model, self.engine.tensor(weights))
+        if guess := guessed(self.problem, self.span):
+            return fitted(self.engine, self.settings, start, guess)[0]
+        for layers in model.unpack(start.vector).layers:
+            layers[-1] *= distance
+        return start
 
     def _carried(self, approximation: Approximation, time_weights: tuple[float, ...] = ()) -> Approximation:
         core = approximation.core

@@ -7,6 +7,7 @@ import sympy as sp
 
 from pinnrun.problem.completeness import Completeness
 from pinnrun.problem.coverage import check_coverage
+from pinnrun.problem.declarations import field_entries
 from pinnrun.problem.definedness import check_defined
 from pinnrun.problem.entries import Entry
 from pinnrun.problem.exactness import check_exact
@@ -54,6 +55,9 @@ def _expressions(problem: Problem, root: Entry, stated: list[Stated]) -> Iterato
         yield each.entry, each.term.place, list(each.term.residuals)
     for name, expression in problem.outputs.items():
         yield root["outputs"][name], DOMAIN, [expression]
+    for field, (_, entry) in zip(problem.fields, field_entries(root["fields"]), strict=True):
+        if field.guess is not None:
+            yield entry["guess"], DOMAIN, [field.guess]
     for name, expression in problem.ansatz.items():
         yield root["ansatz"][name], DOMAIN, [expression.xreplace({NET: problem.components[0]})]
     for enrichment in problem.enrichment:

@@ -85,6 +85,7 @@ def _uses(problem: Problem) -> Iterator[tuple[sp.Basic, Evaluator]]:
     """The expressions with a table in them, each with points at which it is needed."""
     everywhere = [*problem.outputs.values(), *problem.ansatz.values(), *problem.inputs, *problem.exact.values()]
     everywhere += [each.basis for each in problem.enrichment]
+    everywhere += [each.guess for each in problem.fields if each.guess is not None]
     for place, expressions in [*((term.place, term.residuals) for term in problem.terms), (DOMAIN, everywhere)]:
         if (whole := sp.Tuple(*expressions)).has(Table):
             yield whole, probes(problem, place, _POINTS)

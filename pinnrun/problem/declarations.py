@@ -12,7 +12,7 @@ from pinnrun.problem.coverage import check_constant
 from pinnrun.problem.entries import NAME, Entry, shown
 from pinnrun.problem.functions import real_only
 from pinnrun.problem.model import Field, Unknown
-from pinnrun.problem.reading import check_closed, read_number, read_positive, read_real
+from pinnrun.problem.reading import check_closed, read_expression, read_number, read_positive, read_real
 from pinnrun.problem.scope import Declared, Scope
 from pinnrun.problem.sources import Sources
 from pinnrun.problem.symbols import FINAL, INITIAL, REGION
@@ -28,7 +28,7 @@ class Declarations:
         self.coordinates = tuple(sp.Symbol(name, real=True) for name, _ in root["coordinates"].items())
         if not 1 <= len(self.coordinates) <= limits.COORDINATES:
             raise root["coordinates"].fault(f"give 1 to {limits.COORDINATES} of them, each as `x: [low, high]`.")
-        self._field_entries = _field_entries(root["fields"])
+        self._field_entries = field_entries(root["fields"])
         has_complex = any(entry["complex"].flag() for _, entry in self._field_entries)
         self.scope = Scope(self.coordinates, has_complex, [name for name, _ in root["regions"].items()])
         self.region_parameters: dict[sp.Symbol, tuple[sp.Expr, ...]] = {}
@@ -78,6 +78,7 @@ class Declarations:
                 scale=read_positive(self.scope, entry["scale"]) if entry["scale"].given else None,
                 offset=read_number(self.scope, entry["offset"]) if entry["offset"].given else None,
                 up_to_constant=entry["up_to"].given and bool(entry["up_to"].choice(["constant"], "a choice here")),
+                guess=self._guess(name, entry) if entry["guess"].given else None,
             )
             for name, entry in self._field_entries
         )
@@ -98,6 +99,13 @@ class Declarations:
     def _components(self, name: str, entry: Entry) -> tuple[sp.Expr, ...]:
         names = [f"{name}.re", f"{name}.im"] if entry["complex"].flag() else [name]
         return tuple(sp.Function(each, real=True)(*self.coordinates) for each in names)
+
+    def _guess(self, name: str, field: Entry) -> sp.Expr:
+        guess = read_expression(self.scope, field["guess"])
+        check_closed(field["guess"], guess, [*self.coordinates, *self.region_parameters])
+        if guess.has(sp.I) and not field["complex"].flag():
+            raise field["guess"].fault(f"this is complex, but {name} is real. Declare it with `complex: true`.")
+        return guess
 
     def _unknown_symbol(self, name: str, entry: Entry) -> tuple[sp.Expr, tuple[sp.Symbol, ...]]:
         entry.having("positive", "of", "truth", required=["guess"])
@@ -197,7 +205,7 @@ def _is_real_number(value: Value) -> bool:
     return isinstance(value, sp.Expr) and value.is_number and not value.has(sp.I, sp.Function)
 
 
-def _field_entries(fields: Entry) -> list[tuple[str, Entry]]:
+def field_entries(fields: Entry) -> list[tuple[str, Entry]]:
     """A field with no options may be a bare name in a list, or a key with nothing after it."""
     found: list[tuple[str, Entry]] = []
     for item in fields.elements():
@@ -207,7 +215,7 @@ def _field_entries(fields: Entry) -> list[tuple[str, Entry]]:
             found.append((item.text(), Entry(fields.key, None)))
     if not 1 <= len(found) <= limits.FIELDS:
         raise fields.fault(f"give 1 to {limits.FIELDS} of them, as in `fields: [u]`.")
-    return [(name, entry.having("complex", "scale", "offset", "up_to")) for name, entry in found]
+    return [(name, entry.having("complex", "scale", "offset", "up_to", "guess")) for name, entry in found]
 
 
 def _signature(key: str, entry: Entry) -> tuple[str, tuple[str, ...]]:

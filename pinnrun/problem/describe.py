@@ -60,7 +60,8 @@ def _field(field: Field) -> str:
     words += [
         f"{key} {value:g}" for key, value in (("scale", field.scale), ("offset", field.offset)) if value is not None
     ]
-    return ", ".join(words + ["up to a constant"] * field.up_to_constant)
+    words += ["up to a constant"] * field.up_to_constant
+    return ", ".join(words if field.guess is None else [*words, f"starting from {written(field.guess)}"])
 
 
 def _unknown(unknown: Unknown) -> str:

@@ -17,13 +17,17 @@ from pinnrun.geometry.space import Space
 
 @dataclass(frozen=True)
 class Field:
-    """`components` is one real function, or for a complex field two, named `h.re` and `h.im`."""
+    """`components` is one real function, or for a complex field two, named `h.re` and `h.im`.
+
+    `guess` is a function of the coordinates, at which training starts.
+    """
 
     name: str
     components: tuple[sp.Expr, ...]
     scale: float | None = None
     offset: float | None = None
     up_to_constant: bool = False
+    guess: sp.Expr | None = None
 
     @property
     def expression(self) -> sp.Expr:

@@ -36,6 +36,9 @@ CHANGES = [
     # Names and syntax.
     (ROD, "k*u_xx", "kk*u_xx", "equations.heat", "kk", "k"),
     (ROD, "u_xx", "u_yy", "u_yy"),
+    (ROD, "[u]", "{u: {guess: 2*u}}", "fields.u.guess", "depends on u"),
+    (ROD, "[u]", "{u: {guess: log(x - 0.5)}}", "fields.u.guess", "no finite value"),
+    (ROD, "[u]", "[{u: {guess: i*x}}, {v: {complex: true}}]", "fields.u.guess", "complex"),
     (ROD, "sin(pi*x)", "sine(pi*x)", "sine", "sin"),
     (ROD, "pi*x", "2 pi*x", "initial", "*"),
     (ROD, "pi*x", "2x", "initial", "*"),
