@@ -3,11 +3,13 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
+from itertools import product
 
 import numpy as np
 
 from pinnrun.arrays import Array
 from pinnrun.geometry.bounds import coinciding
+from pinnrun.geometry.boxes import divided, inside
 from pinnrun.geometry.domain import Domain
 from pinnrun.geometry.facets import Flat
 from pinnrun.geometry.moments import enclosed_measure, fitted_rule
@@ -19,6 +21,8 @@ CACHED_RULES = 16
 GOLDEN = (5**0.5 - 1) / 2
 # A solid of more shapes takes seconds to sweep, which a problem with no integral need not wait for.
 MOST_MEASURED = 4
+# Along each axis of a curved facet.
+CURVED_TILES = 8
 
 
 class Place(ABC):
@@ -39,6 +43,14 @@ class Place(ABC):
     @abstractmethod
     def locate(self, unit: Array) -> tuple[Array, Array, Array]:
         """Map points [count, max(dimension, 1)] of the unit cube with uniform density: positions, normals, kept."""
+
+    @abstractmethod
+    def tiles(self) -> Array:
+        """Boxes [count, 2, max(dimension, 1)] that fill the unit cube, on each of which `locate` is nearly affine."""
+
+    @abstractmethod
+    def extents(self, tiles: Array) -> Array:
+        """Boxes in space around the images of tiles, or of parts of them."""
 
     @abstractmethod
     def _rule(self, size: int, breaks: Sequence[Break]) -> Rule: ...
@@ -77,6 +89,12 @@ class Interior(Place):
         kept = np.ones(len(unit), dtype=bool) if self._domain.is_box else self._domain.contains(positions, 0.0)
         positions = positions.compress(kept, axis=0)
         return positions, np.zeros_like(positions), kept
+
+    def tiles(self) -> Array:
+        return np.outer([0.0, 1.0], np.ones(max(self.dimension, 1)))[None]
+
+    def extents(self, tiles: Array) -> Array:
+        return self._domain.frame.place(tiles[..., : self.dimension])
 
     def _rule(self, size: int, breaks: Sequence[Break]) -> Rule:
         if self._cells is None:
@@ -127,6 +145,26 @@ class Surface(Place):
         kept = np.ones(len(unit), dtype=bool) if self.acceptance == 1 else self._test(sides)
         turn = turn[window] if turn.all() else sides.turn(self._interface)
         return sides.positions[kept], (turn[:, None] * sides.normals)[kept] + 0.0, kept
+
+    def tiles(self) -> Array:
+        facet, _, _, edges, _ = self._windows
+        tiles = np.tile([[0.0], [1.0]], (len(facet), 1, max(self.dimension, 1)))
+        tiles[:, :, 0] = np.column_stack([edges[:-1], edges[1:]]) / edges[-1]
+        flat = np.array([isinstance(self._surfaces.facets[index], Flat) for index in facet])
+        return np.concatenate([tiles[flat], divided(tiles[~flat], np.full(tiles.shape[2], CURVED_TILES))])
+
+    def extents(self, tiles: Array) -> Array:
+        facet, low, high, edges, _ = self._windows
+        window = np.searchsorted(edges, tiles[:, :, 0].mean(axis=1) * edges[-1], side="right") - 1
+        local = tiles.copy()
+        local[:, :, 0] = (tiles[:, :, 0] * edges[-1] - edges[window, None]) / np.diff(edges)[window, None]
+        local = np.clip(low[window, None] + local[..., : self.dimension] * (high - low)[window, None], 0, 1)
+        shares = [*product((0.0, 1.0), repeat=self.dimension), (0.5,) * self.dimension]
+        *corners, centre = (self._surfaces.sides(facet[window], inside(local, np.array(s))).positions for s in shares)
+        # A curved tile bulges beyond its corners, by about as much as its centre does.
+        bulge = 1.2 * np.abs(centre - np.mean(corners, axis=0))
+        bulge[bulge < self._surfaces.domain.frame.rounding * self._surfaces.domain.frame.size] = 0
+        return np.stack([np.min(corners, axis=0) - bulge, np.max(corners, axis=0) + bulge], axis=1)
 
     def polylines(self) -> list[Array]:
         """In two dimensions, each piece as points [count, 2]."""

@@ -90,6 +90,14 @@ class Space:
         """A place, less the narrower named places that have conditions of their own."""
         return self._interior if name == "domain" else self._surface(name, cut=True)
 
+    def region_outline(self, index: int) -> Place:
+        """The parts of the boundary and the interfaces that have this region on one side."""
+
+        def test(sides: Sides) -> Array:
+            return (sides.bounding | sides.interface) & (sides.inside & (sides.regions == index)).any(axis=0)
+
+        return Surface(self._cells, test, interface=False)
+
     def with_conditions(self, keys: Sequence[str]) -> "Space":
         """The same space, knowing which places have conditions. No part of the boundary may be claimed twice."""
         space = copy(self)
