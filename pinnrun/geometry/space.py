@@ -79,6 +79,10 @@ class Space:
         """Whether each position is in the domain, or within `slack` times the box's size of it."""
         return self._domain.contains(positions, slack)
 
+    def holds(self, positions: Array) -> Array:
+        """Whether each position is in the domain, with no slack: on the boundary, rounding decides."""
+        return self._domain.inside(positions)
+
     def region_of(self, positions: Array) -> Array:
         """The index of each position's region. On the boundary and just outside it, that of the region beside it."""
         return self._domain.region_of(positions)

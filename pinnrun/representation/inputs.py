@@ -11,6 +11,9 @@ from pinnrun.problem.numeric import switches
 from pinnrun.problem.structure import equations, order_along
 from pinnrun.problem.symbols import Step
 
+# Within this share of its size from a corner, the floor under `Corner.distance` would shorten the direction.
+CORE = 1e-6
+
 
 @dataclass(frozen=True)
 class Corner:
@@ -25,6 +28,9 @@ class Corner:
     size: float
     diffusivity: float = 0.0
     radius: float = 0.0
+
+    def is_periodic(self, problem: Problem) -> bool:
+        return any(problem.coordinates[axis] in problem.periodic for axis in self.axes)
 
     def offsets(self, problem: Problem) -> list[sp.Expr]:
         offsets = []
@@ -50,7 +56,7 @@ class Corner:
     def features(self, problem: Problem) -> list[sp.Expr]:
         """Direction and distance, in which a jump or a power of the distance is a smooth function."""
         distance, offsets = self.distance(problem), self.offsets(problem)
-        if any(problem.coordinates[axis] in problem.periodic for axis in self.axes):
+        if self.is_periodic(problem):
             return [distance, offsets[0] ** 2 / distance]
         return [sp.sqrt(distance), *(offset / distance for offset in offsets)]
 

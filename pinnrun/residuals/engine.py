@@ -13,6 +13,7 @@ from pinnrun.problem import numeric
 from pinnrun.problem.model import Problem
 from pinnrun.representation.model import Model
 from pinnrun.representation.placed import Features
+from pinnrun.representation.singular import SingularPoints
 from pinnrun.residuals.formula import Formula, compile_formula
 
 # Nodes of an integral in training, by the dimension of its place.
@@ -33,6 +34,7 @@ class Engine:
     def __init__(self, problem: Problem, dtype: torch.dtype = torch.float64, device: str = "cpu") -> None:
         self.problem = problem
         self.features = Features(problem, dtype, torch.device(device))
+        self.singular = SingularPoints(problem)
         self.tensor = self.features.tensor
         self.device = self.features.device
         self._formulas: dict[tuple[tuple[sp.Expr, ...], bool, bool], Formula] = {}

@@ -49,9 +49,11 @@ class Site:
         problem = engine.problem
         self.model, self.formula, self.count = model, formula, len(points)
         normals = np.zeros((len(points), len(problem.space_axes))) if normals is None else normals
+        points = engine.singular.for_formulas(points)
+        fed = engine.singular.for_networks(points, model)
         regions = np.zeros(len(points), int)
         if problem.space.regions:
-            regions = problem.space.region_of(points[:, problem.space_axes])
+            regions = problem.space.region_of(fed[:, problem.space_axes])
         parameters = [numeric.evaluate(problem, symbol, points) for symbol in problem.region_parameters]
         fixed = engine.features.columns(np.column_stack([points, normals, *parameters]))
         self.prepared = formula.program.prepare(fixed, engine.features.dtype)
@@ -66,7 +68,7 @@ class Site:
             if subnetwork.head in formula.streams and inside.any():
                 scales = np.array([model.scales[name] for name in names[subnetwork.head]])
                 factor = engine.tensor(scales[:, None, None] * (1 if inside.all() else inside))
-                placed = place(subnetwork, formula.streams[subnetwork.head], points, engine.features, mode.on_nodes)
+                placed = place(subnetwork, formula.streams[subnetwork.head], fed, engine.features, mode.on_nodes)
                 self.parts.append(_Part(index, subnetwork.head, placed, factor))
         self.slots = [(jet.head, jet.output, formula.streams[jet.head].position(jet.stream)) for jet in formula.jets]
         self.offsets = [0.0 if stream else model.offsets[names[head][output]] for head, output, stream in self.slots]
