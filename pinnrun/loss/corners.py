@@ -11,6 +11,7 @@ from pinnrun.loss.windows import time_range
 from pinnrun.problem import numeric
 from pinnrun.problem.model import Problem
 from pinnrun.problem.structure import equations, order_along, time_orders
+from pinnrun.problem.symbols import At
 from pinnrun.representation.inputs import Corner
 from pinnrun.representation.model import Model
 from pinnrun.sampling.ground import Points
@@ -24,6 +25,8 @@ _MOST_CANDIDATES = 64
 _DAMPED_RADIUS, _DAMPING = 0.2, 0.75
 # How far points are drawn in toward a corner.
 _DEEPEST = 0.02
+# Training has few points this near a corner, as a share of the domain's size.
+_PINNED = 1e-3
 
 
 def corner_factors(problem: Problem, model: Model, collocation_set: CollocationSet, points: Array) -> Array | float:
@@ -111,7 +114,11 @@ def _candidates(problem: Problem, span: tuple[float, float]) -> Iterator[Corner]
         return
     size = float((space.high - space.low).max())
     if len(axes) == 2:
-        yield from (Corner(tuple(axes), tuple(corner.tolist()), size) for corner in space.corners())
+        # With features, a field is free to meet a condition at that one point by a spike that no residual sees.
+        pinned = _pinned(problem)
+        for corner in space.corners():
+            if not np.any(np.linalg.norm(pinned - corner, axis=1) < _PINNED * size):
+                yield Corner(tuple(axes), tuple(corner.tolist()), size)
     first, _ = time_range(problem)
     if problem.time is None or span[0] > first or max(time_orders(problem).values()) != 1:
         return
@@ -124,6 +131,14 @@ def _candidates(problem: Problem, span: tuple[float, float]) -> Iterator[Corner]
             if axis == axes[0]:
                 for centre, radius in space.round_faces():
                     yield Corner(tuple(axes), tuple(centre.tolist()), min(depth, radius), diffusivity, float(radius))
+
+
+def _pinned(problem: Problem) -> Array:
+    """The fixed positions in space [count, dimension] at which a term reads the solution."""
+    read = [point.position for term in problem.terms for each in term.residuals for point in each.atoms(At)]
+    positions = [[each[axis] for axis in problem.space_axes] for each in read]
+    fixed = [each for each in positions if all(value.is_number for value in each)]
+    return np.array(fixed, float).reshape(-1, len(problem.space_axes))
 
 
 def _diffusivity(problem: Problem, coordinate: sp.Symbol, otherwise: float) -> float:

@@ -49,7 +49,7 @@ class SingularPoints:
         rows = rows[np.any([self._jumps(values[:, rows], points[rows] + shift) for shift in shifts], axis=0)]
         if not len(rows):
             return points
-        inner = self._inward(points[rows], lambda near: np.isfinite(self._values(near)).all(axis=0))
+        inner = self._inward(points[rows], lambda near: np.logical_and.reduce(np.isfinite(self._values(near))))
         jumps, points = self._jumps(values[:, rows], inner), points.copy()
         points[rows[jumps]] = inner[jumps]
         return points
@@ -69,7 +69,7 @@ class SingularPoints:
                 stray |= (near[:, corner.axes] == corner.position).all(axis=1)
             near[stray] = _out_of_core(corner, self._inward(near[stray]))
             # A face's features are sound at every time, and a later one would give another value.
-            points[np.ix_(rows, corner.axes)] = near[:, corner.axes]
+            points[rows[:, None], corner.axes] = near[:, corner.axes]
         return points
 
     @cached_property
@@ -118,11 +118,11 @@ class SingularPoints:
 
     def _jumps(self, values: Array, points: Array) -> Array:
         with np.errstate(invalid="ignore"):
-            return ~(abs(self._values(points) - values) <= _JUMP * self._variations).all(axis=0)
+            return ~np.logical_and.reduce(abs(self._values(points) - values) <= _JUMP * self._variations)
 
     def _holds(self, points: Array) -> Array:
         problem = self.problem
-        inside = ((points >= problem.low) & (points <= problem.high)).all(axis=1)
+        inside = np.logical_and.reduce((points >= problem.low) & (points <= problem.high), axis=1)
         return inside & problem.space.holds(points[:, problem.space_axes]) if problem.space_axes else inside
 
     def _inward(self, points: Array, fit: Callable[[Array], Array] | None = None) -> Array:

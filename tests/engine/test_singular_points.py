@@ -8,6 +8,7 @@ import torch
 from trials import SMALL, started
 
 from pinnrun.control.actions import Refine
+from pinnrun.loss.corners import singular_corners
 from pinnrun.representation.approximation import Approximation
 from pinnrun.representation.inputs import Corner
 from pinnrun.results.predict import tabulate
@@ -108,7 +109,15 @@ def test_a_well_on_a_node_has_a_finite_head():
     assert -100 < on < beside < -30
 
 
-def test_a_pinned_corner_has_the_value_of_the_field_beside_it():
+@pytest.mark.parametrize(("more", "found"), [("", [ORIGIN]), ("constraints: {level: 'u(0, 0) = 0'}", [])])
+def test_a_pinned_corner_gets_no_features(more, found):
+    marching = begun(SQUARE + more)
+    points = np.random.default_rng(0).random((1000, 2))
+    squares = np.exp(-40 * np.hypot(*points.T))
+    assert singular_corners(marching.problem, marching.trainer.model, marching.span, points, squares) == found
+
+
+def test_a_point_value_on_a_corner_is_that_of_the_field_beside_it():
     pinned = field_of(SQUARE + "outputs: {level: 'u(0, 0)'}", ORIGIN, output="level")((0.5, 0.5))
     beside = field_of(SQUARE, ORIGIN)(*(point for angle in np.linspace(0.5, 1.1, 50) for point in ray(angle, 1e-6)))
     assert beside.min() <= pinned <= beside.max()
