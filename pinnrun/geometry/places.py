@@ -137,14 +137,28 @@ class Surface(Place):
         return 1.0 if share > 1 - 1e-12 else share
 
     def locate(self, unit: Array) -> tuple[Array, Array, Array]:
-        facet, low, high, edges, turn = self._windows
+        facet, low, high, edges, _ = self._windows
         along = unit[:, 0] * edges[-1]
         window = np.clip(np.searchsorted(edges, along, side="right") - 1, 0, len(facet) - 1)
         local = np.column_stack([(along - edges[window]) / np.diff(edges)[window], unit[:, 1:]])[:, : self.dimension]
-        sides = self._surfaces.sides(facet[window], np.clip(low[window] + local * (high - low)[window], 0, 1))
+        positions, normals, kept = self.at(window, np.clip(low[window] + local * (high - low)[window], 0, 1))
+        return positions[kept], normals[kept], kept
+
+    def windows(self) -> tuple[Array, Array, Array]:
+        """Boxes that cover the place: the facet of each, and its low and high in that facet's unit cube."""
+        return self._windows[:3]
+
+    def at(self, windows: Array, unit: Array) -> tuple[Array, Array, Array]:
+        """Points of the unit cubes of these windows' facets: positions, normals, and which are on the place."""
+        facet, _, _, _, turn = self._windows
+        sides = self._surfaces.sides(facet[windows], unit)
         kept = np.ones(len(unit), dtype=bool) if self.acceptance == 1 else self._test(sides)
-        turn = turn[window] if turn.all() else sides.turn(self._interface)
-        return sides.positions[kept], (turn[:, None] * sides.normals)[kept] + 0.0, kept
+        turn = turn[windows] if turn.all() else sides.turn(self._interface)
+        return sides.positions, turn[:, None] * sides.normals + 0.0, kept
+
+    def facet_measures(self) -> Array:
+        """Of each window's whole facet."""
+        return self._surfaces.measures[self._windows[0]]
 
     def tiles(self) -> Array:
         facet, _, _, edges, _ = self._windows

@@ -87,6 +87,15 @@ class Space:
         """The index of each position's region. On the boundary and just outside it, that of the region beside it."""
         return self._domain.region_of(positions)
 
+    @property
+    def is_box(self) -> bool:
+        return self._domain.is_box
+
+    def region_inside(self, positions: Array) -> Array:
+        """The index of each position's region, and -1 outside the domain. On an outline, rounding decides."""
+        regions = self._domain.match(positions).clip(min=0)
+        return regions if self.is_box else np.where(self._domain.inside(positions), regions, -1)
+
     def place(self, name: str) -> Place:
         return self._interior if name == "domain" else self._surface(name, cut=False)
 
@@ -135,6 +144,15 @@ class Space:
     def corners(self) -> Array:
         """In two dimensions, where the boundary or an interface bends, where they meet, and where named places end."""
         return self._corners.copy()
+
+    def shape_bounds(self) -> Array:
+        """[shapes, 2, dimension]: the box about each shape of the domain and its regions."""
+        return np.reshape([shape.bounds for shape in self._domain.shapes], (-1, 2, self.dimension))
+
+    def outlines(self) -> list[Surface]:
+        """All that bounds the domain, periodic faces included, and any interfaces."""
+        names = (name for name in ("domain", "interface") if self.dimension and name in self.place_names)
+        return [self._surface(name, cut=False) for name in names if self._has(self._test(name, cut=False))]
 
     def round_faces(self) -> list[tuple[Array, float]]:
         """The centre and radius of each disk or ball whose outline bounds the domain."""

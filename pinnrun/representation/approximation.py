@@ -3,8 +3,10 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
+import torch
 from torch import Tensor
 
+from pinnrun.representation.cells import Cells
 from pinnrun.representation.model import Model
 
 
@@ -19,10 +21,30 @@ class Approximation:
 
     @property
     def core(self) -> "Approximation":
-        """The trained networks, without their corrections."""
-        trained = tuple(replace(each, active=None) for each in self.model.subnetworks if not each.correction)
-        model = replace(self.model, subnetworks=trained)
+        """The trained networks, without their corrections or patches."""
+        model = self.without_patches.model
+        trained = tuple(replace(each, active=None) for each in model.subnetworks if not each.correction)
+        model = replace(model, subnetworks=trained)
         return Approximation(model, self.vector[: model.size])
+
+    @property
+    def cells(self) -> Cells | None:
+        """Those of its patches, which come after its networks."""
+        return self.model.subnetworks[-1].cells if self.model.subnetworks else None
+
+    @property
+    def without_patches(self) -> "Approximation":
+        if self.cells is None:
+            return self
+        model = replace(self.model, subnetworks=self.model.subnetworks[:-1])
+        return Approximation(model, self.vector[: model.size])
+
+    @property
+    def patches_alone(self) -> "Approximation":
+        """Its patches on the offsets, without the networks under them."""
+        model = replace(self.model, subnetworks=self.model.subnetworks[-1:])
+        constants = len(model.constants)
+        return Approximation(model, torch.cat([self.vector[:constants], self.vector[constants - model.size :]]))
 
     @property
     def corrected(self) -> bool:

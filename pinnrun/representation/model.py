@@ -12,6 +12,7 @@ from functools import cached_property, lru_cache
 import torch
 from torch import Tensor
 
+from pinnrun.representation.cells import Cells
 from pinnrun.representation.inputs import Inputs
 
 
@@ -24,6 +25,8 @@ class Subnetwork:
 
     A `correction` is added to the trained networks, and is linear in the weights that have columns. A `tangent`
     is the first-order change of a network along a direction: it stores the network's layers, then the direction's.
+
+    With `cells` it is no network but patches: one matrix, [outputs, patches * terms], and no columns.
     """
 
     head: int
@@ -37,9 +40,24 @@ class Subnetwork:
     active: tuple[int, ...] | None = None
     correction: bool = False
     tangent: bool = False
+    cells: Cells | None = None
+
+    @classmethod
+    def of_patches(cls, cells: Cells, outputs: int, correction: bool) -> "Subnetwork":
+        low, high = cells.tree.low[0], cells.tree.high[0]
+        middle, halves = tuple(((low + high) / 2).tolist()), tuple(((high - low) / 2).tolist())
+        inputs = Inputs(tuple(range(len(low))), middle, halves, (0,) * len(low))
+        return cls(0, inputs, (len(low), cells.terms, outputs), active=(0,), correction=correction, cells=cells)
+
+    @property
+    def biases(self) -> slice:
+        """The columns of the last layer that add a constant."""
+        return slice(-1, None) if self.cells is None else slice(0, None, self.cells.terms)
 
     @cached_property
     def shapes(self) -> list[tuple[int, int]]:
+        if self.cells is not None:
+            return [(self.sizes[-1], len(self.cells) * self.cells.terms)]
         return [(after, before + 1) for before, after in itertools.pairwise(self.sizes)]
 
     @cached_property

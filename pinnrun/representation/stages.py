@@ -9,6 +9,7 @@ from torch import Tensor
 from pinnrun.arrays import Array
 from pinnrun.representation.model import Subnetwork
 from pinnrun.representation.network import Tape
+from pinnrun.representation.patches import PlacedPatches
 from pinnrun.representation.placed import Features, Placed, PlacedNetwork
 from pinnrun.representation.streams import Streams, single
 from pinnrun.representation.subspace import Frames
@@ -115,6 +116,8 @@ class Interpolated:
 
 def place(subnetwork: Subnetwork, streams: Streams, points: Array, features: Features, on_nodes: bool) -> Placed:
     """The subnetwork at these points. `on_nodes` promises that their times are nodes, with no derivative in time."""
+    if subnetwork.cells is not None:
+        return PlacedPatches(features.problem, subnetwork.cells, streams, points, features.tensor(np.zeros(1)))
     if not subnetwork.nodes or (on_nodes and not subnetwork.stage_outputs):
         return PlacedNetwork(subnetwork, streams, points, features)
     if not on_nodes:

@@ -80,7 +80,7 @@ def rescaled(
             for name, rows in zip(names, last.chunk(len(names)), strict=True):
                 rows *= model.scales[name] / scales[name]
                 if not subnetwork.correction:
-                    rows[:, -1] += (model.offsets[name] - offsets[name]) / scales[name]
+                    rows[:, subnetwork.biases] += (model.offsets[name] - offsets[name]) / scales[name]
     outputs = [fields.name_of(output) for head in heads for output in head]
     return replace(
         model,

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import torch
@@ -41,6 +42,14 @@ class _Part:
     factor: Tensor
 
 
+def prepared(engine: Engine, formula: Formula, points: Array, normals: Array) -> list[Any]:
+    """The part of a formula that no weight changes."""
+    problem = engine.problem
+    parameters = [numeric.evaluate(problem, symbol, points) for symbol in problem.region_parameters]
+    fixed = engine.features.columns(np.column_stack([points, normals, *parameters]))
+    return formula.program.prepare(fixed, engine.features.dtype)
+
+
 class Site:
     def __init__(
         self, engine: Engine, model: Model, formula: Formula, points: Array, normals: Array | None, mode: Mode
@@ -51,12 +60,8 @@ class Site:
         normals = np.zeros((len(points), len(problem.space_axes))) if normals is None else normals
         points = engine.singular.for_formulas(points)
         fed = engine.singular.for_networks(points, model)
-        regions = np.zeros(len(points), int)
-        if problem.space.regions:
-            regions = problem.space.region_of(fed[:, problem.space_axes])
-        parameters = [numeric.evaluate(problem, symbol, points) for symbol in problem.region_parameters]
-        fixed = engine.features.columns(np.column_stack([points, normals, *parameters]))
-        self.prepared = formula.program.prepare(fixed, engine.features.dtype)
+        regions = problem.space.region_of(points[:, problem.space_axes])
+        self.prepared = prepared(engine, formula, points, normals)
         self.blank = engine.tensor(np.zeros(len(points)))
         names = fields.output_names(problem)
         self.parts = []
@@ -76,7 +81,8 @@ class Site:
         self.constants = [model.constants.index(name) for name in formula.constants]
         self.children = [_Child(engine, model, *child, points, normals, mode) for child in formula.children]
 
-    def forward(self, weights: Weights, taped: bool = False) -> Trace:
+    def jets(self, weights: Weights, taped: bool = False) -> tuple[list[Tensor], list[Tape]]:
+        """The value of each of the formula's jets."""
         cancellation_point()
         heads: dict[int, Tensor] = {}
         tapes = []
@@ -90,6 +96,10 @@ class Site:
             heads[head][output, stream] + offset if offset else heads[head][output, stream]
             for (head, output, stream), offset in zip(self.slots, self.offsets, strict=True)
         ]
+        return variables, tapes
+
+    def forward(self, weights: Weights, taped: bool = False) -> Trace:
+        variables, tapes = self.jets(weights, taped)
         variables += [weights.constants[index] for index in self.constants]
         children = [child.site.forward(weights, taped) for child in self.children]
         variables += [child.gather(trace.values[0]) for child, trace in zip(self.children, children, strict=True)]

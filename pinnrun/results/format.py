@@ -15,8 +15,10 @@ from pinnrun.estimation.estimate import Answer, Estimate
 from pinnrun.loss.noise import DataWeights
 from pinnrun.loss.scales import Scales
 from pinnrun.representation.approximation import Approximation
+from pinnrun.representation.cells import Cells
 from pinnrun.representation.inputs import Corner, Inputs
 from pinnrun.representation.model import Model, Subnetwork
+from pinnrun.representation.tree import Tree
 from pinnrun.results.codecs import Codec, dict_with, mapping, of_type, optional, record, sequence
 from pinnrun.results.history import History
 from pinnrun.sampling.ground import Points
@@ -44,6 +46,15 @@ INPUTS = record(
     kinks=NUMBERS,
     squares=FLAG,
 )
+CELLS = record(
+    Cells,
+    tree=record(Tree, low=ARRAY, high=ARRAY, axis=ARRAY, child=ARRAY),
+    leaf=ARRAY,
+    region=ARRAY,
+    low=ARRAY,
+    high=ARRAY,
+    degree=COUNT,
+)
 SUBNETWORK = record(
     Subnetwork,
     head=COUNT,
@@ -57,6 +68,7 @@ SUBNETWORK = record(
     active=optional(COUNTS),
     correction=FLAG,
     tangent=FLAG,
+    cells=optional(CELLS),
 )
 MODEL = record(
     Model,

@@ -64,5 +64,23 @@ def _from_format_1(content: Stored) -> Stored:
     }
 
 
+# The keys that format 3 added, with their neutral values, by a key that only their record has.
+_ADDED_IN_3: dict[str, Stored] = {
+    "stage_outputs": {"cells": None},
+}
+
+
+def _from_format_2(content: Stored) -> Stored:
+    def completed(node: Any) -> Any:
+        if isinstance(node, list | tuple):
+            return type(node)(map(completed, node))
+        if not isinstance(node, dict):
+            return node
+        added = {key: value for mark, keys in _ADDED_IN_3.items() if mark in node for key, value in keys.items()}
+        return added | {key: completed(value) for key, value in node.items()}
+
+    return content | {key: completed(content[key]) for key in ("solution", "training")}
+
+
 # By the format that each step reads.
-MIGRATIONS: dict[int, Callable[[Stored], Stored]] = {1: _from_format_1}
+MIGRATIONS: dict[int, Callable[[Stored], Stored]] = {1: _from_format_1, 2: _from_format_2}

@@ -1,0 +1,1 @@
+"""Local polynomial patches: their cells, their rows, and their sparse least-squares solve."""

@@ -1,0 +1,207 @@
+"""A problem on a mesh of patches: its residuals at the Gauss points, and its jumps on the faces."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import sympy as sp
+
+from pinnrun.arrays import Array
+from pinnrun.geometry.places import Surface
+from pinnrun.loss.collocation import CollocationSet, collocation_sets, sides
+from pinnrun.loss.windows import time_range
+from pinnrun.patches.background import Background, outputs_of
+from pinnrun.patches.mesh import Elements, Faces, Mesh
+from pinnrun.patches.moments import tests
+from pinnrun.patches.stencil import Stencil, Values, is_shared, taps_of
+from pinnrun.problem.model import Problem
+from pinnrun.problem.structure import equations
+from pinnrun.problem.symbols import DOMAIN, INTERFACE, NOWHERE, At, Nonlocal, Over
+from pinnrun.representation.approximation import Approximation
+from pinnrun.residuals.engine import Mode
+from pinnrun.residuals.formula import Formula
+from pinnrun.residuals.system import evaluate
+
+MOST_COORDINATES = 3
+
+
+def why_patches_cannot_serve(problem: Problem) -> str | None:
+    if len(problem.coordinates) > MOST_COORDINATES:
+        return f"it has more than {MOST_COORDINATES} coordinates"
+    if problem.observations or any(each.of for each in problem.unknowns) or not equations(problem):
+        return "it is fitted to observations, or has an unknown field"
+    for term in problem.terms:
+        for residual in term.residuals:
+            nodes = residual.atoms(Nonlocal)
+            if any(each.inner.has(Nonlocal) for each in nodes):
+                return f"its term {term.name} nests an integral, a jump or a value at a point in another"
+            timed = problem.time is not None
+            if timed and (residual.has(Over) or (term.place == NOWHERE and problem.time in residual.free_symbols)):
+                return f"its term {term.name} has an integral or a constraint at each time"
+    return None
+
+
+@dataclass(frozen=True, eq=False)
+class Unknowns:
+    """`coefficients` [patches, components, terms] are in the user's units, and `raw` as in a weight vector."""
+
+    coefficients: Array
+    raw: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """Expressions that must equal `targets` [expressions, points] on some elements, with the `tests` of each."""
+
+    key: str
+    terms: tuple[str, ...]
+    stencil: Stencil
+    tests: list[tuple[Array, int]]
+    targets: Array | float = 0.0
+
+    @property
+    def elements(self) -> Elements:
+        return self.stencil.elements
+
+
+@dataclass(frozen=True, eq=False)
+class Seam:
+    """The faces across one axis. `moments` has for each [2, orders, rows, terms], of the patches below and above.
+
+    They are those of each order of derivative across it, in the coordinates. A field keeps `orders` of them.
+    """
+
+    faces: Faces
+    orders: Array
+    moments: list[Array]
+    low: list[int]
+
+
+class Discrete:
+    """`before` is the answer from which a later window starts."""
+
+    def __init__(self, mesh: Mesh, background: Background, before: Approximation | None = None) -> None:
+        self.mesh, self.background, self.problem, self.cells = mesh, background, mesh.problem, mesh.cells
+        # Integrals and values at fixed points: each is one more unknown, so that it joins no rows but its own.
+        self.totals: dict[Nonlocal, Stencil] = {}
+        self.parts = [part for each in collocation_sets(self.problem, *self.span) for part in self._parts(each, before)]
+        self.seams = [seam for faces in mesh.faces if (seam := self._seam(faces)).orders.any()]
+
+    @property
+    def span(self) -> tuple[float, float]:
+        axis, tree = self.problem.time_axis, self.cells.tree
+        return time_range(self.problem) if axis is None else (float(tree.low[0, axis]), float(tree.high[0, axis]))
+
+    @property
+    def size(self) -> int:
+        return len(self.cells) * len(self.problem.components) * self.cells.terms
+
+    @cached_property
+    def linear(self) -> bool:
+        def plain(formula: Formula) -> bool:
+            return all(formula.linear) and all(plain(child) for _, child in formula.children)
+
+        return all(plain(part.stencil.formula) for part in self.parts) and not any(self.background.model.positive)
+
+    def values(self, unknowns: Unknowns, with_slopes: bool = False) -> tuple[list[Values], list[Values]]:
+        """Of each part, and of each total's integrand."""
+        shared, coefficients = self.background.constants(unknowns.raw)[0], unknowns.coefficients
+        inner = [stencil.values(coefficients, shared, with_slopes) for stencil in self.totals.values()]
+        sums = [each.table[0] @ total.elements.weights for each, total in zip(inner, self.totals.values(), strict=True)]
+        shared = np.concatenate([shared, sums])
+        return [part.stencil.values(coefficients, shared, with_slopes) for part in self.parts], inner
+
+    def approximation(self, unknowns: Unknowns) -> Approximation:
+        return self.background.with_patches(self.cells, unknowns.coefficients, unknowns.raw)
+
+    def fitted(self, start: Approximation) -> Unknowns:
+        """The patches nearest to what `start` adds to the background. On networks, `start` has the same ones."""
+        background, interior, raw = self.background, self.mesh.interior, start.vector[: len(start.model.constants)]
+        coefficients = np.zeros((len(self.cells), len(background.names), self.cells.terms))
+        if start.cells is not None or (background.alone and start.model.subnetworks):
+            start = start if background.alone else start.patches_alone
+            offsets = [background.model.offsets[name] for name in background.names]
+            coefficients = self.fit(outputs_of(background.engine, start, interior.points).T - offsets)
+        return Unknowns(coefficients, raw.double().cpu().numpy())
+
+    def fit(self, values: Array) -> Array:
+        """The coefficients nearest to values [points, components] on the interior's points."""
+        interior, found = self.mesh.interior, []
+        for rows, whole, basis in zip(interior, interior.whole, self._bases, strict=True):
+            weighted = basis.T * interior.shares[rows]
+            moments = weighted @ values[rows]
+            found.append(
+                (moments if whole else np.linalg.solve(weighted @ basis + 1e-13 * np.eye(len(moments)), moments)).T
+            )
+        return np.array(found)
+
+    def sampled(self, coefficients: Array) -> Array:
+        """The patches' values [points, components] on the interior's points."""
+        return np.vstack([basis @ own.T for basis, own in zip(self._bases, coefficients, strict=True)])
+
+    @cached_property
+    def _bases(self) -> list[Array]:
+        interior, zero = self.mesh.interior, [(0,) * len(self.problem.coordinates)]
+        return [taps[0][1][0] for taps in taps_of(self.mesh, interior, interior.points, False, zero)[0]]
+
+    def _parts(self, collocation_set: CollocationSet, before: Approximation | None) -> Sequence[Part]:
+        mesh, ground, place = self.mesh, collocation_set.ground, collocation_set.place
+        if place == DOMAIN:
+            elements = mesh.interior
+        elif ground.place is None:
+            elements = self._point((self.cells.low[0] + self.cells.high[0]) / 2)
+        elif isinstance(ground.place, Surface):
+            elements = mesh.on(place, ground.place)
+        else:
+            elements = mesh.at_time(ground.start)
+        expressions, targets = collocation_set.expressions, 0.0
+        if collocation_set.handed_over:
+            assert before is not None
+            engine = self.background.engine
+            targets = evaluate(engine, before.model, engine.tensor(before.vector), expressions, elements.points, Mode())  # type: ignore[assignment]
+        formula, matrices = self.background.formula(expressions), tests(elements, self.cells.degree)
+        return [
+            Part(collocation_set.key, collocation_set.terms, self._stencil(formula, elements, side), matrices, targets)
+            for side in sides(collocation_set)
+        ]
+
+    def _stencil(self, formula: Formula, elements: Elements, side: int = 0) -> Stencil:
+        points = self.mesh.engine.beside(elements.points, elements.normals, side) if side else None
+        return Stencil(self.mesh, self.background, formula, elements, self._share, points)
+
+    def _share(self, node: Nonlocal, formula: Formula) -> int:
+        assert is_shared(node)
+        if node not in self.totals:
+            if isinstance(node, At):
+                self.totals[node] = self._stencil(
+                    formula, self._point(np.array(sp.Matrix(node.position), float).ravel())
+                )
+            else:
+                assert isinstance(node, Over)
+                place = self.problem.space.place(node.place)
+                elements = self.mesh.on(node.place, place) if isinstance(place, Surface) else self.mesh.interior
+                self.totals[node] = self._stencil(formula, elements, -(node.place == INTERFACE))
+        return len(self.background.model.constants) + list(self.totals).index(node)
+
+    def _point(self, point: Array) -> Elements:
+        normals, patch = np.zeros((1, self.problem.space.dimension)), self.cells.patch_of(self.problem, point[None])
+        return Elements(point[None], normals, np.ones(1), np.arange(2), patch, np.zeros(1, bool))
+
+    def _seam(self, faces: Faces) -> Seam:
+        """A field's derivatives across a face are continuous below its order in the equations along that axis."""
+        cells, elements, orders = self.cells, faces.elements, np.zeros(len(self.background.names), int)
+        for jet in self.parts[0].stencil.formula.jets:
+            orders[jet.output] = max(orders[jet.output], jet.stream[0][0][faces.axis])
+        along = np.arange(len(self.problem.coordinates)) == faces.axis
+        indices = [tuple((order * along).tolist()) for order in range(max(1, orders.max()))]
+        stretches, tables = cells.stretches(indices), []
+        for patches, end in ((elements.patches, cells.high), (faces.above, cells.low)):
+            owners, points = patches[elements.owner], elements.points.copy()
+            # Beyond a periodic face, the same face has the other end's coordinate.
+            if end is cells.low:
+                points[:, faces.axis] = cells.tree.low[cells.leaf[owners], faces.axis]
+            tables.append(cells.basis(self.problem, points, owners, indices) * stretches[owners].T[:, :, None])
+        table, matrices = np.array(tables), tests(elements, cells.degree)
+        moments = [matrix @ table[:, :, rows] for rows, (matrix, _) in zip(elements, matrices, strict=True)]
+        return Seam(faces, orders, moments, [low for _, low in matrices])

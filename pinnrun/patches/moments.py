@@ -1,0 +1,50 @@
+"""The polynomials on which an element's residual is projected, to give its rows.
+
+Plain least squares lets a singular corner leak heat, mass or force, and the leak spoils the whole field. So the
+moments of degree 0 and 1, which are those balances, count far more than the others.
+"""
+
+from functools import lru_cache
+
+import numpy as np
+
+from pinnrun.arrays import Array
+from pinnrun.patches.mesh import Elements
+from pinnrun.representation.legendre import polynomials
+
+LOW_WEIGHT = 300.0
+# On a curve or a sliver some polynomials all but coincide. What is left of one must be this large to count.
+_LEAST_LOW, _LEAST = 0.05, 1e-4
+
+
+def tests(elements: Elements, degree: int) -> list[tuple[Array, int]]:
+    """For each element a matrix [rows, points], and how many of its first rows are the low moments.
+
+    But for their weight the rows are orthonormal: the squares of a polynomial's rows add up to its mean square.
+    """
+    points, starts, owner = elements.points, elements.edges[:-1], elements.owner
+    low, high = np.minimum.reduceat(points, starts), np.maximum.reduceat(points, starts)
+    spanned = high - low > 1e-13 * np.maximum(np.abs(low), np.abs(high))
+    local = np.where(spanned[owner], (2 * points - (low + high)[owner]) / np.where(spanned, high - low, 1)[owner], 0)
+    # Rounded, so that elements of one shape share their matrix.
+    table = np.column_stack([local, np.log(elements.shares)]).round(9).astype(np.float32) + np.float32(0)
+    return [_tests(table[rows].tobytes(), points.shape[1], degree) for rows in elements]
+
+
+@lru_cache(maxsize=1024)
+def _tests(table: bytes, dimension: int, degree: int) -> tuple[Array, int]:
+    columns = np.frombuffer(table, np.float32).reshape(-1, dimension + 1).astype(float)
+    local, roots = columns[:, :-1], np.exp(columns[:, -1:] / 2)
+    local = local[:, local.any(axis=0)]
+    if not local.size:
+        return LOW_WEIGHT * roots.T**2, 1
+    values = roots * polynomials(local, degree, [(0,) * local.shape[1]])[0]
+    low = _orthonormal(values[:, : local.shape[1] + 1], _LEAST_LOW)
+    high = _orthonormal(values - low @ (low.T @ values), _LEAST)
+    return (roots * np.hstack([LOW_WEIGHT * low, high])).T, low.shape[1]
+
+
+def _orthonormal(columns: Array, least: float) -> Array:
+    squares, directions = np.linalg.eigh(columns.T @ columns)
+    kept = squares > least**2
+    return columns @ (directions[:, kept] / np.sqrt(squares[kept]))

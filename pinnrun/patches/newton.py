@@ -1,0 +1,80 @@
+"""Newton's method on one mesh of patches. A factor is used for as long as its steps shrink fast."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from pinnrun.patches.discrete import Discrete, Unknowns
+from pinnrun.patches.rows import Leftover, Linearised
+from pinnrun.representation.approximation import Approximation
+
+_MOST_FACTORS, _MOST_CHORDS, _MOST_HALVINGS = 14, 6, 8
+# A step on an old factor must be this many times shorter than the one before it.
+_CONTRACTION = 3.0
+
+
+class Unsolvable(Exception):
+    """The residuals or their slopes are not finite, or they cannot be factored."""
+
+
+@dataclass(frozen=True, eq=False)
+class Solved:
+    """`linear` is the last linearisation, at or near the `unknowns`."""
+
+    linear: Linearised
+    unknowns: Unknowns
+    converged: bool
+
+    @cached_property
+    def approximation(self) -> Approximation:
+        return self.linear.discrete.approximation(self.unknowns)
+
+    @cached_property
+    def leftover(self) -> Leftover:
+        return self.linear.leftover(self.unknowns)
+
+
+def newton(discrete: Discrete, unknowns: Unknowns, accuracy: float, most_factors: int = _MOST_FACTORS) -> Solved:
+    """Until a step is shorter than `accuracy`, in the fields' scales."""
+    with np.errstate(all="ignore"):
+        for _ in range(most_factors):
+            linear = _linearised(discrete, unknowns)
+            rows, last = linear.rows, np.inf
+            for chord in range(_MOST_CHORDS):
+                step = -linear.jacobian.solve(rows)
+                length = linear.length(step)
+                if length <= accuracy or (discrete.linear and 1e-5 * length <= accuracy):
+                    return Solved(linear, linear.moved(unknowns, step), True)
+                if length > last / _CONTRACTION:
+                    break
+                share, unknowns, rows = _searched(linear, unknowns, rows, step, 1 if chord else _MOST_HALVINGS)
+                if not (share or chord):
+                    # No step lowers the rows. At their least, that is the best that this mesh can do.
+                    gain = np.linalg.norm(linear.jacobian.jvp(step)) / np.linalg.norm(rows)
+                    return Solved(linear, unknowns, bool(gain < 0.1 or np.linalg.norm(rows) < 1e-10))
+                if share < 1:
+                    break
+                last = length
+    return Solved(linear, unknowns, False)
+
+
+def _linearised(discrete: Discrete, unknowns: Unknowns) -> Linearised:
+    linear = Linearised(discrete, unknowns)
+    try:
+        if np.isfinite(linear.rows).all() and np.isfinite(linear.terms).all() and linear.jacobian:
+            return linear
+    except np.linalg.LinAlgError:
+        pass
+    raise Unsolvable
+
+
+def _searched(
+    linear: Linearised, unknowns: Unknowns, rows: np.ndarray, step: np.ndarray, tries: int
+) -> tuple[float, Unknowns, np.ndarray]:
+    """The share of the step that lowers the rows, which is 0 if none does, with the unknowns and rows there."""
+    for share in 0.5 ** np.arange(tries):
+        moved = linear.moved(unknowns, share * step)
+        if np.linalg.norm(then := linear.rows_at(moved)) < np.linalg.norm(rows):
+            return float(share), moved, then
+    return 0.0, unknowns, rows

@@ -1,0 +1,74 @@
+"""One window of a problem, solved in patches on a sequence of ever finer trees."""
+
+import contextlib
+from collections.abc import Iterator
+from functools import cache
+
+import numpy as np
+from threadpoolctl import ThreadpoolController
+
+from pinnrun.patches.background import Background
+from pinnrun.patches.cutting import first_tree, refined
+from pinnrun.patches.discrete import Discrete
+from pinnrun.patches.mesh import Mesh
+from pinnrun.patches.newton import Solved, newton
+from pinnrun.problem.model import Problem
+from pinnrun.problem.structure import equations, order_along
+from pinnrun.representation.approximation import Approximation
+from pinnrun.representation.legendre import degrees
+from pinnrun.representation.tree import Tree
+
+# For equations of second order, by the number of coordinates.
+_DEGREES = (10, 8, 6)
+_MOST_LEVELS = 40
+# Newton's method may fail on a mesh that is too coarse, but not on so many in a row.
+_MOST_FAILURES = 3
+
+
+def degree_for(problem: Problem) -> int:
+    order = max(order_along(equations(problem), c, each) for c in problem.components for each in problem.coordinates)
+    return _DEGREES[len(problem.coordinates) - 1] + max(0, order - 2)
+
+
+@cache
+def _pools() -> ThreadpoolController:
+    return ThreadpoolController()
+
+
+def one_thread() -> contextlib.AbstractContextManager[object]:
+    """NumPy, SciPy and torch each have a pool of threads, which spin against each other on small matrices."""
+    return _pools().limit(limits=1, user_api="blas")
+
+
+class PatchSolver:
+    """`before` is the answer from which a later window starts. `accuracy` is that of Newton's method, in scales."""
+
+    def __init__(
+        self, background: Background, span: tuple[float, float], before: Approximation | None, accuracy: float
+    ) -> None:
+        self.background, self.span, self.before, self.accuracy = background, span, before, accuracy
+        self.problem = background.engine.problem
+        self.degree = degree_for(self.problem)
+
+    def discrete(self, tree: Tree, degree: int) -> Discrete:
+        return Discrete(Mesh(self.background.engine, tree, degree), self.background, self.before)
+
+    def solve(self, tree: Tree, degree: int, start: Approximation) -> Solved:
+        with one_thread():
+            discrete = self.discrete(tree, degree)
+            return newton(discrete, discrete.fitted(start), self.accuracy)
+
+    def levels(self, start: Approximation, most_weights: int) -> Iterator[Solved]:
+        """From the tree of `start` if it has patches. It ends where the next would have more weights than this."""
+        problem, failures = self.problem, 0
+        most = most_weights // (len(problem.components) * len(degrees(len(problem.coordinates), self.degree)))
+        tree = first_tree(problem, self.span, 2 * most) if start.cells is None else start.cells.tree
+        for _ in range(_MOST_LEVELS):
+            yield (solved := self.solve(tree, self.degree, start))
+            failures = 0 if solved.converged else failures + 1
+            start, cells = solved.approximation if solved.converged else start, solved.linear.discrete.cells
+            with np.errstate(all="ignore"):
+                tree = refined(solved)
+            added = len(tree.leaves) - len(cells.tree.leaves)
+            if not added or len(cells) + added > most or failures == _MOST_FAILURES:
+                return

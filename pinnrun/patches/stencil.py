@@ -1,0 +1,149 @@
+"""A formula on the points of elements, as a function of the patches' coefficients, and its derivatives by them."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import cache
+
+import numpy as np
+import torch
+
+from pinnrun.arrays import Array
+from pinnrun.patches.background import Background
+from pinnrun.patches.mesh import Elements, Mesh
+from pinnrun.patches.rules import cut_rule
+from pinnrun.problem import numeric
+from pinnrun.problem.symbols import At, Jump, Nonlocal
+from pinnrun.representation.legendre import polynomials
+from pinnrun.representation.streams import Index
+from pinnrun.residuals.formula import Formula
+from pinnrun.residuals.site import prepared
+
+
+@dataclass(frozen=True, eq=False)
+class Values:
+    """`table` is [expressions, points]. `slopes` are the formula's partials, and `parts` its children's values."""
+
+    table: Array
+    slopes: list[Array | float]
+    parts: list[list["Values"]]
+
+
+def is_shared(node: Nonlocal) -> bool:
+    """Whether it is one number for all points: an integral, or a value at a fixed point."""
+    return not isinstance(node, Jump) and not node.free_symbols & set(node.args[1]) and _is_fixed(node)
+
+
+def _is_fixed(node: Nonlocal) -> bool:
+    return not isinstance(node, At) or all(each.is_number for each in node.position)
+
+
+class Stencil:
+    """The shared numbers are the constants, and then the children for which `share` gives a place among them.
+
+    `points` are the elements' own, or those from which a child takes its value.
+    """
+
+    def __init__(
+        self,
+        mesh: Mesh,
+        background: Background,
+        formula: Formula,
+        elements: Elements,
+        share: Callable[[Nonlocal, Formula], int],
+        points: Array | None = None,
+    ) -> None:
+        engine, self.formula, self.elements = mesh.engine, formula, elements
+        moved, points = points is not None, elements.points if points is None else points
+        self.indices = sorted({jet.stream[0][0] for jet in formula.jets})
+        self._slots = [(self.indices.index(jet.stream[0][0]), jet.output) for jet in formula.jets]
+        self._components = len(mesh.problem.components)
+        self._prepared = prepared(background.engine, formula, points, elements.normals)
+        self._background = background.jets(formula, points, elements)
+        self._constants = [background.model.constants.index(name) for name in formula.constants]
+        self.stretches = mesh.cells.stretches(self.indices)
+        self.taps, self.patches = taps_of(mesh, elements, points, moved, self.indices)
+        self._children: list[int | list[tuple[float, Stencil]]] = []
+        for node, child in formula.children:
+            if is_shared(node):
+                self._children.append(share(node, child))
+                continue
+            if isinstance(node, At):
+                sources = [(1.0, np.column_stack([numeric.evaluate(mesh.problem, at, points) for at in node.position]))]
+            else:
+                sources = [(side / 2, engine.beside(points, elements.normals, side)) for side in (-2, 2)]
+            self._children.append([(w, Stencil(mesh, background, child, elements, share, at)) for w, at in sources])
+
+    def values(self, coefficients: Array, shared: Array, with_slopes: bool = False) -> Values:
+        """`coefficients` is [patches, components, terms]."""
+        count = len(self.elements.points)
+        jets = np.zeros((len(self.indices), count, self._components))
+        for rows, taps in zip(self.elements, self.taps, strict=True):
+            for patch, basis in taps:
+                jets[:, rows] += basis @ coefficients[patch].T * self.stretches[patch, :, None, None]
+        variables = [base + jets[i, :, c] for base, (i, c) in zip(self._background, self._slots, strict=True)]
+        variables += [shared[index] for index in self._constants]
+        parts = []
+        for child in self._children:
+            sources = [] if isinstance(child, int) else child
+            parts.append([stencil.values(coefficients, shared, with_slopes) for _, stencil in sources])
+            summed = sum(weight * each.table[0] for (weight, _), each in zip(sources, parts[-1], strict=True))
+            variables.append(shared[child] if isinstance(child, int) else summed)
+        wanted = self.formula.count
+        tensors = [torch.as_tensor(each, dtype=torch.float64) for each in variables]
+        results = self.formula.program.run(self._prepared, tensors, None if with_slopes else wanted)
+        found = [each.numpy() if isinstance(each, torch.Tensor) else each for each in results]
+        return Values(np.array([np.broadcast_to(each, count) for each in found[:wanted]], float), found[wanted:], parts)
+
+    def slopes(self, values: Values, by_shared: Array, seeds: Array | None = None) -> Iterator[tuple["Stencil", Array]]:
+        """Each stencil with the derivatives [points, rows, components, indices] by its jets.
+
+        Adds to `by_shared` [points, rows, shared]. A child's rows are its one expression times `seeds` [points, rows].
+        """
+        jets, constants = len(self._slots), len(self._constants)
+        by_variable = np.zeros((jets + constants + len(self._children), *by_shared.shape[:2]))
+        for (row, variable), slope in zip(self.formula.partials, values.slopes, strict=True):
+            if seeds is None:
+                by_variable[variable, :, row] = slope
+            else:
+                by_variable[variable] = seeds * np.reshape(slope, (-1, 1))
+        if jets:
+            own = np.zeros((*by_shared.shape[:2], self._components, len(self.indices)))
+            for (index, component), slope in zip(self._slots, by_variable, strict=False):
+                own[:, :, component, index] = slope
+            yield self, own
+        for index, slope in zip(self._constants, by_variable[jets:], strict=False):
+            by_shared[:, :, index] += slope
+        for child, parts, slope in zip(self._children, values.parts, by_variable[jets + constants :], strict=True):
+            if isinstance(child, int):
+                by_shared[:, :, child] += slope
+                continue
+            for (weight, stencil), part in zip(child, parts, strict=True):
+                yield from stencil.slopes(part, by_shared, weight * slope)
+
+
+def taps_of(
+    mesh: Mesh, elements: Elements, points: Array, moved: bool, indices: list[Index]
+) -> tuple[list[list[tuple[int, Array]]], Array]:
+    """For each element the patches that it reads, with their bases [indices, points, terms]; and the first of them."""
+    if not indices:
+        return [[] for _ in elements], elements.patches
+    cells, problem = mesh.cells, mesh.problem
+    patches = cells.patch_of(problem, points) if moved else elements.patches[elements.owner]
+    elements = replace(elements, whole=elements.whole & (not moved))
+    rough = ~elements.whole[elements.owner]
+    table, starts = cells.basis(problem, points[rough], patches[rough], indices), np.cumsum(rough) - 1
+    taps = []
+    for rows, whole in zip(elements, elements.whole, strict=True):
+        if whole:
+            taps.append([(int(patches[rows.start]), _plain(points.shape[1], mesh.count, cells.degree, tuple(indices)))])
+            continue
+        basis, own = table[:, starts[rows.start] : starts[rows.stop - 1] + 1], patches[rows]
+        read = np.unique(own) if moved else own[:1]
+        taps.append([(int(patch), basis if len(read) == 1 else basis * (own == patch)[:, None]) for patch in read])
+    return taps, patches[elements.edges[:-1]]
+
+
+@cache
+def _plain(dimension: int, count: int, degree: int, indices: tuple[Index, ...]) -> Array:
+    corner = np.ones((1, dimension))
+    return polynomials(cut_rule(-corner, corner, count, None).points, degree, indices)
