@@ -11,11 +11,16 @@ from pinnrun.estimation.assessment import Assessment
 from pinnrun.estimation.estimate import Answer, Estimate
 from pinnrun.estimation.spectrum import residual_waves
 from pinnrun.estimation.survey import Survey
+from pinnrun.loss.layers import thinnest_layer
+from pinnrun.patches.discrete import why_patches_cannot_serve
+from pinnrun.problem.describe import describe_feature
+from pinnrun.problem.features import SMALL
 from pinnrun.problem.model import Problem
 from pinnrun.problem.structure import why_not_local_in_time
 from pinnrun.problem.symbols import DOMAIN, INTERFACE
 from pinnrun.representation.model import Model
 from pinnrun.residuals.engine import Engine
+from pinnrun.sampling.zones import zones_of
 from pinnrun.settings import CAUSAL_NOTICE, Settings
 from pinnrun.training.summary import TrainingSummary
 from pinnrun.training.traits import traits_of
@@ -23,16 +28,21 @@ from pinnrun.training.traits import traits_of
 
 def diagnose(engine: Engine, settings: Settings, assessment: Assessment, ending: Stop, credible: bool) -> list[Finding]:
     problem, answer, last = engine.problem, assessment.answers[-1], assessment.estimates[-1]
-    training = answer.training
+    training, model = answer.training, answer.approximation.model
+    otherwise = _unfinished(settings, ending, assessment.error)
+    to_patches = not settings.keeps_patches and not why_patches_cannot_serve(problem)
+    remedy = "representation=auto representation.patches=true" if to_patches else otherwise.remedy
+    # What is too small for the network looks like a contradiction, a fading field or fast waves, and is none of them.
+    small = [*_small_feature(problem, assessment, remedy)] or [*_thin_layer(engine, answer, last, credible, remedy)]
     found = [
         *(_stalled_front(settings, training) if training else ()),
-        *_fading(problem, assessment.surveys, credible),
-        *_contradiction(problem, answer.approximation.model, last, credible),
+        *(small or _fading(problem, assessment.surveys, credible)),
+        *_contradiction(problem, model, last, _is_stuck(last, credible) and not small),
         *(_drowned(settings, training, last) if training else ()),
         *(_between_points(settings, training) if training else ()),
-        *_high_frequencies(engine, answer, last),
+        *(() if small else _high_frequencies(engine, answer, last)),
     ]
-    return found or [_unfinished(settings, ending, assessment.error)]
+    return found or [otherwise]
 
 
 def more_time(settings: Settings) -> str:
@@ -48,14 +58,42 @@ def locate(problem: Problem, assessment: Assessment) -> str:
 
 
 def locate_residual(problem: Problem, assessment: Assessment) -> str:
-    worst = max(assessment.estimates, key=lambda each: np.nan_to_num(each.residual, nan=np.inf))
+    worst = _worst(assessment)
     return f"the residual is largest in {worst.worst_term}, near {problem.spot(np.array(worst.worst_point))}"
+
+
+def _worst(assessment: Assessment) -> Estimate:
+    return max(assessment.estimates, key=lambda each: np.nan_to_num(each.residual, nan=np.inf))
 
 
 def _stalled_front(settings: Settings, training: TrainingSummary) -> Iterator[Finding]:
     if training.front is not None:
         text = f"The causal front stalled at t = {training.front:.4g}, so later times are not trained. {CAUSAL_NOTICE}"
         yield Finding("stalled_front", text, f"schedule.epsilon={(settings.schedule.epsilon or 1) / 10:g}")
+
+
+def _small_feature(problem: Problem, assessment: Assessment, remedy: str) -> Iterator[Finding]:
+    if (zones := zones_of(problem, assessment.answers[-1].approximation.constants)) is None:
+        return
+    near = zones.only((zones.levels == 0) | (zones.volumes < SMALL))
+    if (zone := near.innermost(np.array([_worst(assessment).worst_point]))[0]) >= 0:
+        feature = near.features[near.owners[zone]]
+        text = f"The answer does not follow a small feature: {feature.term} has {describe_feature(problem, feature)}."
+        yield Finding("small_feature", text, remedy)
+
+
+def _thin_layer(engine: Engine, answer: Answer, last: Estimate, credible: bool, remedy: str) -> Iterator[Finding]:
+    if _is_stuck(last, credible) and (layer := thinnest_layer(engine, answer.approximation.model, answer.span)):
+        text = (
+            f"The highest derivative along {engine.problem.coordinates[layer[0]]} is so weak that the solution may "
+            f"have layers about {layer[1]:.0e} thick, which the answer does not resolve."
+        )
+        yield Finding("thin_layer", text, remedy)
+
+
+def _is_stuck(last: Estimate, credible: bool) -> bool:
+    """Whether no smooth change lowers the residual."""
+    return not credible and last.unexplained > 0.9 * last.residual
 
 
 def _fading(problem: Problem, surveys: Sequence[Survey], credible: bool) -> Iterator[Finding]:
@@ -77,7 +115,7 @@ def _fading(problem: Problem, surveys: Sequence[Survey], credible: bool) -> Iter
             return
 
 
-def _contradiction(problem: Problem, model: Model, last: Estimate, credible: bool) -> Iterator[Finding]:
+def _contradiction(problem: Problem, model: Model, last: Estimate, stuck: bool) -> Iterator[Finding]:
     worst = max(last.losses, key=last.losses.__getitem__)
     interfaces = any(term.place == INTERFACE for term in problem.terms)
     if interfaces and model.subnetworks[0].region is None:
@@ -88,7 +126,7 @@ def _contradiction(problem: Problem, model: Model, last: Estimate, credible: boo
     elif problem.enrichment and not model.enriched:
         text = "The conditions contradict a smooth solution, and the problem's enrichment for that is not in use."
         yield Finding("contradiction", text, "representation=enriched")
-    elif not credible and last.unexplained > 0.9 * last.residual:
+    elif stuck:
         steady = problem.time is None
         if steady or not any(term.place == DOMAIN and term.name == worst for term in problem.terms):
             text = (

@@ -4,7 +4,10 @@ from collections.abc import Iterator, Sequence
 
 from pinnrun.arrays import Array
 from pinnrun.control.marching import TimeMarching
+from pinnrun.problem.describe import describe_feature
 from pinnrun.representation.approximation import Approximation
+from pinnrun.sampling.samplers import attends_to_features
+from pinnrun.sampling.zones import zones_of
 from pinnrun.training.architecture import describe, omitted_features
 
 # A step, the times of the slices, and their causal weights.
@@ -22,6 +25,12 @@ def introduction(marching: TimeMarching) -> Iterator[str]:
     words += ", with causal weights" * bool(settings.schedule.epsilon)
     points = trainer.points if trainer.drawn else trainer.count
     yield f"Schedule: {words}, by {settings.optimizer.name} on {points} points in the domain."
+    if (zones := zones_of(problem)) is not None:
+        first, count = zones.features[0], len(zones.features)
+        others = f", and {count - 1} more that `pinnrun check` lists" * (count > 1)
+        where = "training and in the estimate" if attends_to_features(settings.sampler) else "the estimate only"
+        named = f"{first.term} has {describe_feature(problem, first)}{others}"
+        yield f"Small features: {named}. Points are added in {where}."
 
 
 class Logbook:

@@ -24,6 +24,7 @@ from pinnrun.residuals.engine import Engine, Mode
 from pinnrun.residuals.linear import Linearised, solve
 from pinnrun.residuals.system import evaluate
 from pinnrun.sampling.ground import Points
+from pinnrun.sampling.zones import WIDEST, zones_of
 from pinnrun.settings import LossSettings, SamplerSettings, Settings
 
 _DAMPING = 1e-14
@@ -37,6 +38,8 @@ _MOST_CHORDS, _WORTH_A_CHORD = 5, 0.03
 _HOPED_FRESH, _HOPED = 0.03, 0.3
 # In discrete time each point of space is used at this many times between the stages.
 _TIMES = 16
+# The points of a small feature: several for each of its bumps.
+_OWN_POINTS = 400
 
 
 class Correction:
@@ -57,10 +60,13 @@ class Correction:
         settings = replace(settings, loss=LossSettings())
         self.trained = approximation = approximation.converted(engine.tensor)
         self.objective = objective = Objective(engine, settings, span, before, detail=3)
+        objective.by_influence = False
         objective.size_by(objective.scales_for(approximation, scales), approximation.model.enriched)
         drawn = self._draw(random)
+        centres = self._centres(drawn.get(DOMAIN) or max(drawn.values(), key=len))
+        self.approximation = with_basis(engine, approximation, span, centres, random)
+        drawn = objective.with_own_points(drawn, approximation, random, _OWN_POINTS)
         ground = drawn.get(DOMAIN) or max(drawn.values(), key=len)
-        self.approximation = with_basis(engine, approximation, span, self._centres(ground), random)
         self.system = system = objective.system(self.approximation.model, drawn)
         self._start, self._shift = drawn.get(INITIAL, ground), engine.tensor(np.zeros(len(system)))
         plain = system.plain(self.approximation.vector)
@@ -142,6 +148,28 @@ class Correction:
         """The residual that the correction leaves."""
         return float(self.left[self.physical].norm())
 
+    @property
+    def in_total(self) -> tuple[float, float]:
+        """The residual and what is left of it, with the rows in each zone of a small feature pooled into their total.
+
+        A narrow source rules the mean square. That alone would hide all else that is unexplained, and a source that
+        is met where it lies but leaks away around it.
+        """
+        system, physical = self.system, self.physical
+        if (zones := zones_of(self.engine.problem, self.trained.constants)) is None:
+            return self.residual, self.unexplained
+        lines, zone = system.lines[physical], zones.innermost(system.points[physical])
+        rows, left, factors = (each.cpu().numpy()[physical] for each in (self.rows, self.left, system.factors))
+        # A row is its residual times the root of its share of the ground. Times that again, rows sum to an integral.
+        roots = factors / np.sqrt(np.bincount(lines, factors**2))[lines]
+        pools = np.unique(np.column_stack([lines, zone]), axis=0, return_inverse=True)[1].ravel()
+
+        def size(values: Array) -> float:
+            totals = np.bincount(pools, values * roots * (zone >= 0))
+            return float(np.hypot(np.linalg.norm(values[zone < 0]), np.linalg.norm(totals) / WIDEST**0.5))
+
+        return size(np.abs(rows)), size(left)
+
     @cached_property
     def amplification(self) -> Amplification:
         assert self.factor is not None
@@ -163,11 +191,11 @@ class Correction:
         sampler = SamplerSettings("adaptive", batch=_MOST_OBSERVATIONS)
         nodes = model.subnetworks[0].nodes
         if not nodes:
-            return objective.draw(sampler, count, self.trained, random)
+            return objective.draw_plainly(sampler, count, self.trained, random)
         # Between the stages every evaluation costs a pass for each of them, so positions are used many times.
         staged = Objective(self.engine, objective.settings, self.span, objective.before, len(nodes) - 2)
         staged.size_by(objective.scales, model.enriched)
-        drawn = staged.draw(sampler, max(count // _TIMES, 256), self.trained, random)
+        drawn = staged.draw_plainly(sampler, max(count // _TIMES, 256), self.trained, random)
         for collocation_set in objective.sets:
             if collocation_set.observation is None and collocation_set.ground.end > collocation_set.ground.start:
                 times = max(_TIMES, 128 // len(drawn[collocation_set.key]))

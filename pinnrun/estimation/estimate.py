@@ -48,10 +48,11 @@ class Estimate:
         line = int(np.bincount(system.lines, squares).argmax())
         # In a false minimum the linearised problem is singular too, but then its solution mends nothing.
         telling = correction.finite and bool(correction.converged or correction.data or residual < NEGLIGIBLE_RESIDUAL)
+        measures = (residual, unexplained), correction.in_total
         return cls(
             corrected=correction.corrected,
-            margin=1 + _MARGIN * min(unexplained / max(residual, 1e-300), 1.0) ** 2,
-            explained=unexplained < max(_MINOR_SHARE * residual, NEGLIGIBLE_RESIDUAL),
+            margin=1 + _MARGIN * min(max(left / max(whole, 1e-300) for whole, left in measures), 1.0) ** 2,
+            explained=all(left < max(_MINOR_SHARE * whole, NEGLIGIBLE_RESIDUAL) for whole, left in measures),
             residual=residual,
             unexplained=unexplained,
             losses=objective.by_name(correction.losses * ~objective.observed),

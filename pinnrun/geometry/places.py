@@ -9,7 +9,7 @@ import numpy as np
 
 from pinnrun.arrays import Array
 from pinnrun.geometry.bounds import coinciding
-from pinnrun.geometry.boxes import divided, inside
+from pinnrun.geometry.boxes import divided, inside, meet, widths
 from pinnrun.geometry.domain import Domain
 from pinnrun.geometry.facets import Flat
 from pinnrun.geometry.moments import enclosed_measure, fitted_rule
@@ -23,6 +23,8 @@ GOLDEN = (5**0.5 - 1) / 2
 MOST_MEASURED = 4
 # Along each axis of a curved facet.
 CURVED_TILES = 8
+# A tile is narrowed to a box by so many slabs at a time, which reaches rounding in so many rounds.
+SLABS, MOST_SHAVINGS = 32, 10
 
 
 class Place(ABC):
@@ -51,6 +53,10 @@ class Place(ABC):
     @abstractmethod
     def extents(self, tiles: Array) -> Array:
         """Boxes in space around the images of tiles, or of parts of them."""
+
+    @abstractmethod
+    def preimages(self, boxes: Array) -> tuple[Array, Array]:
+        """Parts of tiles that hold all that `locate` maps into boxes in space, and the box that each is for."""
 
     @abstractmethod
     def _rule(self, size: int, breaks: Sequence[Break]) -> Rule: ...
@@ -95,6 +101,9 @@ class Interior(Place):
 
     def extents(self, tiles: Array) -> Array:
         return self._domain.frame.place(tiles[..., : self.dimension])
+
+    def preimages(self, boxes: Array) -> tuple[Array, Array]:
+        return ((boxes - self._domain.frame.low) / self._domain.frame.size).clip(0, 1), np.arange(len(boxes))
 
     def _rule(self, size: int, breaks: Sequence[Break]) -> Rule:
         if self._cells is None:
@@ -169,7 +178,7 @@ class Surface(Place):
 
     def extents(self, tiles: Array) -> Array:
         facet, low, high, edges, _ = self._windows
-        window = np.searchsorted(edges, tiles[:, :, 0].mean(axis=1) * edges[-1], side="right") - 1
+        window = np.searchsorted(edges[:-1], tiles[:, :, 0].mean(axis=1) * edges[-1], side="right") - 1
         local = tiles.copy()
         local[:, :, 0] = (tiles[:, :, 0] * edges[-1] - edges[window, None]) / np.diff(edges)[window, None]
         local = np.clip(low[window, None] + local[..., : self.dimension] * (high - low)[window, None], 0, 1)
@@ -179,6 +188,30 @@ class Surface(Place):
         bulge = 1.2 * np.abs(centre - np.mean(corners, axis=0))
         bulge[bulge < self._surfaces.domain.frame.rounding * self._surfaces.domain.frame.size] = 0
         return np.stack([np.min(corners, axis=0) - bulge, np.max(corners, axis=0) + bulge], axis=1)
+
+    def preimages(self, boxes: Array) -> tuple[Array, Array]:
+        """Each tile that meets a box is cut into slabs along one axis after another, and keeps those that do."""
+        tiles = self.tiles()
+        rows, owners = np.nonzero(meet(self.extents(tiles), boxes))
+        tiles, shrinking = tiles[rows], np.arange(len(rows))
+        for _ in range(MOST_SHAVINGS):
+            if not len(shrinking):
+                break
+            before, own = widths(tiles[shrinking]), boxes[owners[shrinking], None]
+            for axis in range(self.dimension):
+                slabs = divided(tiles[shrinking], np.where(np.arange(self.dimension) == axis, SLABS, 1))
+                found, ends = (
+                    self.extents(slabs).reshape(len(own), SLABS, 2, -1),
+                    slabs[:, :, axis].reshape(-1, SLABS, 2),
+                )
+                met = ((found[:, :, 0] <= own[:, :, 1]) & (found[:, :, 1] >= own[:, :, 0])).all(axis=2)
+                low = np.where(met, ends[:, :, 0], ends[:, -1:, 0]).min(axis=1)
+                tiles[shrinking, :, axis] = np.column_stack(
+                    [low, np.where(met, ends[:, :, 1], low[:, None]).max(axis=1)]
+                )
+            after = widths(tiles[shrinking])
+            shrinking = shrinking[(after < before / 4).any(axis=1) & after.all(axis=1)]
+        return tiles, owners
 
     def polylines(self) -> list[Array]:
         """In two dimensions, each piece as points [count, 2]."""

@@ -5,12 +5,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 import sympy as sp
 
+from pinnrun.geometry.boxes import widths
 from pinnrun.loss.windows import SLACK, time_range
+from pinnrun.problem.features import features_of_regions
 from pinnrun.problem.model import Observation, Problem
 from pinnrun.problem.structure import time_orders
-from pinnrun.problem.symbols import DOMAIN, FINAL, INITIAL, INTERFACE, NOWHERE, Jump
+from pinnrun.problem.symbols import DOMAIN, FINAL, INITIAL, INTERFACE, NOWHERE, Jump, Over
 from pinnrun.sampling.ground import Ground
 from pinnrun.sampling.sobol import even_points
+
+# The points that measure the regions, and the hits that are too few for that.
+_TRIES, _FEW_HITS = 16384, 32
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +33,11 @@ class CollocationSet:
     handed_over: bool = False
     observation: Observation | None = None
 
+    @property
+    def integrates(self) -> bool:
+        """Whether its points each need an integral over space at their own time."""
+        return self.ground.end > self.ground.start and any(expression.has(Over) for expression in self.expressions)
+
 
 def interior(problem: Problem, start: float, end: float) -> Ground:
     return Ground(problem, problem.space.place(DOMAIN), start, end)
@@ -38,10 +48,24 @@ def by_region(ground: Ground) -> list[Ground]:
     problem = ground.problem
     if not problem.space.regions:
         return [ground]
-    found, _ = even_points(ground, 16384, np.random.default_rng(0))
+    found, _ = even_points(ground, _TRIES, np.random.default_rng(0))
     labels = problem.space.region_of(found.points[:, problem.space_axes])
-    counts = np.maximum(np.bincount(labels, minlength=len(problem.space.regions)), 1)
-    return [replace(ground, region=region, share=count / len(found)) for region, count in enumerate(counts)]
+    counts = np.bincount(labels, minlength=len(problem.space.regions))
+    grounds = [replace(ground, region=region, share=max(count, 1) / len(found)) for region, count in enumerate(counts)]
+    return [each if count > _FEW_HITS else _confined(each) for each, count in zip(grounds, counts, strict=True)]
+
+
+def _confined(ground: Ground) -> Ground:
+    """A region that even points hardly hit is drawn, and measured, within the boxes that cover it."""
+    problem, place = ground.problem, ground.place
+    assert place is not None and ground.region is not None
+    boxes = [each.boxes for each in features_of_regions(problem) if each.term == problem.space.regions[ground.region]]
+    if not boxes:
+        return ground
+    ground = replace(ground, cover=(cover := place.preimages(np.concatenate(boxes)[:, :, problem.space_axes])[0]))
+    unit = np.random.default_rng(0).random((_TRIES, ground.dimension))
+    filled = max(len(ground.locate(unit)[0]), 1) / _TRIES
+    return replace(ground, share=filled * float(widths(cover).prod(axis=1).sum()) / place.acceptance)
 
 
 def collocation_sets(problem: Problem, start: float, end: float) -> list[CollocationSet]:

@@ -11,15 +11,17 @@ from pinnrun.loss.collocation import CollocationSet, by_region, collocation_sets
 from pinnrun.loss.corners import corner_factors, with_corner_points
 from pinnrun.loss.scales import Scales, lengths_of, probe_for
 from pinnrun.loss.sizes import local_sizes, rate_shares, row_sizes
-from pinnrun.problem.symbols import DOMAIN, INITIAL, Over
+from pinnrun.problem.symbols import DOMAIN, INITIAL
 from pinnrun.representation import fields
 from pinnrun.representation.approximation import Approximation
 from pinnrun.representation.model import Model
 from pinnrun.residuals.engine import Engine, Mode
 from pinnrun.residuals.system import Rows, System, evaluate
 from pinnrun.sampling.ground import Ground, Points, Request
-from pinnrun.sampling.samplers import SAMPLERS
+from pinnrun.sampling.samplers import SAMPLERS, attends_to_features
 from pinnrun.sampling.sobol import even_points
+from pinnrun.sampling.zoned import with_own_points
+from pinnrun.sampling.zones import zones_of
 from pinnrun.settings import SamplerSettings, Settings
 
 Collocation = dict[str, Points]
@@ -29,6 +31,8 @@ _EDGE_DENSITY = 3.0
 _CONDITIONS = 3.0
 # Where a coefficient such as 1/r makes an equation larger than its usual size, it may count this much more at most.
 _HEADROOM = 2.0
+# The points of a small feature: enough for a few in each of its zones.
+_OWN_POINTS = 48
 
 
 class Objective:
@@ -59,6 +63,8 @@ class Objective:
         self._regions = {g.key: by_region(g.ground) for g in self.sets if g.place in (DOMAIN, INITIAL)}
         self.sizes: dict[str, Array] = {}
         self._uneven = False
+        # A narrow source that the network cannot follow would otherwise rule the loss, and bend the whole answer.
+        self.by_influence = settings.loss.balance == "scaled"
 
     def scales_for(self, approximation: Approximation, scales: Scales) -> Scales:
         """The scales that size the residuals: those of this window, at the unknowns' present values."""
@@ -101,7 +107,13 @@ class Objective:
     def draw(
         self, sampler: SamplerSettings, count: int, approximation: Approximation, random: np.random.Generator
     ) -> Collocation:
-        """Points for every set, with `count` in the domain."""
+        """Points for every set, with `count` in the domain, and more for small features."""
+        drawn = self.draw_plainly(sampler, count, approximation, random)
+        return self.with_own_points(drawn, approximation, random) if attends_to_features(sampler) else drawn
+
+    def draw_plainly(
+        self, sampler: SamplerSettings, count: int, approximation: Approximation, random: np.random.Generator
+    ) -> Collocation:
         drawn = {}
         for collocation_set in self.sets:
             if collocation_set.observation is not None:
@@ -144,6 +156,30 @@ class Objective:
             drawn[collocation_set.key] = joined.take(self._order(collocation_set, joined))
         return drawn
 
+    def with_own_points(
+        self, drawn: Collocation, approximation: Approximation, random: np.random.Generator, least: int = _OWN_POINTS
+    ) -> Collocation:
+        """Each small feature gets at least `least` points on each ground, while they stay within a bound."""
+        if (zones := zones_of(self.problem, approximation.constants)) is None:
+            return drawn
+        drawn, count = dict(drawn), len(zones.features)
+        for each in (each for each in self.sets if each.observation is None):
+            even, parts = drawn[each.key], []
+            own = min(max(len(even) / 2 / count, least), max(2 * len(even), 16 * least) / count)
+            for ground in self._regions.get(each.key, [each.ground]):
+                within = even
+                if ground.region is not None:
+                    labels = self.problem.space.region_of(even.points[:, self.problem.space_axes])
+                    within = even.take(labels == ground.region)
+                # In discrete time a position serves every stage, so it is the feature's at whatever time that comes.
+                boxes = zones.at_all_times(self.problem) if self.stages else zones
+                parts.append(with_own_points(self._sampled(ground), within, boxes, own, random, self._integrates(each)))
+            found = Points.join(parts)
+            if self.settings.loss.reduction == "mean":
+                found = replace(found, weights=found.weights * len(found) / len(even))
+            drawn[each.key] = found.take(self._order(each, found))
+        return drawn
+
     def batch(self, drawn: Collocation, interior: int, random: np.random.Generator) -> Collocation:
         """Some of the points, with at most `interior` in the domain, whose loss estimates that of all."""
         chosen = dict(drawn)
@@ -184,9 +220,7 @@ class Objective:
         return ground.at(ground.start) if self.stages else ground
 
     def _integrates(self, collocation_set: CollocationSet) -> bool:
-        """Whether the set's points each need an integral over space at their own time."""
-        timed = collocation_set.ground.end > collocation_set.ground.start and not self.stages
-        return timed and any(expression.has(Over) for expression in collocation_set.expressions)
+        return collocation_set.integrates and not self.stages
 
     def _order(self, collocation_set: CollocationSet, found: Points) -> Array:
         if not self._integrates(collocation_set):
@@ -244,9 +278,16 @@ class Objective:
         regions = self.problem.space.region_of(found.points[:, self.problem.space_axes])
         weights = found.weights / (len(found) if self.settings.loss.reduction == "mean" else 1)
         sizes = self.sizes[collocation_set.key][:, regions]
+        zones = zones_of(self.problem)
         if self._uneven and collocation_set.place == DOMAIN:
-            sizes = np.fmax(sizes, local_sizes(self._probe, self.scales, found.points) / _HEADROOM)
+            local = local_sizes(self._probe, self.scales, found.points) / _HEADROOM
+            if zones is not None:
+                # A thin film matters only because its coefficient is large, so that is not divided out.
+                local[:, zones.only(zones.levels == 0).hold(found.points)] = 0
+            sizes = np.fmax(sizes, local)
         factors = np.sqrt(weights) / sizes
+        if zones is not None and self.by_influence and collocation_set.place == DOMAIN:
+            factors = factors * zones.influence(found.points)
         if collocation_set.observation is None or (
             model.time_weights and not np.ptp(found.points[:, self.problem.time_axis])
         ):

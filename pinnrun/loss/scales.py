@@ -84,7 +84,7 @@ def find_scales(engine: Engine, enriched: bool) -> Scales:
     lengths = np.minimum(lengths, (problem.high - problem.low) / (2 * math.pi * np.maximum(strongest, 1e-9)))
     outputs = [fields.name_of(component) for component in problem.components]
     known = {each.name: 1.0 if each.positive else abs(each.guess) for each in problem.unknowns if each.guess}
-    at_zero = probe.responses(offsets, ones, lengths, 0.0)
+    at_zero = probe.spread_responses(offsets, ones, lengths, 0.0)
     for name, (low, high) in _stated_ranges(problem, at_zero).items():
         offsets[name] = (low + high) / 2 + 0.0
         if high - low > _ROUNDING * max(abs(low), abs(high)):
@@ -96,7 +96,7 @@ def find_scales(engine: Engine, enriched: bool) -> Scales:
                 offsets[name] = 0.0 if index else field.offset
             if field.scale is not None:
                 given[name] = field.scale
-    at_offsets = probe.responses(offsets, ones, lengths, 0.0)
+    at_offsets = probe.spread_responses(offsets, ones, lengths, 0.0)
     forced, origins = _forced(at_offsets, outputs, known, offsets)
     known |= forced | given
     for name in (each for each in origins if each not in given):
@@ -182,10 +182,10 @@ def _spread_through_terms(
     trial = {name: known.get(name) or abs(offsets[name]) or 1.0 for name in offsets}
     while set(offsets) - set(known):
         found: dict[str, float] = {}
-        sized = probe.responses(offsets, dict.fromkeys(offsets, 0.0) | known, lengths, AMPLITUDE)
+        sized = probe.spread_responses(offsets, dict.fromkeys(offsets, 0.0) | known, lengths, AMPLITUDE)
         # A nonlinear term's answer depends on the size that is sought, so this is a damped fixed-point iteration.
         for _ in range(12):
-            candidates = _balances(probe.responses(offsets, trial, lengths, AMPLITUDE), sized, at_offsets, known)
+            candidates = _balances(probe.spread_responses(offsets, trial, lengths, AMPLITUDE), sized, at_offsets, known)
             found = {name: math.exp(np.median(np.log(sizes))) for name, sizes in candidates.items()}
             if all(abs(math.log(size / trial[name])) < 1e-3 for name, size in found.items()):
                 break

@@ -8,6 +8,7 @@ import torch
 
 from pinnrun.arrays import Array
 from pinnrun.loss.collocation import CollocationSet, by_region, sides
+from pinnrun.problem.features import features_of_terms
 from pinnrun.problem.symbols import Over
 from pinnrun.representation import fields
 from pinnrun.representation.model import Model
@@ -15,7 +16,10 @@ from pinnrun.representation.streams import Stream
 from pinnrun.representation.weights import initial_weights
 from pinnrun.residuals.engine import Engine, Mode
 from pinnrun.residuals.site import Site, Trace
+from pinnrun.sampling.ground import Points
 from pinnrun.sampling.sobol import even_points
+from pinnrun.sampling.zoned import with_own_points
+from pinnrun.sampling.zones import Zones, zones_of
 
 _POINTS = 256
 
@@ -51,8 +55,11 @@ class Probe:
         random = np.random.default_rng(0)
         self.vector = engine.tensor(initial_weights(model, "spread", random))
         self.samples = []
+        # For each sample, the points in its terms' small features, weighted by the share of the ground that each is.
+        self._own: list[Points | None] = []
+        zones = zones_of(engine.problem)
         for collocation_set in sets:
-            targets = None
+            targets, own = None, None
             if collocation_set.observation is not None:
                 chosen = random.permutation(len(collocation_set.observation.points))[: 4 * _POINTS]
                 points, targets = (
@@ -66,10 +73,11 @@ class Probe:
                 parts = [even_points(ground, _POINTS, random)[0] for ground in grounds]
                 if engine.problem.time is not None and any(each.has(Over) for each in collocation_set.expressions):
                     parts = [part.take(slice(_POINTS // 8)) for part in parts]
-                normals = np.concatenate([part.normals for part in parts])
-                points = engine.beside(
-                    np.concatenate([part.points for part in parts]), normals, sides(collocation_set)[0]
-                )
+                even = Points.join(parts)
+                if zones is not None:
+                    even, own = _apart(collocation_set, even, zones, random)
+                normals, points = even.normals, engine.beside(even.points, even.normals, sides(collocation_set)[0])
+            self._own.append(own)
             self.samples.append((collocation_set, points, normals, targets))
 
     def responses(
@@ -77,6 +85,24 @@ class Probe:
     ) -> list[Response]:
         model, vector = self.state(offsets, scales, amplitude)
         return [self.response(model, vector, lengths, *sample) for sample in self.samples]
+
+    def spread_responses(
+        self, offsets: Mapping[str, float], scales: Mapping[str, float], lengths: Array, amplitude: float
+    ) -> list[Response]:
+        """With each small feature spread over its ground, since a field answers to its total and not to its height."""
+        model, vector = self.state(offsets, scales, amplitude)
+        found = self.responses(offsets, scales, lengths, amplitude)
+        for index, (even, own) in enumerate(zip(found, self._own, strict=True)):
+            if own is not None:
+                points = self.engine.beside(own.points, own.normals, sides(even.collocation_set)[0])
+                near = self.response(model, vector, lengths, even.collocation_set, points, own.normals)
+                # Signs that alternate leave the mean alone.
+                load = _excess(near.residuals, even.residuals, own.weights) * np.resize([1, -1], len(even.points))
+                changes = {
+                    name: each + _excess(near.changes[name], each, own.weights) for name, each in even.changes.items()
+                }
+                found[index] = replace(even, residuals=even.residuals + load, changes=changes)
+        return found
 
     def response(
         self,
@@ -124,6 +150,26 @@ class Probe:
             for name, size in sizes.items():
                 changes.setdefault(name, np.zeros(shape))[row] += np.abs(slope) * size
         return changes, direct
+
+
+def _apart(
+    collocation_set: CollocationSet, even: Points, zones: Zones, random: np.random.Generator
+) -> tuple[Points, Points | None]:
+    """The even points outside the set's small features, where a chance hit would rule, and points inside them."""
+    stated = np.array([each in features_of_terms(collocation_set.ground.problem) for each in zones.features])
+    ours = np.array([each.term in collocation_set.terms for each in zones.features])
+    cores = zones.only((stated & ours)[zones.owners] & (zones.levels == 0))
+    if not len(cores.boxes) or (within := cores.hold(even.points)).all():
+        return even, None
+    found = with_own_points(collocation_set.ground, even, cores, 3 * _POINTS, random, collocation_set.integrates)
+    own = found.take(cores.hold(found.points))
+    return even.take(~within), replace(own, weights=own.weights / len(even)) if len(own) else None
+
+
+def _excess(near: Array, usual: Array, weights: Array) -> Array:
+    """The integral of each row's departure from its usual value [rows, 1]."""
+    departure = np.abs(near - np.median(np.nan_to_num(usual), axis=1, keepdims=True))
+    return np.nan_to_num(departure, posinf=0.0) @ weights[:, None]
 
 
 def _numbers(values: torch.Tensor) -> Array:

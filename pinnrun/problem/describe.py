@@ -1,10 +1,13 @@
 """A problem as it was understood, with its parameters, definitions and derivatives written out."""
 
+import math
 import textwrap
 from collections.abc import Iterator
 
 import sympy as sp
 
+from pinnrun.problem.candidates import PEAK
+from pinnrun.problem.features import Feature, features
 from pinnrun.problem.model import Field, Observation, Problem, SolverReference, Term, Unknown
 from pinnrun.problem.printing import written
 from pinnrun.problem.symbols import DOMAIN, FINAL, INITIAL, NOWHERE, REGION
@@ -12,6 +15,7 @@ from pinnrun.problem.terms import OPEN
 
 _WIDTH = 110
 _LONGEST = 500
+_MOST_FEATURES = 40
 _MEASURES = {1: "length", 2: "area"}
 
 Rows = Iterator[tuple[str, str]]
@@ -28,6 +32,7 @@ def describe(problem: Problem) -> str:
         "Equations": (row for term in terms if term.place == DOMAIN for row in _relations(term, term.name)),
         "Conditions": _conditions(problem),
         "Constraints": (row for term in terms if term.place == NOWHERE for row in _relations(term, term.name)),
+        "Pieces and peaks": _features(problem),
         "Observations": ((each.name, _observation(each)) for each in problem.observations),
         "Network": _network(problem),
         "Outputs": ((name, written(each)) for name, each in problem.outputs.items()),
@@ -101,6 +106,30 @@ def _conditions(problem: Problem) -> Rows:
             label = f"{name} ({_size(problem, name)})"
         yield from _relations(held[name], label) if name in held else [(label, OPEN)]
     yield from ((name, "no condition of its own") for name in problem.space.bare())
+
+
+def describe_feature(problem: Problem, feature: Feature) -> str:
+    """Such as `a piece at x = 0.1195 to 0.1205`. A coordinate whose whole range it takes is left out."""
+    spans = []
+    for name, low, high, first, last in zip(
+        problem.coordinates, feature.low, feature.high, problem.low, problem.high, strict=True
+    ):
+        # Enough digits to tell the two ends apart, and none of rounding.
+        decimals = 3 - math.floor(math.log10((high - low) or (last - first)))
+        ends = dict.fromkeys(f"{round(float(end), decimals) + 0.0:.15g}" for end in (low, high))
+        if low > first or high < last:
+            spans.append(f"{name} = {' to '.join(ends)}")
+    kind = "peak or front" if feature.kind == PEAK else "piece"
+    shape = f"a thin {kind}, slanted or curved," if len(feature.boxes) > 1 else f"a {kind}"
+    return f"{shape} at {', '.join(spans)}" if spans else f"{shape} across the domain"
+
+
+def _features(problem: Problem) -> Rows:
+    found = sorted(features(problem), key=lambda each: (not each.small, each.term, *each.low, *each.high))
+    for each in found[:_MOST_FEATURES]:
+        yield each.term, describe_feature(problem, each) + "; small" * each.small
+    if rest := found[_MOST_FEATURES:]:
+        yield "", f"and {len(rest):,} more, of which {sum(each.small for each in rest):,} are small"
 
 
 def _observation(observation: Observation) -> str:

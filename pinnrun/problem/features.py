@@ -49,19 +49,45 @@ class _Found:
     part: Part
 
 
-def features(problem: Problem, values: Mapping[str, float] | None = None) -> tuple[Feature, ...]:
-    """Those of every term, and each small place or region, under its name.
+def features(problem: Problem) -> tuple[Feature, ...]:
+    """Those of every term, and each small place or region, under its name."""
+    return (*features_of_terms(problem), *features_of_places(problem), *features_of_regions(problem))
 
-    An unknown constant is taken at its entry in `values`, or else at its guess.
-    """
+
+def features_of_terms(problem: Problem, values: Mapping[str, float] | None = None) -> tuple[Feature, ...]:
+    """An unknown constant is taken at its entry in `values`, or else at its guess."""
     constants = _constants(problem, values or {})
     by_term = (_search(problem, term.name, term.place, term.residuals, constants) for term in problem.terms)
-    return (*chain.from_iterable(by_term), *_of_geometry(problem))
+    return tuple(chain.from_iterable(by_term))
 
 
 def features_in(problem: Problem, expression: sp.Expr, place: str = DOMAIN) -> tuple[Feature, ...]:
     """Those of any expression, such as an integrand, on the domain or another place. Their `term` is empty."""
     return _search(problem, "", place, (expression,), _constants(problem, {}))
+
+
+@lru_cache(maxsize=16)
+def features_of_places(problem: Problem) -> tuple[Feature, ...]:
+    """The connected parts of the conditions' places that are small, such as a pad on a face or a pinhole."""
+    space, found = problem.space, []
+    for term in problem.terms:
+        if space.dimension > 1 and term.place not in (DOMAIN, INITIAL, FINAL, NOWHERE):
+            roots = _roots(problem, term.place)[0]
+            spans = np.sort(widths(roots)[:, problem.space_axes] / (space.high - space.low))[:, 1:].prod(axis=1)
+            groups = touching(roots, 1e-9 * (problem.high - problem.low))
+            boxes = (hull(roots[rows]) for rows in groups if spans[rows].sum() < SMALL)
+            found += [Feature(term.name, PIECE, box[0], box[1], box[None], small=True) for box in boxes]
+    return tuple(found)
+
+
+@lru_cache(maxsize=16)
+def features_of_regions(problem: Problem) -> tuple[Feature, ...]:
+    """The connected parts of each small region."""
+    paving, found = Paving(problem.coordinates, {}, *_roots(problem, DOMAIN)), []
+    for index, name in enumerate(problem.space.regions):
+        if paving.holds(region := Region(problem, index), paving.samples).mean() < 2 * SMALL:
+            found += [_feature(name, PIECE, part) for part in paving.parts(region) if part.share < SMALL]
+    return tuple(found)
 
 
 def _constants(problem: Problem, values: Mapping[str, float]) -> Constants:
@@ -90,26 +116,6 @@ def _search(
 def _feature(term: str, kind: str, part: Part) -> Feature:
     small = bool(part.share < SMALL)
     return Feature(term, kind, part.box[0], part.box[1], part.cover if small else part.box[None], small)
-
-
-@lru_cache(maxsize=16)
-def _of_geometry(problem: Problem) -> tuple[Feature, ...]:
-    """The regions, and the connected parts of the conditions' places, that are small."""
-    space, found = problem.space, []
-    for term in problem.terms:
-        if space.dimension > 1 and term.place not in (DOMAIN, INITIAL, FINAL, NOWHERE):
-            roots = _roots(problem, term.place)[0]
-            spans = np.sort(widths(roots)[:, problem.space_axes] / (space.high - space.low))[:, 1:].prod(axis=1)
-            for rows in touching(roots, 1e-9 * (problem.high - problem.low)):
-                if spans[rows].sum() < SMALL:
-                    box = hull(roots[rows])
-                    found.append(Feature(term.name, PIECE, box[0], box[1], box[None], small=True))
-    if space.regions:
-        paving = Paving(problem.coordinates, {}, *_roots(problem, DOMAIN))
-        for index, name in enumerate(space.regions):
-            if paving.holds(region := Region(problem, index), paving.samples).mean() < 2 * SMALL:
-                found += [_feature(name, PIECE, part) for part in paving.parts(region) if part.share < SMALL]
-    return tuple(found)
 
 
 def _roots(problem: Problem, place: str) -> tuple[Array, Array]:

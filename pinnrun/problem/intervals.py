@@ -1,4 +1,4 @@
-"""Interval arithmetic (Moore, 1966): bounds on an expression over many boxes at once.
+"""Interval arithmetic: bounds on an expression over many boxes at once.
 
 Boxes are arrays [count, 2, coordinates] of low and high corners. What training decides, such as a field, is unbounded.
 Bounds are not rounded outward, so they hold to rounding.

@@ -59,7 +59,8 @@ class Paving:
         return where.possible(self.bounds(at_points(points)))
 
     def parts(self, where: Set) -> Iterator[Part]:
-        open_roots = where.possible(self.bounds(self.roots))
+        """A root that lies wholly in the set has no part."""
+        open_roots = where.possible(bounds := self.bounds(self.roots)) & (~where).possible(bounds)
         for root, share in zip(self.roots[open_roots], self.shares[open_roots], strict=True):
             if len(axes := self._axes(where.symbols, root[None])):
                 for box, cells in self._connected(where, root, axes):

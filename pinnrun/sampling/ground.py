@@ -7,6 +7,7 @@ import numpy as np
 
 from pinnrun.arrays import Array
 from pinnrun.errors import BadInput
+from pinnrun.geometry.boxes import inside, widths
 from pinnrun.geometry.places import Place
 from pinnrun.problem.model import Problem
 from pinnrun.settings import SamplerSettings
@@ -40,6 +41,7 @@ class Ground:
     """`place` is a place of the geometry, or None for time alone. `region`, with its `share`, narrows the domain.
 
     With `instants`, points take only these shares of the interval as their times, and so share their integrals.
+    A region that is too small to hit has a `cover`: boxes in the unit cube of space, to which the draws are confined.
     """
 
     problem: Problem
@@ -49,6 +51,7 @@ class Ground:
     region: int | None = None
     share: float = 1.0
     instants: tuple[float, ...] = ()
+    cover: Array | None = None
 
     @property
     def space_dimension(self) -> int:
@@ -61,7 +64,8 @@ class Ground:
     @property
     def acceptance(self) -> float:
         """The share of the unit cube that lands on the ground."""
-        return self.share * (self.place.acceptance if self.place is not None and self.space_dimension else 1.0)
+        whole = self.share * (self.place.acceptance if self.place is not None and self.space_dimension else 1.0)
+        return whole if self.cover is None else min(whole / float(widths(self.cover).prod(axis=1).sum()), 1.0)
 
     def at(self, time: float) -> "Ground":
         return replace(self, start=time, end=time)
@@ -72,7 +76,7 @@ class Ground:
         A place that is a few isolated points gives all of them for each source.
         """
         if self.place is not None and self.space_dimension:
-            positions, normals, kept = self.place.locate(unit[:, : self.space_dimension])
+            positions, normals, kept = self.place.locate(self._covered(unit[:, : self.space_dimension]))
             sources = np.flatnonzero(kept)
         else:
             positions, normals = self._isolated()
@@ -99,6 +103,15 @@ class Ground:
             if tries >= _MOST_TRIES:
                 raise BadInput("A place is too small a part of the coordinates' ranges to be sampled. Narrow them.")
             tries *= 2
+
+    def _covered(self, unit: Array) -> Array:
+        """The first axis is divided among the boxes of the cover."""
+        if self.cover is None:
+            return unit
+        edges = np.append(0.0, np.cumsum(widths(self.cover).prod(axis=1)))
+        along = np.interp(unit[:, 0] * edges[-1], edges, np.arange(len(edges)))
+        box = np.minimum(along.astype(int), len(self.cover) - 1)
+        return inside(self.cover[box], np.column_stack([along - box, unit[:, 1:]]))
 
     def _isolated(self) -> tuple[Array, Array]:
         space = self.problem.space

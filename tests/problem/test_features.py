@@ -9,7 +9,7 @@ from problem_text import ROD, SHEET, WALL, build, changed
 
 from pinnrun.geometry.boxes import at_points, meet, widths
 from pinnrun.problem.build import build_problem, parse_expression
-from pinnrun.problem.features import features, features_in
+from pinnrun.problem.features import features, features_in, features_of_terms
 from pinnrun.problem.files import read_problem_file
 from pinnrun.problem.intervals import Bounds
 from pinnrun.problem.numeric import evaluate
@@ -167,7 +167,7 @@ def test_a_peak_follows_the_unknown_that_places_it():
     more = "unknowns:\n  a: {guess: 0.3}\n  q: {guess: 0}\nconstraints:\n  seen: [u(0.5) = 1, u(0.2) = 1]"
     problem = driven_by("q*exp(-((x - a)/1e-4)^2)", more=more)
     assert boxes_of(features(problem)).mean() == pytest.approx(0.3)
-    assert boxes_of(features(problem, {"a": 0.6})).mean() == pytest.approx(0.6)
+    assert boxes_of(features_of_terms(problem, {"a": 0.6})).mean() == pytest.approx(0.6)
 
 
 def test_an_integrand_has_features():
