@@ -10,11 +10,13 @@ import numpy as np
 from pinnrun.arrays import Array
 from pinnrun.geometry.bounds import coinciding
 from pinnrun.geometry.boxes import divided, inside, meet, widths
+from pinnrun.geometry.charts import Chart
 from pinnrun.geometry.domain import Domain
 from pinnrun.geometry.facets import Flat
+from pinnrun.geometry.implicit import Curve
 from pinnrun.geometry.moments import enclosed_measure, fitted_rule
 from pinnrun.geometry.surfaces import Break, Cells, Sides, Test, stack_levels
-from pinnrun.geometry.sweep import Sweep, encode
+from pinnrun.geometry.sweep import Sweep, encode, uncut
 
 Rule = tuple[Array, Array, Array]
 CACHED_RULES = 16
@@ -25,6 +27,8 @@ MOST_MEASURED = 4
 CURVED_TILES = 8
 # A tile is narrowed to a box by so many slabs at a time, which reaches rounding in so many rounds.
 SLABS, MOST_SHAVINGS = 32, 10
+# The errors in the measures of facets that are triangulated or counted by points, and of traced curves.
+SAMPLED_ACCURACY, TRACED_ACCURACY = 2e-3, 1e-8
 
 
 class Place(ABC):
@@ -60,6 +64,15 @@ class Place(ABC):
 
     @abstractmethod
     def _rule(self, size: int, breaks: Sequence[Break]) -> Rule: ...
+
+    @abstractmethod
+    def charts(self, breaks: Sequence[Break] = ()) -> list[Chart]:
+        """Maps that cover a place of one to three dimensions, split as `quadrature` is."""
+
+    @property
+    @abstractmethod
+    def accuracy(self) -> float:
+        """The relative error of its own geometry, which no number of nodes removes from an integral."""
 
     def quadrature(self, size: int, breaks: Sequence[Break] = ()) -> Rule:
         """About `size` positions, weights and normals, on panels split at interfaces and where a break changes sign."""
@@ -108,10 +121,36 @@ class Interior(Place):
     def _rule(self, size: int, breaks: Sequence[Break]) -> Rule:
         if self._cells is None:
             return np.empty((1, 0)), np.ones(1), np.empty((1, 0))
-        domain, frame = self._domain, self._domain.frame
-        if domain.shapes and self._cells.sides.surfaces.crowded:
+        frame = self._domain.frame
+        if self._crowded:
             positions, weights = fitted_rule(self._cells, size, self.acceptance)
             return positions, weights, np.zeros_like(positions)
+        unit, weights = self._sweep(breaks).rule(size)
+        return frame.place(unit), weights * frame.size.prod(), np.zeros_like(unit)
+
+    def charts(self, breaks: Sequence[Break] = ()) -> list[Chart]:
+        domain, frame, masked = self._domain, self._domain.frame, self._crowded
+
+        def at(unit: Array) -> tuple[Array, Array, Array | None]:
+            positions = frame.place(unit)
+            return positions, np.zeros_like(unit), domain.inside(positions) if masked else None
+
+        sweep = uncut(self.dimension) if masked else self._sweep(breaks)
+        return [Chart(sweep, at, float(frame.size.prod()), 1.0, masked)]
+
+    @property
+    def accuracy(self) -> float:
+        cells = self._cells
+        if cells is None or not self._crowded:
+            return 0.0
+        return SAMPLED_ACCURACY * cells.sides.surfaces.sampled[cells.facet[cells.sides.bounding]].any()
+
+    @property
+    def _crowded(self) -> bool:
+        return bool(self._cells is not None and self._domain.shapes and self._cells.sides.surfaces.crowded)
+
+    def _sweep(self, breaks: Sequence[Break]) -> Sweep:
+        domain, frame = self._domain, self._domain.frame
 
         def levels(unit: Array) -> Array:
             return stack_levels(domain.shapes, domain.levels, breaks, frame.place(unit))
@@ -122,8 +161,7 @@ class Interior(Place):
             return domain.solid.contains(positions) * encode(kinds)
 
         hints = (self._landmarks()[:, 0] - frame.low[0]) / frame.size[0]
-        unit, weights = Sweep(levels, label, self.dimension, frame.rounding, hints).rule(size)
-        return frame.place(unit), weights * frame.size.prod(), np.zeros_like(unit)
+        return Sweep(levels, label, self.dimension, frame.rounding, hints)
 
 
 class Surface(Place):
@@ -265,12 +303,36 @@ class Surface(Place):
             if self._surfaces.sampled[index]:
                 unit, shares = _even_rule(cells, rows[cells.facet[rows] == index], round(count))
             else:
-                unit, shares = self._surfaces.rule(index, self._test, count, breaks)
+                unit, shares = self._surfaces.sweep_of(index, self._test, breaks).rule(count)
+                shares = shares * self._surfaces.measures[index]
             facets.append(np.full(len(unit), index))
             nodes.append(unit)
             weights.append(shares)
         sides = self._surfaces.sides(np.concatenate(facets), np.vstack(nodes))
         return sides.positions, np.concatenate(weights), self._turns(sides, np.concatenate(facets)) * sides.normals
+
+    def charts(self, breaks: Sequence[Break] = ()) -> list[Chart]:
+        return [self._chart(int(index), breaks) for index in np.unique(self._cells.facet[self._rows])]
+
+    @property
+    def accuracy(self) -> float:
+        used = np.unique(self._cells.facet[self._rows])
+        traced = any(isinstance(self._surfaces.facets[index], Curve) for index in used)
+        return SAMPLED_ACCURACY if self._surfaces.sampled[used].any() else TRACED_ACCURACY * traced
+
+    def _chart(self, index: int, breaks: Sequence[Break]) -> Chart:
+        surfaces, masked = self._surfaces, bool(self._surfaces.sampled[index])
+        facet = surfaces.facets[index]
+
+        def at(unit: Array) -> tuple[Array, Array, Array | None]:
+            facets = np.full(len(unit), index)
+            sides = surfaces.sides(facets, unit)
+            return sides.positions, self._turns(sides, facets) * sides.normals, self._test(sides) if masked else None
+
+        sweep = uncut(self.dimension) if masked else surfaces.sweep_of(index, self._test, breaks)
+        extent = float((np.ptp(facet.bounds, axis=0) / surfaces.domain.frame.size).max())
+        # However small a round facet is, its normal turns all the way.
+        return Chart(sweep, at, facet.measure, min(extent, 1.0) if isinstance(facet, Flat) else 1.0, masked)
 
     def _turns(self, sides: Sides, facet: Array) -> Array:
         """The turn of each normal [count, 1], from the survey: probes cannot tell it where a shape touches."""

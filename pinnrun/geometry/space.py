@@ -12,13 +12,14 @@ import sympy as sp
 from pinnrun.arrays import Array
 from pinnrun.errors import BadInput, suggestion
 from pinnrun.geometry.bounds import coinciding
+from pinnrun.geometry.charts import Atlas
 from pinnrun.geometry.domain import NO_REGION, Domain
 from pinnrun.geometry.frame import Frame
 from pinnrun.geometry.inequalities import Inequality, Level
 from pinnrun.geometry.places import Interior, Place, Surface
 from pinnrun.geometry.shapes import Ball, Cuboid, Shape
 from pinnrun.geometry.solids import Solid, parse_solid
-from pinnrun.geometry.surfaces import Sides, Surfaces, Test
+from pinnrun.geometry.surfaces import Break, Sides, Surfaces, Test
 
 __all__ = ["Place", "Space"]
 
@@ -98,6 +99,11 @@ class Space:
 
     def place(self, name: str) -> Place:
         return self._interior if name == "domain" else self._surface(name, cut=False)
+
+    def atlas(self, name: str, breaks: Sequence[Break] = ()) -> Atlas | None:
+        """For adaptive integrals over a place. Isolated points need none, and more than three dimensions have none."""
+        place = self.place(name)
+        return Atlas(place.charts(breaks), self._frame) if 1 <= place.dimension <= 3 else None
 
     def condition_place(self, name: str) -> Place:
         """A place, less the narrower named places that have conditions of their own."""

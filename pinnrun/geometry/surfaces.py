@@ -184,16 +184,15 @@ class Surfaces:
         measures = shares[solid] * self.measures[facet]
         return Cells(facet, unit, low[solid], high[solid], measures, self.sides(facet, unit))
 
-    def rule(self, index: int, test: Test, size: float, breaks: Sequence[Break]) -> tuple[Array, Array]:
-        """Nodes in a facet's unit cube, and the user's weights, for its part that passes a test."""
+    def sweep_of(self, index: int, test: Test, breaks: Sequence[Break]) -> Sweep:
+        """Of the part of a facet's unit cube that passes a test."""
 
         def label(unit: Array) -> Array:
             sides = self.sides(np.full(len(unit), index), unit)
             signs = [each(sides.positions) > 0 for each in breaks]
             return test(sides) * encode(np.column_stack([*sides.regions, *signs]))
 
-        unit, weights = self._sweep(index, self._dividers(index, self._cutting[index], breaks), label).rule(size)
-        return unit, weights * self.measures[index]
+        return self._sweep(index, self._dividers(index, self._cutting[index], breaks), label)
 
     def _strips(self, index: int, lines: int) -> Strips:
         facet = self.facets[index]

@@ -39,7 +39,7 @@ class Strips:
         rows = np.repeat(np.arange(len(pieces)), pieces)
         line, points, low, high = (each[rows] for each in (self.line, self.points, self.low, self.high))
         length = (self.lengths / pieces)[rows]
-        low[:, -1] += length * (np.arange(len(rows)) - np.searchsorted(rows, rows))
+        low[:, -1] += length * ranks(rows)
         points[:, -1], high[:, -1] = low[:, -1] + length * ((line + 1) * OFF_CENTRE % 1), low[:, -1] + length
         return Strips(line, points, low, high, self.weights[rows])
 
@@ -77,6 +77,7 @@ class Sweep:
             active |= curved
         self._levels: Levels = lambda unit: levels(unit)[:, active]
         self._curved, self._noise = curved[active], noise[active]
+        self._sections: dict[float, Array] = {}
 
     def strips(self, count: int) -> Strips:
         """The strips on about `count` lines for each axis but the last."""
@@ -102,6 +103,54 @@ class Sweep:
         points = strips.points[strip]
         points[:, -1] = nodes
         return points, strips.weights[strip] * weights
+
+    @property
+    def cut(self) -> bool:
+        return bool(len(self._noise))
+
+    @property
+    def clustered(self) -> Array:
+        """The axes on which `images` crowds points toward the ends of panels, for the reason that `gauss` does."""
+        return self._curved.any() & (np.arange(self._dimension) < self._dimension - 1)
+
+    def first_panels(self) -> tuple[Array, Array]:
+        """Both ends of each panel on the first axis."""
+        return self._pieces(np.zeros((1, self._dimension)), 0)[1:]
+
+    def images(self, unit: Array, a: Array, b: Array) -> tuple[Array, Array, Array]:
+        """Map points of a unit cube, each into every strip over its panel [a, b] of the first axis.
+
+        Gives the point that each image comes from, in order, the images, and the map's density there.
+        """
+        source, points, density = np.arange(len(unit)), unit.copy(), np.ones(len(unit))
+        for axis in range(self._dimension if self.cut else 1):
+            if axis:
+                keys = points[:, 0] if axis == 1 else points[:, 0] + 1j * points[:, 1]
+                _, first, line = np.unique(keys, return_index=True, return_inverse=True)
+                owner, a, b = self._pieces(points[first], axis)
+                counts = np.bincount(owner, minlength=len(first))
+                rows = np.repeat(np.arange(len(points)), counts[line])
+                piece = (np.cumsum(counts) - counts)[line[rows]] + ranks(rows)
+                source, points, density, a, b = source[rows], points[rows], density[rows], a[piece], b[piece]
+            share, slope = _clustering(points[:, axis]) if self.clustered[axis] else (points[:, axis], 1.0)
+            points[:, axis], density = a + (b - a) * share, density * (b - a) * slope
+        return source, points, density
+
+    def _pieces(self, starts: Array, axis: int) -> tuple[Array, Array, Array]:
+        """On an axis, the intervals of the line through each start: the line, and both ends."""
+        if not len(starts):
+            return np.empty(0, dtype=int), np.empty(0), np.empty(0)
+        if axis == self._dimension - 1:
+            return self._kept(starts)[:3]
+        if axis == 0:
+            return self._panels(starts, axis)
+        # Following the pattern across a section of a solid is dear, and the same sections are asked for again.
+        if new := [row for row, place in enumerate(starts[:, 0]) if place not in self._sections]:
+            line, a, b = self._panels(starts[new], axis)
+            self._sections |= {starts[row, 0]: np.stack([a, b])[:, line == index] for index, row in enumerate(new)}
+        ends = [self._sections[place] for place in starts[:, 0]]
+        a, b = np.hstack(ends)
+        return np.repeat(np.arange(len(starts)), [each.shape[1] for each in ends]), a, b
 
     def _roots(self, starts: Array, axis: int) -> tuple[Array, Array, Array]:
         if not len(self._noise) or not len(starts):
@@ -176,7 +225,12 @@ class Sweep:
 
 @cache
 def uncut_strips(dimension: int, count: int) -> Strips:
-    return Sweep(lambda unit: unit[:, :0], lambda unit: np.ones(len(unit), dtype=int), dimension, 0.0).strips(count)
+    return uncut(dimension).strips(count)
+
+
+@cache
+def uncut(dimension: int) -> Sweep:
+    return Sweep(lambda unit: unit[:, :0], lambda unit: np.ones(len(unit), dtype=int), dimension, 0.0)
 
 
 def gauss(a: Array, b: Array, counts: Array, clustered: bool) -> tuple[Array, Array, Array]:
@@ -197,8 +251,18 @@ def _unit_rule(count: int, clustered: bool) -> Array:
     nodes = ((np.arange(panels)[:, None] + (nodes + 1) / 2) / panels).ravel()
     weights = np.tile(weights, panels) / (2 * panels)
     if clustered:
-        nodes, weights = nodes**2 * (3 - 2 * nodes), 6 * nodes * (1 - nodes) * weights
+        nodes, slopes = _clustering(nodes)
+        weights = slopes * weights
     return np.stack([nodes, weights])
+
+
+def _clustering(shares: Array) -> tuple[Array, Array]:
+    return shares**2 * (3 - 2 * shares), 6 * shares * (1 - shares)
+
+
+def ranks(groups: Array) -> Array:
+    """The place of each entry in its run, of sorted groups."""
+    return np.arange(len(groups)) - np.searchsorted(groups, groups)
 
 
 def _share_out(line: Array, lengths: Array, count: float, clustered: bool) -> Array:
@@ -250,5 +314,5 @@ def _mix(values: Array) -> Array:
 def _digest(count: int, line: Array, codes: Array) -> Array:
     """One code for each line's sequence of codes, and 0 for an empty one."""
     digest = np.zeros(count, dtype=np.int64)
-    np.add.at(digest, line, _mix(_mix(codes) + 1 + np.arange(len(line)) - np.searchsorted(line, line)))
+    np.add.at(digest, line, _mix(_mix(codes) + 1 + ranks(line)))
     return digest
