@@ -92,7 +92,7 @@ class Atlas:
         self.first = Boxes.joined([self._first_boxes(panel) for panel in range(len(self._chart))])
 
     def images(self, panels: Array, unit: Array) -> Images:
-        """Of points [panels, count, dimension], which `source` numbers in that order. Its density is 0 off the place."""
+        """Of points [panels, count, dimension], which `source` numbers in that order. Off the place, density is 0."""
         count, parts = unit.shape[1], []
         for index in np.unique(self._chart[panels]):
             chart, chosen = self.charts[index], np.flatnonzero(self._chart[panels] == index)
@@ -123,7 +123,7 @@ class Atlas:
             wanting = (excess.max(axis=1) > _WIDEST) & (totals[boxes.owner[box]] < most)
             box, thing, worst = box[wanting], thing[wanting], np.zeros(boxes.low.shape)
             np.maximum.at(worst, box, excess[wanting])
-            split = worst.any(axis=1)
+            split = worst.max(axis=1) > 0
             done.append(boxes.take(~split))
             totals += np.bincount(boxes.owner[split], minlength=count)
             box = (np.cumsum(split) - 1)[box]
@@ -140,7 +140,7 @@ class Atlas:
         return Boxes(np.zeros(len(low), dtype=int), np.full(len(low), panel), low, low + 1 / counts)
 
     def _excess(self, boxes: Boxes, box: Array, low: Array, high: Array) -> Array:
-        """[pairs, dimension]: along each of its axes, how many times as wide as [low, high] a box is where they meet."""
+        """[pairs, dimension]: along each of its axes, how many times as wide a box is as a [low, high] it meets."""
         # At its very end a strip may have closed.
         unit = lattice([np.array([1e-3, 0.5, 1 - 1e-3])] * self.dimension)
         found = self.images(boxes.panel, boxes.points(unit))

@@ -171,7 +171,9 @@ def _measured(atlas: Atlas, integrand: Integrand, order: int, boxes: Boxes) -> _
     lines = [np.arange(size).reshape([order] * dimension) for _ in range(dimension)]
     lines = [np.moveaxis(each, axis, -1)[(order // 2,) * (dimension - 1)] for axis, each in enumerate(lines)]
     insets = np.minimum(np.where(atlas.clustered[boxes.panel], _PROBE**0.5, _PROBE) / widths, nodes[0])
-    unit = np.tile(lattice([nodes] * dimension)[[*range(size), *[lines[0][order // 2]] * 2 * dimension]], (len(boxes), 1, 1))
+    unit = np.tile(
+        lattice([nodes] * dimension)[[*range(size), *[lines[0][order // 2]] * 2 * dimension]], (len(boxes), 1, 1)
+    )
     for axis in range(dimension):
         unit[:, size + 2 * axis, axis], unit[:, size + 2 * axis + 1, axis] = insets[:, axis], 1 - insets[:, axis]
     found, count = atlas.images(boxes.panel, boxes.points(unit)), unit.shape[1]

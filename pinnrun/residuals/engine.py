@@ -2,22 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 import sympy as sp
 import torch
 
 from pinnrun.arrays import Array
-from pinnrun.problem import numeric
 from pinnrun.problem.model import Problem
 from pinnrun.representation.model import Model
 from pinnrun.representation.placed import Features
 from pinnrun.representation.singular import SingularPoints
 from pinnrun.residuals.formula import Formula, compile_formula
+from pinnrun.residuals.rules import Rules
 
-# Nodes of an integral in training, by the dimension of its place.
-_NODES = (1, 96, 900, 3000)
 # A side of an interface is this far from it, as a share of the coordinates' size: clear of rounding, yet no error.
 _SIDE = 1e-11
 
@@ -38,7 +35,7 @@ class Engine:
         self.tensor = self.features.tensor
         self.device = self.features.device
         self._formulas: dict[tuple[tuple[sp.Expr, ...], bool, bool], Formula] = {}
-        self._rules: dict[tuple[str, tuple[sp.Expr, ...], int], tuple[Array, Array, Array]] = {}
+        self.rules = Rules(problem)
 
     def formula(self, model: Model, expressions: Sequence[sp.Expr]) -> Formula:
         key = tuple(expressions), model.enriched, not any(subnetwork.nodes for subnetwork in model.subnetworks)
@@ -46,20 +43,9 @@ class Engine:
             self._formulas[key] = compile_formula(self.problem, *key)
         return self._formulas[key]
 
-    def quadrature(self, place: str, breaks: tuple[sp.Expr, ...], detail: int) -> tuple[Array, Array, Array]:
-        """Positions, weights and normals of a rule that splits where any of `breaks` changes sign."""
-        if (place, breaks, detail) not in self._rules:
-            where = self.problem.space.place(place)
-            size = detail * _NODES[min(where.dimension, 3)]
-            self._rules[place, breaks, detail] = where.quadrature(size, [partial(self._level, b) for b in breaks])
-        return self._rules[place, breaks, detail]
-
     def beside(self, points: Array, normals: Array, side: float) -> Array:
         """The points moved off their interface, along the normal (+1) or against it (-1)."""
         axes, moved = self.problem.space_axes, points.copy()
         size = np.maximum(np.abs(self.problem.low), np.abs(self.problem.high))[axes]
         moved[:, axes] += side * _SIDE * np.abs(normals * size).sum(1, keepdims=True) * normals
         return moved
-
-    def _level(self, expression: sp.Expr, positions: Array) -> Array:
-        return numeric.evaluate(self.problem, expression, self.problem.join(positions))

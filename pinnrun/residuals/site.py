@@ -182,7 +182,7 @@ def _groups(
             return moved[:1, None], normals[:1, None], np.ones(1), np.zeros(len(points), int)
         return moved[:, None], normals[:, None], np.ones(1), None
     assert isinstance(node, Over)
-    positions, weights, directions = engine.quadrature(node.place, formula.breaks, mode.detail)
+    positions, weights, directions = engine.rules.in_loss(node, formula.breaks, mode.detail)
     times = np.zeros(len(points)) if problem.time_axis is None else points[:, problem.time_axis]
     distinct, owner = np.unique(times, return_inverse=True)
     shared = len(distinct) < len(times)
@@ -198,7 +198,7 @@ def cost(engine: Engine, formula: Formula, mode: Mode) -> tuple[int, int]:
     for node, child in formula.children:
         own, timed = cost(engine, child, mode)
         if isinstance(node, Over):
-            by_time += len(engine.quadrature(node.place, child.breaks, mode.detail)[1]) * own + timed
+            by_time += len(engine.rules.in_loss(node, child.breaks, mode.detail)[1]) * own + timed
         else:
             by_point, by_time = by_point + own, by_time + timed
     return by_point, by_time

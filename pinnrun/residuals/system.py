@@ -218,7 +218,13 @@ def plain_rows(expressions: Sequence[sp.Expr], points: Array, normals: Array | N
 
 
 def evaluate(
-    engine: Engine, model: Model, vector: Tensor, expressions: Sequence[sp.Expr], points: Array, mode: Mode
+    engine: Engine,
+    model: Model,
+    vector: Tensor,
+    expressions: Sequence[sp.Expr],
+    points: Array,
+    mode: Mode,
+    normals: Array | None = None,
 ) -> Array:
     """Values [expressions, points], a chunk at a time."""
     formula, weights = engine.formula(model, expressions), model.unpack(vector)
@@ -226,6 +232,7 @@ def evaluate(
     order = np.arange(len(points)) if axis is None else np.argsort(points[:, axis], kind="stable")
     values, length = np.empty((len(expressions), len(points))), chunk_length(engine, model, formula)
     for start, end in itertools.pairwise(chunk_edges(engine, formula, points[order], mode, length)):
-        site = Site(engine, model, formula, points[order[start:end]], None, mode)
-        values[:, order[start:end]] = site.forward(weights).values.cpu().numpy()
+        rows = order[start:end]
+        site = Site(engine, model, formula, points[rows], None if normals is None else normals[rows], mode)
+        values[:, rows] = site.forward(weights).values.cpu().numpy()
     return values

@@ -13,14 +13,13 @@ from pinnrun.arrays import Array
 from pinnrun.loss.windows import SLACK, time_range
 from pinnrun.problem.complex_parts import parts
 from pinnrun.problem.model import Problem
+from pinnrun.problem.symbols import Over
 from pinnrun.representation import fields
 from pinnrun.representation.approximation import Approximation
 from pinnrun.representation.weights import rescaled
 from pinnrun.residuals.engine import Engine, Mode
+from pinnrun.residuals.reading import Reader
 from pinnrun.residuals.system import evaluate
-
-# Integrals that are reported have this many times the nodes of those in training.
-FINE = Mode(detail=6)
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,18 +69,28 @@ class Solution:
 
     def evaluate(self, expression: sp.Expr, points: Array) -> Array:
         """The values [count] of any expression of the problem. Those at times that were not reached are NaN."""
+        return self.read(expression, points)[0]
+
+    def read(self, expression: sp.Expr, points: Array) -> tuple[Array, Array]:
+        """Those values, and what the quadrature of their integrals may leave of error: infinity if one diverges."""
         real, imaginary = parts(sp.sympify(expression))
         wanted = [real] if imaginary == 0 else [real, imaginary]
         points, (first, last) = np.asarray(points, dtype=float), time_range(self.problem)
         times = np.zeros(len(points)) if self.problem.time_axis is None else points[:, self.problem.time_axis]
         end = math.inf if self.bounds[-1] == last else self.bounds[-1] + SLACK * (last - first)
         reached = (times <= end) & (len(self.bounds) > 1)
-        windows, values = np.searchsorted(self.edges, times, side="right"), np.full((len(wanted), len(points)), np.nan)
-        model, vector = self.approximation.model, self.approximation.vector
-        for window in np.unique(windows[reached]):
-            chosen = reached & (windows == window)
-            values[:, chosen] = evaluate(self.engine, model, vector, wanted, points[chosen], FINE)
-        return values[0] if imaginary == 0 else values[0] + 1j * values[1]
+        values, errors = np.full((2, len(wanted), len(points)), np.nan)
+        if any(each.has(Over) for each in wanted) and reached.any():
+            for row, each in enumerate(wanted):
+                reading = Reader(self.engine, [self.approximation]).read(each, points[reached])
+                values[row, reached], errors[row, reached] = reading.values[0], reading.error
+        else:
+            windows, errors[:, reached] = np.searchsorted(self.edges, times, side="right"), 0
+            model, vector = self.approximation.model, self.approximation.vector
+            for window in np.unique(windows[reached]):
+                chosen = reached & (windows == window)
+                values[:, chosen] = evaluate(self.engine, model, vector, wanted, points[chosen], Mode())
+        return as_one(values), as_one(errors)
 
     def number(self, expression: sp.Expr) -> float | complex:
         """An expression that does not vary from point to point. It may read any time, so all must be reached."""
@@ -91,3 +100,8 @@ class Solution:
     def enrichment_part(self, field: str, points: Array) -> Array | None:
         enriched = self.approximation.model.enriched
         return self.evaluate(fields.enrichment_of(self.problem, field), points) if enriched else None
+
+
+def as_one(rows: Array) -> Array:
+    """A real part alone, or a real and an imaginary part as complex numbers. Unlike a + 1j*b, it keeps infinities."""
+    return rows[0] if len(rows) == 1 else np.ascontiguousarray(np.transpose(rows)).view(complex)[:, 0]

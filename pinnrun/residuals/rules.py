@@ -1,0 +1,106 @@
+"""The quadrature rules of one problem. Those in its loss stay fixed while the fields change."""
+
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+import numpy as np
+import sympy as sp
+
+from pinnrun.arrays import Array
+from pinnrun.geometry.bounds import Bounds
+from pinnrun.geometry.charts import Atlas
+from pinnrun.geometry.cubature import Effort, adapted_rule, integrate
+from pinnrun.geometry.places import Rule
+from pinnrun.geometry.surfaces import Break
+from pinnrun.problem import numeric
+from pinnrun.problem.model import Problem
+from pinnrun.problem.probes import sought
+from pinnrun.problem.symbols import Nonlocal, Over
+from pinnrun.representation.model import Model
+
+Breaks = tuple[sp.Expr, ...]
+
+# Nodes of an integral in training, by the dimension of its place.
+_NODES = (1, 96, 900, 3000)
+# The same for a rule that has to follow a weight: its nodes along each axis of a box, its error, and its most nodes.
+_ORDERS, _TOLERANCE, _MOST_NODES = (0, 12, 8, 6), 1e-5, (0, 2000, 10_000, 30_000)
+# Such a rule is made for this many times at once.
+_TIMES = 5
+
+
+class Rules:
+    """Each splits where any of its `breaks` changes sign. `detail` multiplies the nodes of training."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+        self._fixed: dict[tuple[str, Breaks, float], Rule] = {}
+        self._in_loss: dict[tuple[Over, Breaks, int], Rule] = {}
+        self._atlases: dict[tuple[str, Breaks], Atlas | None] = {}
+
+    def fixed(self, place: str, breaks: Breaks, detail: float) -> Rule:
+        if (place, breaks, detail) not in self._fixed:
+            where = self.problem.space.place(place)
+            size = round(detail * _NODES[min(where.dimension, 3)])
+            self._fixed[place, breaks, detail] = where.quadrature(size, self._levels(breaks))
+        return self._fixed[place, breaks, detail]
+
+    def atlas(self, place: str, breaks: Breaks) -> Atlas | None:
+        if (place, breaks) not in self._atlases:
+            self._atlases[place, breaks] = self.problem.space.atlas(place, self._levels(breaks))
+        return self._atlases[place, breaks]
+
+    def in_loss(self, node: Over, breaks: Breaks, detail: int) -> Rule:
+        """The fixed rule or, if that fails on a known factor of the integrand, one that is adapted to those."""
+        if (node, breaks, detail) not in self._in_loss:
+            self._in_loss[node, breaks, detail] = self._adapted(node, breaks, detail)
+        return self._in_loss[node, breaks, detail]
+
+    def _adapted(self, node: Over, breaks: Breaks, detail: int) -> Rule:
+        problem, rule = self.problem, self.fixed(node.place, breaks, detail)
+        weights = list(dict.fromkeys(_weights(problem, node.inner)))
+        if not weights or (atlas := self.atlas(node.place, breaks)) is None:
+            return rule
+        space, axis, dimension = problem.space, problem.time_axis, atlas.dimension
+        times = [0.0] if axis is None else np.linspace(problem.low[axis], problem.high[axis], _TIMES)
+        cases = [(each, time) for each in weights for time in (times if each.has(problem.time) else times[:1])]
+
+        def integrand(positions: Array, normals: Array, _: Array | None = None) -> Array:
+            # It stands for the fields. Without it, symmetry could make a poor rule look exact.
+            tilt = np.exp(((positions - space.low) / (space.high - space.low)).mean(axis=1))
+            return tilt * [numeric.evaluate(problem, w, problem.join(positions, t), normals) for w, t in cases]
+
+        def effort() -> Effort:
+            # An estimate has other nodes than training, and a smaller error, so that it sees training's.
+            order, tolerance = _ORDERS[dimension] + 2 * (detail > 1), _TOLERANCE / detail**3
+            return Effort(order, (tolerance,) * len(cases), detail * _MOST_NODES[dimension])
+
+        low, high = small_boxes(problem, node, ())
+        small = low[:, problem.space_axes], high[:, problem.space_axes]
+        found = integrate(atlas, integrand, effort(), small, np.ones((1, len(low)), dtype=bool))
+        missed = np.abs(integrand(rule[0], rule[2]) @ rule[1] - found.values[:, 0])
+        # A factor such as 1/r diverges by itself, and nodes close to its pole would only magnify the fields' errors.
+        failing = missed > np.maximum(found.errors, effort().tolerances[0] * found.masses)[:, 0]
+        cases = [each for each, error in zip(cases, found.errors[:, 0], strict=True) if np.isfinite(error)]
+        return adapted_rule(atlas, integrand, effort(), small) if failing.any() else rule
+
+    def _levels(self, breaks: Breaks) -> list[Break]:
+        return [partial(self._level, each) for each in breaks]
+
+    def _level(self, expression: sp.Expr, positions: Array) -> Array:
+        return numeric.evaluate(self.problem, expression, self.problem.join(positions))
+
+
+def small_boxes(problem: Problem, node: Over, models: Sequence[Model]) -> Bounds:
+    """Over all coordinates, what even nodes could miss: the integrand's small features, and the models' patches."""
+    boxes = [np.empty((0, 2, len(problem.coordinates)))]
+    found = np.concatenate(boxes)
+    return found[:, 0], found[:, 1]
+
+
+def _weights(problem: Problem, node: sp.Basic) -> Iterator[sp.Expr]:
+    """The largest parts that no field or unknown enters, but for polynomials, which Gauss rules are made for."""
+    if isinstance(node, sp.Expr) and not sought(problem, node):
+        yield from [] if node.is_polynomial(*problem.space.symbols) else [node]
+    elif not isinstance(node, Nonlocal) and sought(problem, node) != [node]:
+        for argument in node.args:
+            yield from _weights(problem, argument)
