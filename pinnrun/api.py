@@ -1,6 +1,7 @@
 """pinnrun from Python. Hydra is not imported, so none of its global state is needed or touched."""
 
 import os
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,6 +14,7 @@ if TYPE_CHECKING:
 
     from pinnrun.arrays import Array
     from pinnrun.problem.model import Problem
+    from pinnrun.results.predict import Errors
     from pinnrun.training.solution import Solution
 
 
@@ -24,17 +26,22 @@ class Result:
     problem: "Problem" = field(repr=False)
     solution: "Solution" = field(repr=False)
     metrics: dict[str, Any] = field(repr=False)
+    errors: "Errors" = field(repr=False)
 
-    def __call__(self, /, *arrays: "ArrayLike", **named: "ArrayLike") -> "dict[str, Array]":
+    def __call__(self, /, *arrays: "ArrayLike", errors: bool = False, **named: "ArrayLike") -> "dict[str, Array]":
         """The columns of `pinnrun predict`, by name.
 
         Give an array for each coordinate, in order or by name, and they are broadcast together. One array of
-        shape [count, coordinates] does too. A point outside the domain is refused.
+        shape [count, coordinates] does too. A point outside the domain is refused. With `errors`, each column
+        but the coordinates' is followed by `NAME.error`, its standard error.
         """
-        from pinnrun.results.predict import tabulate
+        from pinnrun.results.predict import lacking_errors, tabulate
 
         points, shape = self._points(arrays, named)
-        return {name: column.reshape(shape) for name, column in tabulate(self.problem, self.solution, points).items()}
+        columns = tabulate(self.problem, self.solution, points, errors=self.errors if errors else None)
+        if lacking := lacking_errors(columns):
+            warnings.warn(lacking, stacklevel=2)
+        return {name: column.reshape(shape) for name, column in columns.items()}
 
     def evaluate(self, expression: str, /, *arrays: "ArrayLike", **named: "ArrayLike") -> "Array":
         """Any expression of the problem language, such as `-k*T_x`, at points given as for a call."""
@@ -93,12 +100,14 @@ def load(folder: str | os.PathLike[str]) -> Result:
     """Opens a run's folder, wherever it has been moved. It needs neither the problem file nor the data."""
     from pinnrun.results.checkpoint import load_checkpoint, unpack_problem
     from pinnrun.results.folder import read_metrics
+    from pinnrun.results.stored_errors import stored_errors
     from pinnrun.training.solution import Solution
 
     path = Path(folder).expanduser().absolute()
     saved = load_checkpoint(path)
     problem = unpack_problem(saved["problem"])
-    return Result(path, problem, Solution.from_state(problem, saved["solution"]), read_metrics(path))
+    solution, metrics = Solution.from_state(problem, saved["solution"]), read_metrics(path)
+    return Result(path, problem, solution, metrics, stored_errors(solution, saved, metrics))
 
 
 def _plain(value: Any) -> Any:

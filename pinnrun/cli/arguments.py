@@ -38,6 +38,7 @@ def parser_for(command: str) -> Parser:
         add("points", type=Path, metavar="POINTS", help="a table with a column for each coordinate")
         add("--out", type=Path, required=True, metavar="FILE", help="the CSV file to write")
         add("--eval", dest="evals", nargs="+", action="extend", default=[], metavar="NAME=EXPR", help="more columns")
+        add("--errors", action="store_true", help="add NAME.error, the standard error, after each column")
         add(
             "--outside", choices=["refuse", "skip"], default="refuse", help="what to do with a point outside the domain"
         )

@@ -56,7 +56,7 @@ def check_command(problem: str, overrides: Sequence[str], picture: Path | None) 
     print("No mistakes found.")
 
 
-def predict_command(run: Path, points: Path, out: Path, evals: Sequence[str], outside: str) -> None:
+def predict_command(run: Path, points: Path, out: Path, evals: Sequence[str], outside: str, errors: bool) -> None:
     from pinnrun.api import load
     from pinnrun.results.predict import predict
 
@@ -68,7 +68,9 @@ def predict_command(run: Path, points: Path, out: Path, evals: Sequence[str], ou
         expressions[name] = text
     result = load(run)
     _warn(result.metrics)
-    predict(result.problem, result.solution, points, out, expressions, outside, print)
+    predict(
+        result.problem, result.solution, points, out, expressions, outside, print, result.errors if errors else None
+    )
 
 
 def export_command(run: Path, file: Path, resolution: int | None) -> None:

@@ -30,7 +30,7 @@ complete -o default -F _pinnrun pinnrun"""
 FLAGS = {
     "new": "--from",
     "check": "--picture",
-    "predict": "--out --eval --outside",
+    "predict": "--out --eval --errors --outside",
     "export": "--resolution",
     "resume": "",
     "compare": "--out",

@@ -175,14 +175,14 @@ class Driver:
     def verdict(self) -> Verdict:
         if not self._concluded:
             self.conclude()
-        answers, ending = self._answers(), self.ending or Stop(StopReason.OUT_OF_TIME)
+        answers, ending = self.answers(), self.ending or Stop(StopReason.OUT_OF_TIME)
         if not answers or not all(each.estimate for each in answers):
             return unestimated(self.problem, self.settings, answers)
         return judge(self.precise, self._estimator.assess(answers), self.settings, ending)
 
     def solution(self) -> Solution:
         """The best answer for each time, and none for times that have no answer worth giving."""
-        if answers := self._answers():
+        if answers := self.answers():
             return solution_of(self.precise, answers)
         return Solution(self.precise, SolutionState(self.trainer.best, (self.marching.edges[0],)))
 
@@ -273,7 +273,7 @@ class Driver:
         chosen = self.candidate if first is Contender.CANDIDATE and self.candidate else self.trainer.best
         return Answer(self.marching.span, chosen, training=self.trainer.summary())
 
-    def _answers(self) -> list[Answer]:
+    def answers(self) -> list[Answer]:
         marching, tolerance = self.marching, self.settings.tolerance or 0.0
         if marching.windows == 1:
             return marching.finished if self.ended else [self._leader(foresee=not self._concluded)]

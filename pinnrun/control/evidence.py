@@ -11,7 +11,7 @@ from pinnrun.estimation.assessment import LARGEST_CREDIBLE, Assessment
 from pinnrun.estimation.basis import MOST_COLUMNS, columns_after
 from pinnrun.estimation.correction import Correction
 from pinnrun.estimation.estimate import Answer
-from pinnrun.estimation.outputs import output_errors
+from pinnrun.estimation.outputs import seen_errors
 from pinnrun.estimation.spectrum import residual_waves
 from pinnrun.estimation.uncertainty import noise_floor
 from pinnrun.loss.corners import MOST_CORNERS, describe_corner, singular_corners
@@ -90,7 +90,7 @@ def error_estimate(
         observed=correction.data is not None,
         noise_floor=noise_floor(correction),
         constants=_constants(answer) if credible else (),
-        outputs=tuple(output_errors(engine, found).values()) if credible else (),
+        outputs=seen_errors(engine, found.answers) if credible else (),
         best_error=math.inf if best is None else crossed(best, answer),
         error_by_best=0.0 if best is None else crossed(answer, best),
         loss=math.inf if credible else float(trainer.weights @ trainer.held_out_losses(answer.approximation)),

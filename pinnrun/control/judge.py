@@ -10,7 +10,7 @@ from pinnrun.control.stops import StopReason
 from pinnrun.control.verdict import Finding, Verdict
 from pinnrun.estimation.assessment import Assessment
 from pinnrun.estimation.estimate import NEGLIGIBLE_RESIDUAL, Answer, Estimate, solution_of
-from pinnrun.estimation.outputs import output_errors
+from pinnrun.estimation.outputs import output_errors, without_errors
 from pinnrun.estimation.survey import measured
 from pinnrun.loss.windows import time_range
 from pinnrun.problem.coverage import tables_overrun
@@ -34,12 +34,13 @@ def judge(engine: Engine, assessment: Assessment, settings: Settings, ending: St
     findings = blocking
     if status in ("unreliable", "inaccurate") and not blocking:
         findings = diagnose(engine, settings, assessment, ending, credible)
+    outputs = output_errors(engine, assessment.answers) if credible else {}
     solve_errors = answer.constant_errors()
     return Verdict(
         status=status,
         tolerance=tolerance,
         errors=assessment.errors,
-        output_errors={} if unreached else output_errors(engine, assessment),
+        output_errors=outputs,
         points=np.concatenate([each.points.reshape(-1, len(problem.coordinates)) for each in surveys]),
         maps={
             name: np.concatenate([np.abs(each.errors[name]).ravel() for each in surveys]) for name in measured(problem)
@@ -47,7 +48,7 @@ def judge(engine: Engine, assessment: Assessment, settings: Settings, ending: St
         where=locate(problem, assessment) if assessment.credible else locate_residual(problem, assessment),
         findings=tuple(findings),
         deviations={name: float(np.hypot(solve_errors[name], size)) for name, size in last.scatter.items()},
-        remarks=tuple(_remarks(last)),
+        remarks=(*_remarks(last), *without_errors(outputs)),
     )
 
 

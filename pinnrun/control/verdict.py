@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from pinnrun.arrays import Array
+from pinnrun.estimation.outputs import OutputError
 
 
 @dataclass(frozen=True)
@@ -19,15 +20,15 @@ class Finding:
 class Verdict:
     """`status` is trusted, inaccurate, estimated or unreliable.
 
-    `errors` has each field's estimated RMS error over its RMS variation, and `output_errors` each output's
-    relative error. `maps` has each field's estimated absolute error at `points`, in the user's units.
+    `errors` has each field's estimated RMS error over its RMS variation, and `output_errors` each output's error,
+    unless it is unreliable. `maps` has each field's estimated absolute error at `points`, in the user's units.
     `deviations` has the standard deviation of each unknown constant that observations determine.
     """
 
     status: str
     tolerance: float | None
     errors: Mapping[str, float]
-    output_errors: Mapping[str, float]
+    output_errors: Mapping[str, OutputError]
     points: Array
     maps: Mapping[str, Array]
     where: str = ""

@@ -39,6 +39,7 @@ class Estimate:
     free_field: str
     undetermined: bool
     misfits: tuple[tuple[str, str, float, float], ...]
+    noisy: tuple[Approximation, ...] = ()
 
     @classmethod
     def of(cls, correction: Correction) -> "Estimate":
@@ -49,6 +50,7 @@ class Estimate:
         # In a false minimum the linearised problem is singular too, but then its solution mends nothing.
         telling = correction.finite and bool(correction.converged or correction.data or residual < NEGLIGIBLE_RESIDUAL)
         measures = (residual, unexplained), correction.in_total
+        scatter, noisy = uncertainty.carried_noise(correction)
         return cls(
             corrected=correction.corrected,
             margin=1 + _MARGIN * min(max(left / max(whole, 1e-300) for whole, left in measures), 1.0) ** 2,
@@ -58,11 +60,12 @@ class Estimate:
             losses=objective.by_name(correction.losses * ~objective.observed),
             worst_term=objective.names[line],
             worst_point=tuple(system.points[np.where(system.lines == line, squares, -1).argmax()].tolist()),
-            scatter=uncertainty.scatter(correction) if correction.finite else {},
+            scatter=scatter if correction.finite else {},
             inseparable=tuple(uncertainty.inseparable(correction)) if telling else (),
             free_field=uncertainty.free_field(correction) if telling else "",
             undetermined=uncertainty.is_undetermined(correction),
             misfits=tuple(uncertainty.misfits(correction)),
+            noisy=noisy,
         )
 
 

@@ -4,13 +4,19 @@ import numpy as np
 import torch
 
 from pinnrun.arrays import Array
+from pinnrun.estimation.basis import moved
 from pinnrun.estimation.correction import Correction
+from pinnrun.representation.approximation import Approximation
 from pinnrun.residuals.linear import solve
 
 # A change of order one that moves the scaled residual by less than the inverse of this is free.
 FREE = 3e5
 # Two constants cannot be told apart past this correlation.
 _ALIKE = 0.99999
+# Noise is applied at this share of its size, so that even a poorly determined answer moves linearly.
+NOISE_SHARE = 1e-3
+# With so many, the part of a standard deviation that does not come through the constants is good to a fifth.
+_RANDOM_PATTERNS = 12
 
 
 def _responses(correction: Correction) -> torch.Tensor:
@@ -36,20 +42,33 @@ def noise_floor(correction: Correction) -> float:
     return float(_noise(correction).min() / np.sqrt(correction.data.present.sum()))
 
 
-def scatter(correction: Correction) -> dict[str, float]:
-    """The noise of the observations, carried through the linear solve to each constant."""
+def carried_noise(correction: Correction) -> tuple[dict[str, float], tuple[Approximation, ...]]:
+    """The noise of the observations, carried through the linear solve.
+
+    Gives each constant's scatter. It also gives the corrected answer, followed by that answer as it is moved by
+    `NOISE_SHARE` of each of some independent patterns of noise: the variance of anything is the sum over those.
+    The first patterns are all that moves the constants. The others are a random sample of the rest.
+    """
     model, data, observed = correction.approximation.model, correction.data, correction.objective.observed
-    if data is None or not model.constants or not correction.finite:
-        return dict.fromkeys(model.constants, 0.0)
+    if data is None or correction.factor is None or not correction.finite:
+        return dict.fromkeys(model.constants, 0.0), ()
     # Of very many rows only a batch is looked at, and the answer rests on no more than a batch either.
     rows = np.bincount(correction.system.lines, minlength=len(observed))[observed]
     noise = np.zeros(len(observed))
     noise[observed] = _noise(correction) * np.sqrt(correction.weights[observed] / rows)
-    sigma = correction.engine.tensor(noise[correction.system.lines])
-    sizes = (correction.linear.jvp(_responses(correction)) * sigma[:, None]).norm(dim=0)
-    return dict(
-        zip(model.constants, (model.unpack(correction.approximation.vector).slopes * sizes).tolist(), strict=True)
-    )
+    tensor, measured, count = correction.engine.tensor, ~correction.physical, len(model.constants)
+    sigma = tensor(noise[correction.system.lines])[:, None]
+    moving = correction.linear.jvp(_responses(correction)) * sigma if count else sigma[:, :0]
+    sizes = model.unpack(correction.approximation.vector).slopes * moving.norm(dim=0)
+
+    random = np.random.default_rng(0).normal(size=(measured.sum(), _RANDOM_PATTERNS))
+    basis = np.linalg.qr(np.hstack([moving.cpu().numpy()[measured], random]))[0]
+    basis[:, count:] *= np.sqrt(max(len(basis) - count, _RANDOM_PATTERNS) / _RANDOM_PATTERNS)
+    patterns = np.zeros((len(measured), basis.shape[1]))
+    patterns[measured] = NOISE_SHARE * basis
+    pulls = torch.stack([correction.linear.vjp(each) for each in (tensor(patterns) * sigma).T], dim=1)
+    answers = [moved(correction.corrected, step) for step in solve(correction.factor, pulls).T]
+    return dict(zip(model.constants, sizes.tolist(), strict=True)), (correction.corrected, *answers)
 
 
 def is_undetermined(correction: Correction) -> bool:

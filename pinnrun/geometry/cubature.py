@@ -7,8 +7,8 @@ Many integrals are refined side by side, since each call of a network has a fixe
 box at a time, halves it along every axis, and knows no curved outlines.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator
+from dataclasses import astuple, dataclass, replace
 from functools import cache
 
 import numpy as np
@@ -57,22 +57,32 @@ class Effort:
 
 @dataclass(frozen=True, eq=False)
 class Integrals:
-    """[rows, integrals]: the integrals, their errors, and those of |f|. An error is infinite where one diverges."""
+    """[rows, integrals]: the integrals, their errors, and those of |f|.
+
+    One that is `divergent` is given as it stood when its nodes saw the least error. That is near its true value if
+    only a small error of the integrand diverges, as with u/x for a u that nearly vanishes at 0.
+    """
 
     values: Array
     errors: Array
     masses: Array
+    divergent: Array
+
+    def where(self, chosen: Array, other: "Integrals") -> "Integrals":
+        return Integrals(*(np.where(chosen, a, b) for a, b in zip(astuple(self), astuple(other), strict=True)))
 
 
 @dataclass(frozen=True, eq=False)
 class _Leaves(Boxes):
-    """`sums` and `masses` are [boxes, rows], `errors` [boxes, rows, axes], and `divisible` [boxes, axes].
+    """`sums`, `masses` and `tails` are [boxes, rows], `errors` [boxes, rows, axes], and `divisible` [boxes, axes].
 
-    `decay` is the logarithm of the share of its mass that a box has kept at its last halvings.
+    `tails` are the errors without the probes'. `decay` is the logarithm of the share of its mass that a box has kept
+    at its last halvings.
     """
 
     sums: Array
     masses: Array
+    tails: Array
     errors: Array
     divisible: Array
     nodes: Array
@@ -88,17 +98,22 @@ class _Leaves(Boxes):
         """The coefficients already overstate the series' first term by more than five times."""
         return self.errors * np.maximum(1, 0.2 / (1 - np.minimum(self.kept_share, _DIVERGENT)))[:, :, None]
 
-    def diverging(self, tolerance: float, masses: Array) -> Array:
-        """[boxes, rows]: which hold a singularity that halving does not shrink, or that has a fifth of the `masses`."""
-        errors, masses = self.whole_errors, masses[self.owner]
-        lasting = (self.kept_share > _DIVERGENT) & (errors.sum(axis=2) > tolerance * masses)
-        return lasting | ((errors * ~self.divisible[:, None]).sum(axis=2) > masses / 5)
+    def integrals(self, errors: Array, count: int) -> Integrals:
+        values, errors, masses = (self.total(each, count).T for each in (self.sums, errors, self.masses))
+        return Integrals(values, errors, masses, np.zeros(count, dtype=bool))
+
+    def divergent(self, tolerance: float, count: int) -> Array:
+        """Which integrals have a singularity that halving does not shrink, or that keeps a fifth of their mass."""
+        errors, masses = self.whole_errors[:, 0], self.total(self.masses, count)[self.owner, 0]
+        lasting = (self.kept_share[:, 0] > _DIVERGENT) & (errors.sum(axis=1) > tolerance * masses)
+        return np.bincount(self.owner, lasting | ((errors * ~self.divisible).sum(axis=1) > masses / 5), count) > 0
 
     def total(self, values: Array, count: int) -> Array:
         """[integrals, rows], of values [boxes, rows]."""
         return np.column_stack([np.bincount(self.owner, column, count) for column in values.T])
 
 
+@np.errstate(all="ignore")
 def integrate(atlas: Atlas, integrand: Integrand, effort: Effort, small: Bounds, present: Array) -> Integrals:
     """An integral for each row of `present`, which tells the `small` boxes that its nodes must not miss."""
     step, parts = max(1, _NODES_AT_ONCE // effort.most_nodes), []
@@ -107,31 +122,37 @@ def integrate(atlas: Atlas, integrand: Integrand, effort: Effort, small: Bounds,
         def shifted(positions: Array, normals: Array, owners: Array, start: int = start) -> Array:
             return integrand(positions, normals, owners + start)
 
-        count = len(present[start : start + step])
-        leaves = _refined(atlas, shifted, effort, small, present[start : start + step])
-        errors, masses = leaves.whole_errors.sum(axis=2), leaves.total(leaves.masses, count)
-        errors[leaves.diverging(effort.tolerances[0], masses)] = np.inf
-        parts.append([leaves.total(leaves.sums, count), leaves.total(errors, count), masses])
-    return Integrals(*np.concatenate(parts, axis=1).transpose(0, 2, 1))
+        count, calmest = len(present[start : start + step]), None
+        for leaves in _rounds(atlas, shifted, effort, small, present[start : start + step]):
+            found = leaves.integrals(leaves.tails, count)
+            calmest = found if calmest is None else found.where(found.errors[0] < calmest.errors[0], calmest)
+        assert calmest is not None
+        last, divergent = (
+            leaves.integrals(leaves.whole_errors.sum(axis=2), count),
+            leaves.divergent(effort.tolerances[0], count),
+        )
+        parts.append(astuple(replace(calmest.where(divergent, last), divergent=divergent)))
+    return Integrals(*(np.concatenate(each, axis=-1) for each in zip(*parts, strict=True)))
 
 
+@np.errstate(all="ignore")
 def adapted_rule(atlas: Atlas, integrand: Integrand, effort: Effort, small: Bounds) -> tuple[Array, Array, Array]:
     """The positions, weights and normals with which `integrate` would end."""
-    leaves = _refined(atlas, integrand, effort, small, np.ones((1, len(small[0])), dtype=bool))
+    *_, leaves = _rounds(atlas, integrand, effort, small, np.ones((1, len(small[0])), dtype=bool))
     nodes, weights = _gauss(effort.order)
     found = atlas.images(leaves.panel, leaves.points(lattice([nodes] * atlas.dimension)))
     weights = np.outer((leaves.high - leaves.low).prod(axis=1), lattice([weights] * atlas.dimension).prod(axis=1))
     return found.positions, weights.ravel()[found.source] * found.density, found.normals
 
 
-@np.errstate(all="ignore")
-def _refined(atlas: Atlas, integrand: Integrand, effort: Effort, small: Bounds, present: Array) -> _Leaves:
+def _rounds(atlas: Atlas, integrand: Integrand, effort: Effort, small: Bounds, present: Array) -> Iterator[_Leaves]:
     count, most = len(present), effort.most_nodes
     boxes = atlas.seeded(small, present, max(most // effort.order**atlas.dimension, 4 * len(atlas.first)))
     leaves = _measured(atlas, integrand, effort.order, boxes)
     # However many boxes it took to start, some are halved.
     spent = np.minimum(np.bincount(leaves.owner, leaves.nodes, count), most / 2)
     for _ in range(_MOST_ROUNDS):
+        yield leaves
         chosen, axes = _marked(leaves, effort, most - spent)
         if not len(chosen):
             break
@@ -145,7 +166,6 @@ def _refined(atlas: Atlas, integrand: Integrand, effort: Effort, small: Bounds, 
         leaves.divisible[chosen[~finite]] = False
         staying = np.delete(np.arange(len(leaves)), chosen[finite])
         leaves = _Leaves.joined([leaves.take(staying), halves.take(np.tile(finite, 2))])
-    return leaves
 
 
 def _marked(leaves: _Leaves, effort: Effort, room: Array) -> tuple[Array, Array]:
@@ -189,11 +209,11 @@ def _measured(atlas: Atlas, integrand: Integrand, order: int, boxes: Boxes) -> _
     positions = positions.reshape(len(boxes), count, -1)
     products = lattice([weights] * dimension).prod(axis=1)
     weighted = (values[..., :size] * products).reshape(*values.shape[:2], *[order] * dimension)
-    errors, divisible = [], []
+    tails, hidden, divisible = [], [], []
     for axis, line in enumerate(lines):
         across = weighted.sum(axis=tuple(2 + each for each in range(dimension) if each != axis)) / weights
-        hidden = _hidden(values[..., line], values[..., size + 2 * axis :][..., :2], insets[:, axis])
-        errors.append((_tail(across) + hidden) * volumes)
+        tails.append(_tail(across) * volumes)
+        hidden.append(_hidden(values[..., line], values[..., size + 2 * axis :][..., :2], insets[:, axis]) * volumes)
         outer, inner = positions[:, line[[0, -1]]], positions[:, line[[1, -2]]]
         crowding = np.abs(outer - inner) <= _FINEST * (np.abs(outer) + np.abs(atlas.frame.low))
         coarse = widths[:, axis] * nodes[0] > np.maximum(_FINEST * boxes.high[:, axis] / 4, atlas.thinnest)
@@ -202,7 +222,8 @@ def _measured(atlas: Atlas, integrand: Integrand, order: int, boxes: Boxes) -> _
         *(boxes.owner, boxes.panel, boxes.low, boxes.high),
         sums=(values[..., :size] @ products * volumes).T,
         masses=(sizes[..., :size] @ products * volumes).T,
-        errors=np.transpose(errors, (2, 1, 0)),
+        tails=np.sum(tails, axis=0).T,
+        errors=np.add(tails, hidden).T,
         divisible=np.column_stack(divisible),
         nodes=np.maximum(np.bincount(source // count, minlength=len(boxes)), count),
         decay=np.full(len(boxes), np.log(0.5)),

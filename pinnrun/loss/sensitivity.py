@@ -146,7 +146,13 @@ class Probe:
             else:
                 child = site.children[index - len(formula.constants)]
                 inner, _ = self._changes(child.site, trace.children[index - len(formula.constants)], lengths)
-                sizes = {name: typical(each) * float(child.weights.abs().sum()) for name, each in inner.items()}
+                weights = np.abs(_numbers(child.weights))
+                if isinstance(formula.children[index - len(formula.constants)][0], Over):
+                    # Nodes may crowd where the integrand is large, so each counts by its weight.
+                    inner = {
+                        name: each.reshape(child.groups, -1) @ weights / weights.sum() for name, each in inner.items()
+                    }
+                sizes = {name: typical(each) * float(weights.sum()) for name, each in inner.items()}
             for name, size in sizes.items():
                 changes.setdefault(name, np.zeros(shape))[row] += np.abs(slope) * size
         return changes, direct

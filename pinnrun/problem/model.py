@@ -159,6 +159,10 @@ class Problem:
             points[:, self.time_axis] = times
         return points
 
+    def times(self, points: Array) -> Array:
+        """Those of the points, and zeros if the problem is steady."""
+        return np.zeros(len(points)) if self.time_axis is None else points[:, self.time_axis]
+
     def spot(self, point: Array) -> str:
         return ", ".join(f"{name} = {value:.4g}" for name, value in zip(self.coordinates, point, strict=True))
 

@@ -1,6 +1,7 @@
 """One integral of a solution at many times: where its nodes start, and how much work it gets."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -51,7 +52,7 @@ def integrals(
         values, masses = fixed(_DETAIL)
         # With several dimensions, it takes that much to drop a node from each axis.
         coarse = fixed(_DETAIL / max(2, 1.5**place.dimension))[0] if place.dimension else values
-        found = Integrals(values, 2 * np.abs(values - coarse), masses)
+        found = Integrals(values, 2 * np.abs(values - coarse), masses, np.zeros(len(times), dtype=bool))
     if atlas is not None:
         low, high = small_boxes(problem, node, models)
         if found is None or len(low) or (found.errors[0] > max(_AGREED, place.accuracy) * found.masses[0]).any():
@@ -62,7 +63,7 @@ def integrals(
             adaptive = integrate(atlas, at, effort, (low[:, problem.space_axes], high[:, problem.space_axes]), present)
             found = adaptive if found is None else _better(found, adaptive)
     assert found is not None
-    return Integrals(found.values, found.errors + place.accuracy * found.masses, found.masses)
+    return replace(found, errors=found.errors + place.accuracy * found.masses)
 
 
 def _effort(dimension: int, space: int, times: int, others: int) -> Effort:
@@ -75,6 +76,4 @@ def _effort(dimension: int, space: int, times: int, others: int) -> Effort:
 def _better(fixed: Integrals, adaptive: Integrals) -> Integrals:
     """Boxes that ignore the outlines converge slowly. But where the two disagree, the fixed rule missed a peak."""
     apart = np.abs(fixed.values[0] - adaptive.values[0]) > fixed.errors[0] + adaptive.errors[0]
-    chosen = apart | np.isinf(adaptive.errors[0]) | (adaptive.errors[0] < fixed.errors[0])
-    pairs = (adaptive.values, fixed.values), (adaptive.errors, fixed.errors), (adaptive.masses, fixed.masses)
-    return Integrals(*(np.where(chosen, *pair) for pair in pairs))
+    return adaptive.where(apart | adaptive.divergent | (adaptive.errors[0] < fixed.errors[0]), fixed)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import partial
+from itertools import compress
 
 import numpy as np
 import sympy as sp
@@ -13,6 +14,7 @@ from pinnrun.geometry.cubature import Effort, adapted_rule, integrate
 from pinnrun.geometry.places import Rule
 from pinnrun.geometry.surfaces import Break
 from pinnrun.problem import numeric
+from pinnrun.problem.features import features_in
 from pinnrun.problem.model import Problem
 from pinnrun.problem.probes import sought
 from pinnrun.problem.symbols import Nonlocal, Over
@@ -69,19 +71,26 @@ class Rules:
             tilt = np.exp(((positions - space.low) / (space.high - space.low)).mean(axis=1))
             return tilt * [numeric.evaluate(problem, w, problem.join(positions, t), normals) for w, t in cases]
 
-        def effort() -> Effort:
+        def effort(rows: int) -> Effort:
             # An estimate has other nodes than training, and a smaller error, so that it sees training's.
             order, tolerance = _ORDERS[dimension] + 2 * (detail > 1), _TOLERANCE / detail**3
-            return Effort(order, (tolerance,) * len(cases), detail * _MOST_NODES[dimension])
+            return Effort(order, (tolerance,) * rows, detail * _MOST_NODES[dimension])
 
         low, high = small_boxes(problem, node, ())
-        small = low[:, problem.space_axes], high[:, problem.space_axes]
-        found = integrate(atlas, integrand, effort(), small, np.ones((1, len(low)), dtype=bool))
-        missed = np.abs(integrand(rule[0], rule[2]) @ rule[1] - found.values[:, 0])
+        small, present = (
+            (low[:, problem.space_axes], high[:, problem.space_axes]),
+            np.ones((len(cases), len(low)), dtype=bool),
+        )
+
+        def each_alone(positions: Array, normals: Array, owners: Array) -> Array:
+            return np.take_along_axis(integrand(positions, normals), owners[None], axis=0)
+
+        found = integrate(atlas, each_alone, effort(1), small, present)
+        missed = np.abs(integrand(rule[0], rule[2]) @ rule[1] - found.values[0])
         # A factor such as 1/r diverges by itself, and nodes close to its pole would only magnify the fields' errors.
-        failing = missed > np.maximum(found.errors, effort().tolerances[0] * found.masses)[:, 0]
-        cases = [each for each, error in zip(cases, found.errors[:, 0], strict=True) if np.isfinite(error)]
-        return adapted_rule(atlas, integrand, effort(), small) if failing.any() else rule
+        failing = ~found.divergent & (missed > np.maximum(found.errors[0], effort(1).tolerances[0] * found.masses[0]))
+        cases = list(compress(cases, failing))
+        return adapted_rule(atlas, integrand, effort(len(cases)), small) if cases else rule
 
     def _levels(self, breaks: Breaks) -> list[Break]:
         return [partial(self._level, each) for each in breaks]
@@ -93,6 +102,9 @@ class Rules:
 def small_boxes(problem: Problem, node: Over, models: Sequence[Model]) -> Bounds:
     """Over all coordinates, what even nodes could miss: the integrand's small features, and the models' patches."""
     boxes = [np.empty((0, 2, len(problem.coordinates)))]
+    boxes += [each.boxes for each in features_in(problem, node.inner, node.place) if each.small]
+    cells = {each.cells: None for model in models for each in model.subnetworks if each.cells is not None}
+    boxes += [np.stack([each.low, each.high], axis=1) for each in cells]
     found = np.concatenate(boxes)
     return found[:, 0], found[:, 1]
 

@@ -183,7 +183,7 @@ def _groups(
         return moved[:, None], normals[:, None], np.ones(1), None
     assert isinstance(node, Over)
     positions, weights, directions = engine.rules.in_loss(node, formula.breaks, mode.detail)
-    times = np.zeros(len(points)) if problem.time_axis is None else points[:, problem.time_axis]
+    times = problem.times(points)
     distinct, owner = np.unique(times, return_inverse=True)
     shared = len(distinct) < len(times)
     groups = np.stack([problem.join(positions, time) for time in (distinct if shared else times)])

@@ -152,6 +152,7 @@ ESTIMATE = record(
     free_field=TEXT,
     undetermined=FLAG,
     misfits=sequence(TUPLE),
+    noisy=sequence(APPROXIMATION),
 )
 ANSWER = record(
     Answer,
@@ -224,6 +225,7 @@ CHECKPOINT = record(
     config=DICT,
     problem=record(dict, source=dict_with(name=TEXT, spec=DICT, data=DICT), drawn=DICT),
     solution=SOLUTION,
+    answers=sequence(ANSWER),
     training=TRAINING,
     history=record(History, rows=sequence(BY_NAME, list), snapshots=sequence(TUPLE, list), measured_at=optional(COUNT)),
     seconds=NUMBER,

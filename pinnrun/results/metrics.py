@@ -1,16 +1,22 @@
 """The parts of metrics.json."""
 
+import math
 import platform
+from collections.abc import Mapping
 from importlib.metadata import version
 from typing import Any
 
 import torch
 
 from pinnrun.control.verdict import Verdict
+from pinnrun.estimation.outputs import OutputError
 from pinnrun.problem.model import Problem
 from pinnrun.reference.reference import Reference
 from pinnrun.reference.scoring import score
+from pinnrun.results.quantities import varying_axes
 from pinnrun.training.solution import Solution
+
+_NO_ERROR = OutputError(math.nan, math.nan)
 
 
 def environment(device: Any) -> dict[str, Any]:
@@ -39,14 +45,23 @@ def errors(
 
 
 def answers(problem: Problem, solution: Solution, verdict: Verdict) -> dict[str, Any]:
+    numbers = {
+        name: solution.number(expression)
+        for name, expression in problem.outputs.items()
+        if not varying_axes(problem, expression)
+    }
+    known = {name: verdict.output_errors.get(name, _NO_ERROR) for name in problem.outputs}
+    outputs = _by_parts(numbers)
+    absolute = _by_parts({name: each.error for name, each in known.items()})
     return {
-        "outputs": _outputs(problem, solution),
+        "outputs": outputs,
         "unknowns": _unknowns(problem, solution, verdict),
         "verdict": {
             "status": verdict.status,
             "tolerance": verdict.tolerance,
             "estimated_error": {name: float(error) for name, error in verdict.errors.items()},
-            "estimated_output_error": {name: float(error) for name, error in verdict.output_errors.items()},
+            "estimated_output_error": {name: each.relative for name, each in known.items()},
+            "absolute_output_error": {name: absolute.get(name) for name in outputs},
             "where": verdict.where,
             "reasons": [finding.text for finding in verdict.findings],
             "findings": [{"cause": each.cause, "text": each.text, "remedy": each.remedy} for each in verdict.findings],
@@ -55,22 +70,18 @@ def answers(problem: Problem, solution: Solution, verdict: Verdict) -> dict[str,
     }
 
 
-def _outputs(problem: Problem, solution: Solution) -> dict[str, float]:
-    numbers: dict[str, Any] = {}
-    for name, expression in problem.outputs.items():
-        if not expression.free_symbols & {*problem.coordinates, *problem.region_parameters}:
-            value = solution.number(expression)
-            numbers |= (
-                {f"{name}.re": value.real, f"{name}.im": value.imag} if isinstance(value, complex) else {name: value}
-            )
-    return {name: float(value) for name, value in numbers.items()}
+def _by_parts(numbers: Mapping[str, float | complex]) -> dict[str, float]:
+    found: dict[str, float] = {}
+    for name, value in numbers.items():
+        found |= {f"{name}.re": value.real, f"{name}.im": value.imag} if isinstance(value, complex) else {name: value}
+    return found
 
 
 def _unknowns(problem: Problem, solution: Solution, verdict: Verdict) -> dict[str, dict[str, float | None]]:
     truths = {each.name: float(each.truth) for each in problem.unknowns if each.truth is not None and not each.of}
     unknowns = {}
     for name, value in solution.constants.items():
-        deviation = verdict.deviations.get(name)
+        deviation = None if verdict.status == "unreliable" else verdict.deviations.get(name)
         unknowns[name] = {"value": float(value), "std": None if deviation is None else float(deviation)}
         if name in truths:
             unknowns[name] |= {"truth": truths[name], "error": abs(value - truths[name]) / (abs(truths[name]) or 1)}

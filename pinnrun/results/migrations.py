@@ -67,6 +67,7 @@ def _from_format_1(content: Stored) -> Stored:
 # The keys that format 3 added, with their neutral values, by a key that only their record has.
 _ADDED_IN_3: dict[str, Stored] = {
     "stage_outputs": {"cells": None},
+    "misfits": {"noisy": ()},
 }
 
 
@@ -79,7 +80,7 @@ def _from_format_2(content: Stored) -> Stored:
         added = {key: value for mark, keys in _ADDED_IN_3.items() if mark in node for key, value in keys.items()}
         return added | {key: completed(value) for key, value in node.items()}
 
-    return content | {key: completed(content[key]) for key in ("solution", "training")}
+    return content | {"answers": ()} | {key: completed(content[key]) for key in ("solution", "training")}
 
 
 # By the format that each step reads.

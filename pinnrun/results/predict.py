@@ -24,27 +24,51 @@ if TYPE_CHECKING:
     from pinnrun.problem.model import Problem
     from pinnrun.training.solution import Solution
 
+    # Gives the standard errors of an expression at points.
+    Errors = Callable[[sp.Expr, Array], Array]
+
 OUTSIDE = ("refuse", "skip")
 OTHER_FORMATS = (".vtu", ".pvd", ".npz", ".npy", ".mat", ".xlsx", ".tsv", ".json", ".yaml", ".pt", ".png")
 
 
 def tabulate(
-    problem: Problem, solution: Solution, points: Array, extra: Mapping[str, sp.Expr] | None = None
+    problem: Problem,
+    solution: Solution,
+    points: Array,
+    extra: Mapping[str, sp.Expr] | None = None,
+    errors: Errors | None = None,
 ) -> dict[str, Array]:
-    """Real columns: the coordinates, the quantities and `extra`. Rows outside the domain hold NaN."""
+    """Real columns: the coordinates, the quantities and `extra`. Rows outside the domain hold NaN.
+
+    With `errors`, each quantity is followed by NAME.error, which is NaN where it has none.
+    """
     columns = {coordinate.name: points[:, axis] for axis, coordinate in enumerate(problem.coordinates)}
     kept = inside(problem, points)
     # A point within the slack may lie where sqrt(x) has no value, or before the first window.
     within = np.clip(points[kept], problem.low, problem.high)
-    for name, expression in {**quantities(problem), **(extra or {})}.items():
+
+    def column(evaluate: Callable[[sp.Expr, Array], Array], expression: sp.Expr) -> Array:
         # With no point inside, one evaluation still tells whether the column is complex.
-        values = evaluate_distinct(problem, solution, expression, within if len(within) else problem.low[None])
-        values = spread_over(kept, values[: len(within)])
-        if np.iscomplexobj(values):
-            columns[f"{name}.re"], columns[f"{name}.im"] = values.real, values.imag
-        else:
-            columns[name] = values
+        values = evaluate_distinct(problem, evaluate, expression, within if len(within) else problem.low[None])
+        return spread_over(kept, values[: len(within)])
+
+    for name, expression in {**quantities(problem), **(extra or {})}.items():
+        values, bars = column(solution.evaluate, expression), errors and column(errors, expression)
+        for suffix, part in {".re": np.real, ".im": np.imag}.items() if np.iscomplexobj(values) else [("", np.real)]:
+            columns[name + suffix] = part(values)
+            if bars is not None:
+                columns[f"{name}{suffix}.error"] = np.where(np.isfinite(part(bars) + part(values)), part(bars), np.nan)
     return columns
+
+
+def lacking_errors(columns: Mapping[str, Array]) -> str:
+    """Says which columns have values without errors, if any do."""
+    valued = {name: np.isfinite(columns[name.removesuffix(".error")]) for name in columns if name.endswith(".error")}
+    names = [name for name, rows in valued.items() if np.isnan(columns[name][rows]).any()]
+    return (
+        f"There is no credible error for some or all of {', '.join(names)}, so those are left empty. "
+        "An unreliable run has none, and nor has a divergent integral, or a derivative that the estimate cannot follow."
+    ) * bool(names)
 
 
 def describe_outside(problem: Problem, point: Array) -> str:
@@ -66,6 +90,7 @@ def predict(
     evals: Mapping[str, str],
     outside: str,
     say: Callable[[str], None],
+    errors: Errors | None = None,
 ) -> None:
     if outside not in OUTSIDE:
         raise BadInput(f"--outside {outside} is not a choice. {suggestion(outside, OUTSIDE)}")
@@ -86,13 +111,16 @@ def predict(
         )
 
     check_at_points(problem, extra.values(), np.delete(points, strays, axis=0), solution.evaluate)
-    columns = tabulate(problem, solution, points, extra)
+    columns = tabulate(problem, solution, points, extra, errors)
     with writing(out) as scratch:
         write_csv(scratch, columns)
     say(f"Wrote {len(points)} rows of {', '.join(columns)} to {out}.")
     if len(strays):
         say(f"Rows outside the domain, left empty: {len(strays)}. The first is {table.locate(int(strays[0]))}.")
-    empty = np.count_nonzero(np.any([np.isnan(column) for column in columns.values()], axis=0)) - len(strays)
+    if lacking := lacking_errors(columns):
+        say(lacking)
+    values = [column for name, column in columns.items() if not name.endswith(".error")]
+    empty = np.count_nonzero(np.isnan(values).any(axis=0)) - len(strays)
     if empty:
         say(f"Rows with empty cells, where a value is undefined or the run has not reached the time: {empty}.")
 

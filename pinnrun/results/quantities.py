@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -12,7 +13,6 @@ if TYPE_CHECKING:
     import sympy as sp
 
     from pinnrun.problem.model import Problem
-    from pinnrun.training.solution import Solution
 
 # How far outside the domain a point may lie, as a share of its size: enough for coordinates rounded in a file.
 SLACK = 1e-6
@@ -46,14 +46,16 @@ def inside(problem: Problem, points: Array) -> Array:
     return kept
 
 
-def evaluate_distinct(problem: Problem, solution: Solution, expression: sp.Expr, points: Array) -> Array:
+def evaluate_distinct(
+    problem: Problem, evaluate: Callable[[sp.Expr, Array], Array], expression: sp.Expr, points: Array
+) -> Array:
     """The values at the points. One that leaves coordinates out, as a time series does, is worked out only once."""
     axes = list(varying_axes(problem, expression))
     if len(axes) == len(problem.coordinates):
-        return solution.evaluate(expression, points)
+        return evaluate(expression, points)
     used = np.isin(np.arange(len(problem.coordinates)), axes)
     _, first, which = np.unique(points * used, axis=0, return_index=True, return_inverse=True)
-    return solution.evaluate(expression, points[first])[which.ravel()]
+    return evaluate(expression, points[first])[which.ravel()]
 
 
 def spread_over(kept: Array, values: Array) -> Array:

@@ -12,7 +12,7 @@ from pinnrun.results.figures.captions import CAPTIONS
 from pinnrun.results.folder import CONFIG, METRICS, REPORT, read_json
 from pinnrun.results.page import Markup, picture, table, tag, write_page
 from pinnrun.results.statement import statement
-from pinnrun.results.wording import STATUSES, plus_minus
+from pinnrun.results.wording import STATUSES, plus_minus, worded_outputs
 
 if TYPE_CHECKING:
     from pinnrun.problem.model import Problem
@@ -79,10 +79,7 @@ def _numbers(metrics: Mapping[str, Any]) -> list[str]:
         [name, _short(estimates.get(name)), *(_short(errors.get(name, {}).get(key)) for key in MEASURES)]
         for name in dict.fromkeys([*estimates, *errors])
     ]
-    values = [
-        [name, plus_minus(value, abs(value or 0) * (of_outputs.get(name) or 0)), "", ""]
-        for name, value in metrics.get("outputs", {}).items()
-    ]
+    values = [[name, words, "", ""] for name, words in worded_outputs(metrics).items()]
     values += [
         [name, plus_minus(each["value"], each["std"]), _short(each.get("truth"), ".7g"), _short(each.get("error"))]
         for name, each in metrics.get("unknowns", {}).items()

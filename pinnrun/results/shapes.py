@@ -26,7 +26,7 @@ SIZE = Value("a number from 0 up, or null", lambda value: value is None or COUNT
 # Stands for every key of a mapping whose keys are the user's names.
 NAME = "*"
 MEASURES = ("max", "mean", "spread", "focus_max", "focus_mean", "coverage")
-OPTIONAL = ("label", "loss", "errors", *MEASURES, "truth", "error", "environment")
+OPTIONAL = ("label", "loss", "errors", *MEASURES, "truth", "error", "absolute_output_error", "environment")
 
 SWEEP_SHAPE = {"jobs": [{"folder": TEXT, "overrides": TEXT, "label": REMARK}], "hydra": [TEXT]}
 METRICS_SHAPE = {
@@ -43,6 +43,7 @@ METRICS_SHAPE = {
         "tolerance": SIZE,
         "estimated_error": {NAME: SIZE},
         "estimated_output_error": {NAME: SIZE},
+        "absolute_output_error": {NAME: SIZE},
         "where": REMARK,
         "findings": [{"text": TEXT, "remedy": REMARK}],
         "remarks": [TEXT],

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from pinnrun.results.wording import STATUSES, plus_minus
+from pinnrun.results.wording import STATUSES, plus_minus, worded_outputs
 
 
 def closing_summary(folder: Path, metrics: Mapping[str, Any]) -> str:
@@ -24,10 +24,8 @@ def _results(folder: Path, metrics: Mapping[str, Any]) -> Iterator[str]:
         where = f", on the {share:.0%} of it that has an answer" if share < 1 else ""
         listed = _listed({name: errors[name]["rel_l2"] for name in errors})
         yield f"Relative error against the reference{where}: {listed}"
-    credible = metrics["verdict"]["status"] != "unreliable"
-    relative = metrics["verdict"]["estimated_output_error"] if credible else {}
-    for name, value in metrics["outputs"].items():
-        yield f"  {name} = {plus_minus(value, abs(value or 0) * (relative.get(name) or 0))}"
+    for name, words in worded_outputs(metrics).items():
+        yield f"  {name} = {words}"
     for name, unknown in metrics["unknowns"].items():
         truth = f" (truth {unknown['truth']:.7g})" if "truth" in unknown else ""
         yield f"  {name} = {plus_minus(unknown['value'], unknown['std'])}{truth}"

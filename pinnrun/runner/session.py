@@ -137,6 +137,7 @@ class Session:
             "config": self.job.to_plain(),
             "problem": pack_problem(self.problem),
             "solution": self.driver.solution().state(),
+            "answers": self.driver.answers(),
             "training": self.driver.state(),
             "history": self.history,
             "seconds": self.clock.seconds,

@@ -69,28 +69,23 @@ class Solution:
 
     def evaluate(self, expression: sp.Expr, points: Array) -> Array:
         """The values [count] of any expression of the problem. Those at times that were not reached are NaN."""
-        return self.read(expression, points)[0]
-
-    def read(self, expression: sp.Expr, points: Array) -> tuple[Array, Array]:
-        """Those values, and what the quadrature of their integrals may leave of error: infinity if one diverges."""
-        real, imaginary = parts(sp.sympify(expression))
-        wanted = [real] if imaginary == 0 else [real, imaginary]
-        points, (first, last) = np.asarray(points, dtype=float), time_range(self.problem)
-        times = np.zeros(len(points)) if self.problem.time_axis is None else points[:, self.problem.time_axis]
-        end = math.inf if self.bounds[-1] == last else self.bounds[-1] + SLACK * (last - first)
-        reached = (times <= end) & (len(self.bounds) > 1)
-        values, errors = np.full((2, len(wanted), len(points)), np.nan)
+        wanted, points = real_parts(expression), np.asarray(points, dtype=float)
+        reached, values = self.reached(points), np.full((len(wanted), len(points)), np.nan)
         if any(each.has(Over) for each in wanted) and reached.any():
-            for row, each in enumerate(wanted):
-                reading = Reader(self.engine, [self.approximation]).read(each, points[reached])
-                values[row, reached], errors[row, reached] = reading.values[0], reading.error
-        else:
-            windows, errors[:, reached] = np.searchsorted(self.edges, times, side="right"), 0
-            model, vector = self.approximation.model, self.approximation.vector
-            for window in np.unique(windows[reached]):
-                chosen = reached & (windows == window)
-                values[:, chosen] = evaluate(self.engine, model, vector, wanted, points[chosen], Mode())
-        return as_one(values), as_one(errors)
+            reader = Reader(self.engine, [self.approximation])
+            values[:, reached] = [reader.read(each, points[reached]).values[0] for each in wanted]
+            return as_one(values)
+        windows = np.searchsorted(self.edges, self.problem.times(points), side="right")
+        model, vector = self.approximation.model, self.approximation.vector
+        for window in np.unique(windows[reached]):
+            chosen = reached & (windows == window)
+            values[:, chosen] = evaluate(self.engine, model, vector, wanted, points[chosen], Mode())
+        return as_one(values)
+
+    def reached(self, points: Array) -> Array:
+        first, last = time_range(self.problem)
+        end = math.inf if self.bounds[-1] == last else self.bounds[-1] + SLACK * (last - first)
+        return (self.problem.times(points) <= end) & (len(self.bounds) > 1)
 
     def number(self, expression: sp.Expr) -> float | complex:
         """An expression that does not vary from point to point. It may read any time, so all must be reached."""
@@ -100,6 +95,11 @@ class Solution:
     def enrichment_part(self, field: str, points: Array) -> Array | None:
         enriched = self.approximation.model.enriched
         return self.evaluate(fields.enrichment_of(self.problem, field), points) if enriched else None
+
+
+def real_parts(expression: sp.Expr) -> list[sp.Expr]:
+    real, imaginary = parts(sp.sympify(expression))
+    return [real] if imaginary == 0 else [real, imaginary]
 
 
 def as_one(rows: Array) -> Array:

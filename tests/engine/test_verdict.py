@@ -6,6 +6,7 @@ from trials import HEAT, SMALL, SPRING, started, trained
 
 import pinnrun
 from pinnrun.control.driver import Driver
+from pinnrun.estimation.outputs import seen_errors
 from pinnrun.runner import session
 
 
@@ -28,9 +29,12 @@ def test_the_estimate_is_near_the_true_error(source, line):
 
 def test_outputs_get_their_errors():
     trial = trained(SPRING, f"{SMALL} optimizer.steps=12")
-    errors, solution = trial.driver.verdict().output_errors, trial.driver.solution()
-    for name, true in {"middle": np.sin(1), "area": (1 - np.cos(2)) / 2}.items():
-        assert errors[name] == pytest.approx(abs(solution.number(trial.problem.outputs[name]) / true - 1), rel=0.1)
+    driver, verdict = trial.driver, trial.driver.verdict()
+    truths = {"middle": np.sin(1), "area": (1 - np.cos(2)) / 2}
+    off = {name: abs(driver.solution().number(trial.problem.outputs[name]) / true - 1) for name, true in truths.items()}
+    assert seen_errors(driver.precise, driver.answers()) == pytest.approx(list(off.values()), rel=0.1)
+    for name, error in verdict.output_errors.items():
+        assert 0.9 * off[name] < error.relative < 2 * off[name] + verdict.errors["u"]
 
 
 def test_the_answer_changes_nothing(tmp_path):

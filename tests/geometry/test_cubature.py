@@ -33,7 +33,7 @@ def integrated(where, place, function, box=None):
     small = np.empty((2, 0, where.dimension)) if box is None else np.array(box)[:, None]
     effort = Effort({1: 16, 2: 12, 3: 8}[atlas.dimension], (10.0 ** (2 * where.dimension - 12),), 200_000)
     found = integrate(atlas, lambda at, *_: function(*at.T)[None], effort, small, np.ones((1, len(small[0])), bool))
-    return found.values.item(), found.errors.item()
+    return found.values.item(), np.inf if found.divergent.item() else found.errors.item()
 
 
 CASES = {

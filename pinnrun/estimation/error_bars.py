@@ -1,0 +1,93 @@
+"""The standard error of any expression of a solution, at any point.
+
+Four parts add in squares: the change that the estimate's correction makes, the part that it leaves unseen, the noise of
+the observations, and what is left of the quadrature's error.
+"""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+import sympy as sp
+from sympy.core.symbol import Str
+
+from pinnrun.arrays import Array
+from pinnrun.estimation.estimate import Answer
+from pinnrun.estimation.uncertainty import NOISE_SHARE
+from pinnrun.estimation.unseen import Comparison
+from pinnrun.problem.symbols import DOMAIN, At, Over
+from pinnrun.representation.approximation import Approximation
+from pinnrun.residuals.reading import Reader
+from pinnrun.training.solution import Solution, as_one, real_parts
+
+# One error accounts for another that is up to so many times its size.
+_ACCOUNTED = 3
+
+
+class ErrorBars:
+    """Of a `solution`, by the estimates of answers on consecutive spans of time: as a rule, its own."""
+
+    def __init__(self, solution: Solution, answers: Sequence[Answer]) -> None:
+        self.solution, self.problem, self._answers = solution, solution.problem, answers
+        self._estimates = [each.estimate for each in answers if each.estimate]
+        self._margins = np.array([each.margin for each in self._estimates])
+        self._corrected = self._joined([each.corrected for each in self._estimates])
+        pair = [solution.approximation, self._corrected.approximation]
+        self._alone, self._both = Reader(solution.engine, pair[:1]), Reader(solution.engine, pair)
+        self._comparison = Comparison(solution.engine, pair, answers)
+
+    def seen(self, expression: sp.Expr, points: Array) -> tuple[Array, Array]:
+        """Rough values, and the part of their errors that the correction shows. It is quick."""
+        pairs = np.array([self._both.read(part, points).values for part in real_parts(expression)])
+        return as_one(pairs[:, 0]), as_one(self._margins.max() * np.abs(pairs[:, 0] - pairs[:, 1]))
+
+    def read(self, expression: sp.Expr, points: Array) -> tuple[Array, Array]:
+        """The solution's values and their standard errors, at times that it has reached."""
+        values = np.array([self._alone.read(part, points).values[0] for part in real_parts(expression)])
+        return as_one(values), self.at(expression, points)
+
+    def at(self, expression: sp.Expr, points: Array) -> Array:
+        """The standard errors: infinite for a divergent integral, and NaN where there is no credible one.
+
+        Those of a complex expression's two parts are the two parts of a complex number.
+        """
+        known, parts = self.solution.reached(points) & self._corrected.reached(points), real_parts(expression)
+        errors = np.full((len(parts), len(points)), np.nan)
+        if known.any():
+            errors[:, known] = [self._real(each, points[known]) for each in parts]
+        return as_one(errors)
+
+    def _real(self, expression: sp.Expr, points: Array) -> Array:
+        own, solved = self._alone.read(expression, points), self._without_free_constant(expression)
+        # A point value may be from any window.
+        margin = self._margins.max() if expression.has(At) else self._margins[self._comparison.windows(points)]
+        pair = self._comparison.read(solved, points)
+        solve = np.hypot(margin * (pair.values[0] - pair.values[1]), pair.error)
+        error = np.linalg.norm([solve, self._noise(solved, points), own.error], axis=0)
+        # A divergence that the solve's error accounts for is not the true solution's.
+        return np.where(own.divergent & ~(own.error <= _ACCOUNTED * solve), np.inf, error)
+
+    def _noise(self, expression: sp.Expr, points: Array) -> Array:
+        if self._noisy is None:
+            return np.zeros(len(points))
+        values = self._noisy.read(expression, points).values
+        return np.linalg.norm(values[1:] - values[0], axis=0) / NOISE_SHARE
+
+    @cached_property
+    def _noisy(self) -> Reader | None:
+        """The fit to the observations, and that fit as each pattern of their noise would move it."""
+        fits = [each.noisy or (each.corrected,) for each in self._estimates]
+        if (count := max(map(len, fits))) == 1:
+            return None
+        moved = [self._joined([each[index if index < len(each) else 0] for each in fits]) for index in range(count)]
+        return Reader(self.solution.engine, [each.approximation for each in moved])
+
+    def _without_free_constant(self, expression: sp.Expr) -> sp.Expr:
+        """A field that is only fixed up to a constant has the error of its departure from its mean."""
+        space, free = self.problem.space, [each for each in self.problem.fields if each.up_to_constant]
+        if not space.dimension or not any(expression in each.components for each in free):
+            return expression
+        return expression - Over(expression, sp.Tuple(*space.symbols), Str(DOMAIN)) / space.place(DOMAIN).measure
+
+    def _joined(self, approximations: Sequence[Approximation]) -> Solution:
+        return Solution.of(self.solution.engine, approximations, [each.span for each in self._answers])

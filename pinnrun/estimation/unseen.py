@@ -1,0 +1,119 @@
+"""The part of an error that its estimate does not see.
+
+A correction answers the residual that it explains. The residual that it leaves is taken to be magnified alike, into an
+error that is a share of the correction's size: round a point and not only at it, since it need not change sign where
+the correction does.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+import sympy as sp
+
+from pinnrun.arrays import Array
+from pinnrun.estimation.estimate import Answer, Estimate
+from pinnrun.loss.collocation import interior
+from pinnrun.problem.probes import sought
+from pinnrun.problem.structure import equations
+from pinnrun.problem.symbols import Nonlocal
+from pinnrun.representation import fields
+from pinnrun.representation.approximation import Approximation
+from pinnrun.residuals.engine import Engine, Mode
+from pinnrun.residuals.reading import Reader, Reading
+from pinnrun.residuals.system import evaluate
+from pinnrun.sampling.sobol import even_points
+
+# The size of a change round a point is its RMS on the nearest few of some even points, by the number of coordinates.
+_EVEN_POINTS, _MOST_EVEN_POINTS, _NEAREST = {1: 128, 2: 1024}, 4096, 16
+# The share of that size which is unseen, however well the correction meets the equations, and however badly.
+_LEAST_SHARE, _MOST_SHARE = 0.1, 1e3
+# An estimate is blind if it leaves this share of a residual that is well above rounding, in scaled units.
+_BLIND_SHARE, _BLIND_RESIDUAL = 0.9, 1e-6
+
+
+def is_blind(estimate: Estimate) -> bool:
+    """What it cannot follow may be a layer of any thinness, so it says nothing of derivatives."""
+    return estimate.unexplained > max(_BLIND_SHARE * estimate.residual, _BLIND_RESIDUAL)
+
+
+class Comparison(Reader):
+    """Reads a solution and its corrected answer. A reading's error is the unseen part."""
+
+    def __init__(self, engine: Engine, pair: Sequence[Approximation], answers: Sequence[Answer]) -> None:
+        super().__init__(engine, pair)
+        self._spans = [each.span for each in answers]
+        self._estimates = [each.estimate for each in answers if each.estimate]
+        self._on_even_points: dict[tuple[sp.Expr, ...], Array] = {}
+
+    def windows(self, points: Array) -> Array:
+        return np.searchsorted([end for _, end in self._spans[:-1]], self.problem.times(points), side="right")
+
+    def _is_local(self, expression: sp.Expr) -> bool:
+        return not expression.has(Nonlocal)
+
+    @np.errstate(all="ignore")
+    def _local(self, expression: sp.Expr, points: Array, normals: Array | None) -> Reading:
+        found, windows = super()._local(expression, points, normals), self.windows(points)
+        size, share = np.abs(found.values[0] - found.values[1]), self._shares[windows]
+        # An integral gathers the sizes all over its place.
+        if normals is None:
+            size = np.fmax(size, self._around((expression,), points)[0])
+        if any(each.is_Derivative for each in sought(self.problem, expression)):
+            blind = np.array([is_blind(each) for each in self._estimates])[windows]
+            share = np.where(blind, np.nan, np.fmax(share, self._left_at(points)))
+        return replace(found, error=share * size)
+
+    @cached_property
+    def _shares(self) -> Array:
+        """For each window. A blind estimate's correction is enlarged to the residual that it leaves."""
+        left = np.array([each.unexplained for each in self._estimates])
+        explained = np.sqrt(np.maximum(np.array([each.residual for each in self._estimates]) ** 2 - left**2, 1e-300))
+        shares = np.clip(left / explained, _LEAST_SHARE, _MOST_SHARE)
+        if (blind := np.array([is_blind(each) for each in self._estimates])).any():
+            components, scales = self.problem.components, self.approximations[0].model.scales
+            sizes = np.sqrt(self._squares(components).mean(axis=1)) / [scales[fields.name_of(c)] for c in components]
+            shares = np.where(blind, np.maximum(shares, left / max(sizes.max(), 1e-300)), shares)
+        return shares
+
+    def _left_at(self, points: Array) -> Array:
+        """The share that the equations give at the points themselves.
+
+        A derivative feels the residual where it is taken, as in a layer that lies between the estimate's points.
+        """
+        if not (residuals := tuple(each for each in equations(self.problem) if not each.has(Nonlocal))):
+            return np.zeros(len(points))
+        before, after = self._both(residuals, points)
+        explained = np.maximum(np.hypot(before - after, self._around(residuals, points)), 1e-300)
+        return np.minimum(np.abs(after) / explained, _MOST_SHARE).max(axis=0)
+
+    def _around(self, expressions: tuple[sp.Expr, ...], points: Array) -> Array:
+        """[expressions, points]: the size of the change near each point, and over all of space up to its time."""
+        from scipy.spatial import KDTree
+
+        problem, even, squares = self.problem, self._even_points, self._squares(expressions)
+        size = problem.high - problem.low
+        nearest = KDTree(even / size).query(points / size, min(_NEAREST, len(even)))[1]
+        earlier = np.searchsorted(problem.times(even), problem.times(points), side="right").clip(min=1)
+        return np.sqrt(squares[:, nearest].mean(axis=2) + np.cumsum(squares, axis=1)[:, earlier - 1] / earlier)
+
+    def _squares(self, expressions: tuple[sp.Expr, ...]) -> Array:
+        """Of the changes on the even points."""
+        if expressions not in self._on_even_points:
+            before, after = self._both(expressions, self._even_points)
+            self._on_even_points[expressions] = np.nan_to_num((before - after) ** 2, posinf=0.0)
+        return self._on_even_points[expressions]
+
+    def _both(self, expressions: tuple[sp.Expr, ...], points: Array) -> list[Array]:
+        return [
+            evaluate(self.engine, each.model, each.vector, expressions, points, Mode()) for each in self.approximations
+        ]
+
+    @cached_property
+    def _even_points(self) -> Array:
+        """In order of time."""
+        count = _EVEN_POINTS.get(len(self.problem.coordinates), _MOST_EVEN_POINTS)
+        ground = interior(self.problem, self._spans[0][0], self._spans[-1][1])
+        points = even_points(ground, count, np.random.default_rng(0))[0].points
+        return points[np.argsort(self.problem.times(points))]

@@ -1,0 +1,184 @@
+"""Every ± covers the truth and is near the true error, or else is withheld in words."""
+
+import csv
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+from pages import read_page
+
+import pinnrun
+from pinnrun.cli.main import main
+from pinnrun.runner.closing import closing_summary
+
+ALONE = "representation.width=8 representation.depth=2 sampler.points=200 representation.patches=false"
+STRING = """coordinates: {x: [0, 1]}
+fields: [u]
+equations: {string: u_xx = -pi^2*sin(pi*x)}
+conditions: {boundary: u = 0}
+outputs:
+  slope: u_x
+  top: u(0.5)
+  wall: u_x(0)
+  balance: u(0.25) - u(0.75)
+  gauge: integral(u*exp(-((x - 0.5)/1e-4)^2))/(1e-4*sqrt(pi))
+  mode: integral(u*sin(60*pi*x))
+  sinc: integral(u/x)
+  endless: integral((1 + u)/x)
+  fixed: 2*pi
+"""
+TRUE = {"top": 1, "wall": np.pi, "balance": 0, "gauge": 1 - np.pi**2 * 1e-8 / 4, "mode": 0, "sinc": 1.851937051982466}
+X = np.linspace(0, 1, 801)
+
+
+def solved(folder, text, line):
+    (folder / "problem.yaml").write_text(text, encoding="utf-8")
+    return pinnrun.run(
+        folder / "problem.yaml", *f"{ALONE} {line}".split(), out=folder / "run", figures=False, quiet=True
+    )
+
+
+def assert_band(columns, name, true, widest=3):
+    off, error = np.abs(columns[name] - true), columns[f"{name}.error"]
+    assert np.mean(off <= 3 * error) >= 0.9
+    assert 0.5 < np.linalg.norm(error) / np.linalg.norm(off) < widest
+
+
+@pytest.fixture(scope="module")
+def string(tmp_path_factory):
+    return solved(tmp_path_factory.mktemp("string"), STRING, "optimizer.steps=12 tolerance=1e-12")
+
+
+def test_the_outputs_of_an_inaccurate_run_lie_within_their_errors(string):
+    verdict, values = string.metrics["verdict"], string.metrics["outputs"]
+    field = verdict["estimated_error"]["u"]
+    assert verdict["status"] == "inaccurate"
+    for name, true in TRUE.items():
+        assert abs(values[name] - true) <= 3 * verdict["absolute_output_error"][name] < 300 * field, name
+    assert verdict["estimated_output_error"]["wall"] * values["wall"] == pytest.approx(
+        verdict["absolute_output_error"]["wall"]
+    )
+
+
+def test_a_divergent_integral_gets_no_error_and_a_constant_needs_none(string):
+    verdict, printed = string.metrics["verdict"], closing_summary(string.folder, string.metrics)
+    assert verdict["estimated_output_error"]["endless"] is verdict["absolute_output_error"]["endless"] is None
+    for text in (printed, read_page(string.folder / "report.html").text):
+        assert "No ± for endless: an integral diverges" in text
+    assert "fixed = 6.283185\n" in printed and "endless = no value" in printed
+
+
+def test_each_part_of_a_complex_value_has_its_error(tmp_path):
+    text = """coordinates: {x: [0, 1]}
+fields: {h: {complex: true}}
+equations: {turn: h_x = i*pi*h}
+conditions: {xmin: h = 1}
+outputs: {total: integral(h)}
+"""
+    result = solved(tmp_path, text, "optimizer.steps=15 tolerance=null")
+    values, errors = result.metrics["outputs"], result.metrics["verdict"]["absolute_output_error"]
+    for name, true in {"total.re": 0, "total.im": 2 / np.pi}.items():
+        assert abs(values[name] - true) <= 3 * errors[name] < 0.05
+    assert closing_summary(result.folder, result.metrics).count(" ± ") == 2
+    columns = result(X, errors=True)
+    assert_band(columns, "h.re", np.cos(np.pi * X))
+    assert_band(columns, "h.im", np.sin(np.pi * X))
+
+
+def test_a_band_covers_the_truth_and_does_not_close_where_the_error_changes_sign(string):
+    columns = string(X, errors=True)
+    assert list(columns) == ["x", "u", "u.error", "slope", "slope.error"]
+    assert np.array_equal(columns["u"], string(X)["u"])
+    assert_band(columns, "u", np.sin(np.pi * X))
+    assert_band(columns, "slope", np.pi * np.cos(np.pi * X))
+    signed = columns["slope"] - np.pi * np.cos(np.pi * X)
+    assert signed.min() < 0 < signed.max()
+    assert columns["slope.error"].min() > 0.05 * signed.std()
+
+
+def test_predict_gives_an_error_to_each_column(string, tmp_path, capsys):
+    (tmp_path / "points.csv").write_text("x\n0.3\n2\n0.8\n", encoding="utf-8")
+    evals = ["--eval", "square=u^2", "rest=u - integral(u)", "none=endless"]
+    arguments = [string.folder, tmp_path / "points.csv", "--out", tmp_path / "out.csv", "--outside", "skip"]
+    assert main(["predict", *map(str, arguments), "--errors", *evals]) == 0
+    with (tmp_path / "out.csv").open(encoding="utf-8") as file:
+        first, outside, _ = csv.DictReader(file)
+    u = np.sin(0.3 * np.pi)
+    for name, true in {"u": u, "square": u**2, "rest": u - 2 / np.pi}.items():
+        assert abs(float(first[name]) - true) <= 3 * float(first[f"{name}.error"]) < 0.05
+        assert outside[f"{name}.error"] == ""
+    assert first["none"] == first["none.error"] == ""
+
+
+def test_a_march_has_errors_in_every_window_and_for_a_series(tmp_path):
+    text = """coordinates: {x: [0, 1], t: [0, 0.2]}
+fields: [u]
+equations: {heat: u_t = u_xx}
+conditions: {initial: u = sin(pi*x), boundary: u = 0}
+outputs: {heat: integral(u)}
+"""
+    result = solved(tmp_path, text, "schedule=time_march schedule.windows=2 optimizer.steps=15 tolerance=null")
+    x, t = np.meshgrid(X[::20], np.linspace(0, 0.2, 21))
+    columns = result(x, t, errors=True)
+    assert_band(columns, "u", np.sin(np.pi * x) * np.exp(-(np.pi**2) * t))
+    assert_band(columns, "heat", 2 / np.pi * np.exp(-(np.pi**2) * t), widest=5)
+
+
+def test_an_unreliable_run_gives_no_errors_and_says_so(tmp_path):
+    result = solved(tmp_path, STRING, "optimizer=adam optimizer.steps=1 tolerance=null")
+    verdict = result.metrics["verdict"]
+    assert verdict["status"] == "unreliable"
+    assert {*verdict["estimated_output_error"].values(), *verdict["absolute_output_error"].values()} == {None}
+    assert "(no credible ±)" in closing_summary(result.folder, result.metrics)
+    with pytest.warns(UserWarning, match="no credible error"):
+        assert np.isnan(result(X, errors=True)["u.error"]).all()
+
+
+def test_a_layer_that_the_estimate_cannot_follow_leaves_no_error_far_too_small(tmp_path):
+    text = """coordinates: {x: [0, 1]}
+fields: [u]
+equations: {drift: u_x - u_xx/1e5 = 1}
+conditions: {xmin: u = 0, xmax: u = 0.9995}
+outputs: {late: u(0.9), total: integral(u), wall: u_x(1)}
+"""
+    metrics = solved(tmp_path, text, "optimizer.steps=30 tolerance=null").metrics
+    errors = metrics["verdict"]["absolute_output_error"]
+    assert metrics["verdict"]["status"] == "estimated" and errors["late"] and errors["total"]
+    for name, true in {"late": 0.9, "total": 0.5, "wall": -49}.items():
+        if errors[name] is None:
+            assert f"No ± for {name}" in " ".join(metrics["verdict"]["remarks"])
+        else:
+            assert abs(metrics["outputs"][name] - true) <= 5 * errors[name]
+
+
+def test_the_noise_of_observations_is_carried_to_fields_and_outputs(tmp_path):
+    """A straight line through the origin, whose least-squares slope has a known standard deviation."""
+    x, sigma = np.linspace(0.05, 1, 40), 0.02
+    noisy = 2 * x + np.random.default_rng(1).normal(0, sigma, len(x))
+    np.savetxt(tmp_path / "data.csv", np.column_stack([x, noisy]), delimiter=",", header="x,u", comments="")
+    text = f"""coordinates: {{x: [0, 1]}}
+fields: [u]
+unknowns: {{slope: {{guess: 1}}}}
+equations: {{line: u_x = slope}}
+conditions: {{xmin: u = 0}}
+observations: {{lab: {{source: data.csv, sigma: {sigma}}}}}
+outputs: {{area: integral(u), run: 1/slope}}
+"""
+    result, deviation = solved(tmp_path, text, "tolerance=1e-3"), sigma / np.linalg.norm(x)
+    errors = result.metrics["verdict"]["absolute_output_error"]
+    assert errors == pytest.approx({"area": deviation / 2, "run": deviation / 4}, rel=0.2)
+    assert result(x[10:], errors=True)["u.error"] == pytest.approx(deviation * x[10:], rel=0.2)
+
+
+@pytest.mark.parametrize("name", ["spring", "regions"], ids=["finished", "interrupted"])
+def test_a_folder_of_format_1_is_estimated_without_being_changed(name, tmp_path):
+    folder = shutil.copytree(Path(__file__).parents[1] / "format_1" / name / "run", tmp_path / "run")
+    before = {each: each.read_bytes() for each in folder.iterdir()}
+    result = pinnrun.load(folder)
+    points = result.problem.low + np.random.default_rng(0).random((500, len(result.problem.low))) * (
+        result.problem.high - result.problem.low
+    )
+    columns = result(*points.T, errors=True)
+    assert_band(columns, "u", result.solution.evaluate(result.problem.exact["u"], points))
+    assert {each: each.read_bytes() for each in folder.iterdir()} == before
