@@ -75,6 +75,28 @@ HARD = {
         "tolerance=1e-2 optimizer=adam",
     ],
 }
+ALONE = "representation.patches=false"
+BOTH = ["tolerance=1e-3", f"tolerance=1e-3 {ALONE}"]
+
+
+def with_weaker(key: str, value: float) -> list[str]:
+    """A weak feature is the harder test of the verdict: a run that misses it is wrong by only a few tolerances."""
+    weaker = f"problem.parameters.{key}={value}"
+    return [*BOTH, *(f"{line} {weaker}" for line in BOTH), f"optimizer.steps=25 sampler=uniform {ALONE} {weaker}"]
+
+
+# What even points and a smooth network miss: small pieces and peaks, thin layers and singular corners.
+LOCAL = {
+    own("membrane"): with_weaker("uptake", 0.01),
+    own("wire"): with_weaker("power", 0.01),
+    own("button_heater"): with_weaker("power", 0.02),
+    own("hot_spot"): with_weaker("power", 0.02),
+    own("injection"): with_weaker("dose", 0.003),
+    own("heat_pulse"): with_weaker("energy", 0.005),
+    own("dye_drop"): with_weaker("mass", 0.002),
+    own("boundary_layer"): [f"{line} problem.parameters.peclet=1e5" for line in BOTH],
+    **{own(name): [*BOTH, f"optimizer.steps=45 {ALONE}"] for name in ("l_shape", "split_wall", "scraper")},
+}
 # The processor time after which a run is stopped, as max_seconds would stop it.
 MOST_SECONDS = 60
 # The other rules of the table are the course of any run.
@@ -185,7 +207,7 @@ def main() -> None:
     parser.add_argument("--rules", action="store_true")
     options = parser.parse_args()
     os.environ |= {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
-    lines = [(name, line) for part in (STUDY, HARD) for name, lines in part.items() for line in lines]
+    lines = [(name, line) for part in (STUDY, HARD, LOCAL) for name, lines in part.items() for line in lines]
     runs = [(seed, *run) for seed, run in enumerate(lines) if "tolerance" in run[1] or not options.rules]
     with multiprocessing.get_context("spawn").Pool(options.processes) as pool:
         outcomes = pool.starmap(attempt, runs, chunksize=1)

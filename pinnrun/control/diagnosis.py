@@ -76,8 +76,8 @@ def _small_feature(problem: Problem, assessment: Assessment, remedy: str) -> Ite
     if (zones := zones_of(problem, assessment.answers[-1].approximation.constants)) is None:
         return
     near = zones.only((zones.levels == 0) | (zones.volumes < SMALL))
-    if (zone := near.innermost(np.array([_worst(assessment).worst_point]))[0]) >= 0:
-        feature = near.features[near.owners[zone]]
+    zone = near.innermost(np.array([_worst(assessment).worst_point]))[0]
+    if feature := near.features[near.owners[zone]] if zone >= 0 else zones.elusive:
         text = f"The answer does not follow a small feature: {feature.term} has {describe_feature(problem, feature)}."
         yield Finding("small_feature", text, remedy)
 

@@ -153,11 +153,13 @@ class Correction:
         """The residual and what is left of it, with the rows in each zone of a small feature pooled into their total.
 
         A narrow source rules the mean square. That alone would hide all else that is unexplained, and a source that
-        is met where it lies but leaks away around it.
+        is met where it lies but leaks away around it. Of a feature that the points could miss, nothing is known.
         """
         system, physical = self.system, self.physical
         if (zones := zones_of(self.engine.problem, self.trained.constants)) is None:
             return self.residual, self.unexplained
+        if zones.elusive:
+            return self.residual, np.inf
         lines, zone = system.lines[physical], zones.innermost(system.points[physical])
         rows, left, factors = (each.cpu().numpy()[physical] for each in (self.rows, self.left, system.factors))
         # A row is its residual times the root of its share of the ground. Times that again, rows sum to an integral.

@@ -4,6 +4,7 @@ Terms of a sum are looked at one by one, so a background hides nothing. A factor
 """
 
 from functools import cache
+from itertools import islice
 
 import numpy as np
 import sympy as sp
@@ -11,6 +12,7 @@ from sympy.core.function import AppliedUndef
 
 from pinnrun.arrays import Array
 from pinnrun.geometry.boxes import at_points
+from pinnrun.problem.intervals import Bounds
 from pinnrun.problem.paving import Paving
 from pinnrun.problem.sets import EVERYWHERE, Beyond, Set, Within, all_of, any_of, further_from_zero, where_true
 from pinnrun.problem.spikes import spikes
@@ -25,6 +27,8 @@ _FOOT = 1.2e-4
 _FOOT_OF_TAILS = 1e-2
 # What changes over more than this share of the place is not narrow.
 _BROAD = 0.25
+# So few samples tell nothing of that.
+_FEW = 16
 
 
 class Candidates:
@@ -35,7 +39,7 @@ class Candidates:
         self._paving, self._seen = paving, set[tuple[sp.Basic, Set]]()
         self._coordinates = frozenset(paving.coordinates)
         self._symbols = cache(lambda node: frozenset(node.free_symbols))
-        self._range = cache(self._find_range)
+        self._range, self._samples_in = cache(self._find_range), cache(self._find_samples)
         self._at_samples, self._on_roots = paving.bounds(at_points(paving.samples)), paving.bounds(paving.roots)
 
     def add(self, node: sp.Basic, within: Set = EVERYWHERE, kind: str = PIECE) -> None:
@@ -52,9 +56,10 @@ class Candidates:
         elif isinstance(node, sp.Mul):
             self._add_product(node, within, kind)
         else:
-            if isinstance(node, Table) and len(boxes := spikes(node.rows)):
-                self._note(all_of(within, Within(node.args, boxes)), PEAK)
-            elif not isinstance(node, sp.Add | Table):
+            if isinstance(node, Table):
+                for boxes in spikes(node.rows):
+                    self._note(all_of(within, Within(node.args, boxes)), PEAK)
+            elif not isinstance(node, sp.Add):
                 node = self._add_function(node, within)
             for argument in node.args:
                 self.add(argument, within, kind)
@@ -128,16 +133,22 @@ class Candidates:
             node = inner[0]
         return node
 
+    def _find_samples(self, within: Set) -> Bounds:
+        points = self._paving.samples[within.possible(self._at_samples)]
+        if len(points) <= _FEW:
+            points = np.vstack([points, *(part.points for part in islice(self._paving.parts(within), 4))])
+        return self._paving.bounds(at_points(points))
+
     def _find_range(self, node: sp.Expr, within: Set) -> tuple[float, float]:
         """The least and the most. They are NaN for what is unknown, unbounded, or plainly not narrow."""
         if not self._is_known(node) or not self._varies(node):
             return np.nan, np.nan
         (low, high), foot = self._on_roots.of(node), _foot_share(node)
-        if _is_broad(self._at_samples.of(node)[0], foot * (high.max() - low.min())):
+        values = self._samples_in(within).of(node)[0]
+        if _is_broad(values, foot * (high.max() - low.min())):
             return np.nan, np.nan
         most = self._paving.extreme(node, 1, within, foot / 4)
         least = self._paving.extreme(node, -1, within, foot / 4) if np.isfinite(most) else np.nan
-        values = self._at_samples.of(node)[0][within.possible(self._at_samples)]
         broad = np.isnan(least) or _is_broad(values, foot * (most - least))
         return (np.nan, np.nan) if broad else (least, most)
 
@@ -145,7 +156,7 @@ class Candidates:
 def _is_broad(values: Array, foot: float) -> bool:
     """Whether many of some even samples lie on a slope, and not at the top or the bottom."""
     values = values[np.isfinite(values)]
-    return len(values) > 16 and np.mean((values - foot > values.min()) & (values + foot < values.max())) > _BROAD
+    return len(values) > _FEW and np.mean((values - foot > values.min()) & (values + foot < values.max())) > _BROAD
 
 
 def _foot_share(node: sp.Basic) -> float:

@@ -7,6 +7,7 @@ from itertools import chain, islice
 
 import numpy as np
 import sympy as sp
+from sympy.core.relational import Relational
 
 from pinnrun.arrays import Array
 from pinnrun.geometry.boxes import hull, meet, touching, widths
@@ -14,7 +15,7 @@ from pinnrun.problem.candidates import PEAK, PIECE, Candidates
 from pinnrun.problem.model import Problem
 from pinnrun.problem.paving import Part, Paving
 from pinnrun.problem.sets import Region, Set, all_of
-from pinnrun.problem.symbols import DOMAIN, FINAL, INITIAL, NOWHERE
+from pinnrun.problem.symbols import DOMAIN, FINAL, INITIAL, NOWHERE, REGION
 
 # With less than this share of its place, a feature gets only a handful of a thousand even points.
 SMALL = 0.02
@@ -31,7 +32,7 @@ class Feature:
     """One connected piece or peak of a term. `low` and `high` bound it along every coordinate of the problem.
 
     `boxes` [count, 2, coordinates] cover it more closely where it is thin and oblique, curved or moving.
-    `small` says that even points could miss or starve it.
+    `small` says that even points could miss or starve it. A small one takes about the share `filled` of its boxes.
     """
 
     term: str
@@ -40,6 +41,7 @@ class Feature:
     high: Array
     boxes: Array
     small: bool
+    filled: float = 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,14 +58,13 @@ def features(problem: Problem) -> tuple[Feature, ...]:
 
 def features_of_terms(problem: Problem, values: Mapping[str, float] | None = None) -> tuple[Feature, ...]:
     """An unknown constant is taken at its entry in `values`, or else at its guess."""
-    constants = _constants(problem, values or {})
-    by_term = (_search(problem, term.name, term.place, term.residuals, constants) for term in problem.terms)
+    by_term = (_of(problem, term.name, term.place, term.residuals, values or {}) for term in problem.terms)
     return tuple(chain.from_iterable(by_term))
 
 
 def features_in(problem: Problem, expression: sp.Expr, place: str = DOMAIN) -> tuple[Feature, ...]:
     """Those of any expression, such as an integrand, on the domain or another place. Their `term` is empty."""
-    return _search(problem, "", place, (expression,), _constants(problem, {}))
+    return _of(problem, "", place, (expression,), {})
 
 
 @lru_cache(maxsize=16)
@@ -90,9 +91,31 @@ def features_of_regions(problem: Problem) -> tuple[Feature, ...]:
     return tuple(found)
 
 
-def _constants(problem: Problem, values: Mapping[str, float]) -> Constants:
-    # A factor that is guessed to be zero will not stay so.
-    return tuple((each.symbol, values.get(each.name, each.guess) or 1e-30) for each in problem.unknowns if not each.of)
+def _of(
+    problem: Problem, term: str, place: str, expressions: tuple[sp.Expr, ...], values: Mapping[str, float]
+) -> tuple[Feature, ...]:
+    first, *others = (_search(problem, term, place, expressions, c) for c in _constants(problem, expressions, values))
+    more = {each.boxes.tobytes(): each for each in chain.from_iterable(others)}
+    for each in first:
+        more.pop(each.boxes.tobytes(), None)
+    return (*first, *more.values())
+
+
+def _constants(problem: Problem, expressions: tuple[sp.Expr, ...], values: Mapping[str, float]) -> list[Constants]:
+    """The values of the constants that can place or shape a feature: once, or for each region that differs in them."""
+    shaping = _shaping(problem.coordinates, expressions)
+    # One that is guessed to be zero will not stay so.
+    unknown = [(each.symbol, values.get(each.name, each.guess) or 1e-30) for each in problem.unknowns if not each.of]
+    unknown = [(symbol, value if symbol in shaping else 1.0) for symbol, value in unknown]
+    varying = [[(each, float(v)) for v in own] for each, own in problem.region_parameters.items() if each in shaping]
+    return list(dict.fromkeys((*unknown, *region) for region in zip(*varying, strict=True))) or [tuple(unknown)]
+
+
+@lru_cache(maxsize=256)
+def _shaping(coordinates: tuple[sp.Symbol, ...], expressions: tuple[sp.Expr, ...]) -> set[sp.Symbol]:
+    """The symbols that stand beside a coordinate in some function, power or comparison, and are not mere factors."""
+    nodes = sp.Tuple(*expressions).atoms(sp.Function, sp.Pow, sp.Min, sp.Max, Relational)
+    return set().union(*(each.free_symbols for each in nodes if each.has(*coordinates))) - {REGION}
 
 
 @lru_cache(maxsize=256)
@@ -114,8 +137,9 @@ def _search(
 
 
 def _feature(term: str, kind: str, part: Part) -> Feature:
-    small = bool(part.share < SMALL)
-    return Feature(term, kind, part.box[0], part.box[1], part.cover if small else part.box[None], small)
+    if part.share < SMALL:
+        return Feature(term, kind, part.box[0], part.box[1], part.cover, small=True, filled=part.filled)
+    return Feature(term, kind, part.box[0], part.box[1], part.box[None], small=False)
 
 
 def _roots(problem: Problem, place: str) -> tuple[Array, Array]:

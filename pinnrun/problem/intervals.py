@@ -14,6 +14,7 @@ import sympy as sp
 from sympy.core.relational import Relational
 
 from pinnrun.arrays import Array
+from pinnrun.geometry.boxes import at_points, widths
 from pinnrun.problem.symbols import Step
 from pinnrun.problem.tables import Table
 
@@ -23,10 +24,12 @@ ANYTHING = (-np.inf, np.inf)
 
 
 class Bounds:
-    """`constants` gives values to symbols that are not coordinates."""
+    """`constants` gives values to symbols that are not coordinates. Unless `centred`, each operation is on its own."""
 
-    def __init__(self, coordinates: Sequence[sp.Symbol], constants: Mapping[sp.Expr, float], boxes: Array) -> None:
-        self.boxes = boxes
+    def __init__(
+        self, coordinates: Sequence[sp.Symbol], constants: Mapping[sp.Expr, float], boxes: Array, centred: bool = True
+    ) -> None:
+        self.boxes, self._coordinates, self._constants, self._centred = boxes, tuple(coordinates), constants, centred
         self._known: dict[sp.Basic, Interval] = {symbol: (value, value) for symbol, value in constants.items()}
         self._known |= {symbol: (boxes[:, 0, axis], boxes[:, 1, axis]) for axis, symbol in enumerate(coordinates)}
 
@@ -56,8 +59,20 @@ class Bounds:
         if isinstance(node, Table):
             return _tabulated(node, [self._of(each) for each in node.args], len(self.boxes))
         if node.func in _FOLDS:
-            return reduce(_FOLDS[node.func], map(self._of, node.args))
+            found = reduce(_FOLDS[node.func], map(self._of, node.args))
+            return self._tightened(node, found) if self._centred and node.is_Add else found
         return _RULES[node.func](*map(self._of, node.args)) if node.func in _RULES else ANYTHING
+
+    def _tightened(self, node: sp.Add, found: Interval) -> Interval:
+        """By the mean value theorem, which sees terms that cancel, as those of x^2 - 2*x + 1 do."""
+        if not (slopes := _slopes(node, self._coordinates)):
+            return found
+        middles = at_points(self.boxes.mean(axis=1))
+        over, at = (Bounds(self._coordinates, self._constants, each, centred=False) for each in (self.boxes, middles))
+        radii = widths(self.boxes) / 2
+        reach = sum(_magnitude(over.of(slope))[1] * radii[:, axis] for axis, slope in enumerate(slopes))
+        low, high = at.of(node)
+        return np.fmax(found[0], low - reach), np.fmin(found[1], high + reach)
 
     def _chosen(self, node: sp.Piecewise) -> Interval:
         low, high = self._of(node.args[-1].expr)
@@ -73,6 +88,13 @@ def _constant(atom: sp.Basic) -> Interval:
     if atom in (sp.true, sp.false):
         return float(bool(atom)), float(bool(atom))
     return (np.float64(atom),) * 2 if atom.is_number and atom.is_real else ANYTHING
+
+
+@lru_cache(maxsize=1024)
+def _slopes(node: sp.Add, coordinates: tuple[sp.Symbol, ...]) -> tuple[sp.Expr, ...]:
+    """The gradient of a polynomial that has some coordinate in several terms. Others need none."""
+    repeats = any(sum(term.has(each) for term in node.args) > 1 for each in coordinates)
+    return tuple(map(node.diff, coordinates)) if repeats and node.is_polynomial(*coordinates) else ()
 
 
 def _product(first: Interval, second: Interval) -> Interval:

@@ -27,18 +27,24 @@ _POINTS = 512
 _TIGHT = 0.25
 # A dive follows a few boxes down to this share of their widths.
 _BEAM, _DEPTH = 16, 1e-10
+# The search for an extreme follows so many. Loose bounds make dozens look as good as the right one.
+_MOST_HOPEFUL = 128
 # Below this share of a coordinate's size, a width is rounding.
 _ROUNDING = 1e-14
 
 
 @dataclass(frozen=True, eq=False)
 class Part:
-    """A connected part: its own box, boxes that cover it closely, some of its points, and its share of the whole."""
+    """A connected part: its own box, boxes that cover it closely, some of its points, and its share of the whole.
+
+    It fills about the share `filled` of its cover.
+    """
 
     box: Array
     cover: Array
     points: Array
     share: float
+    filled: float
 
 
 class Paving:
@@ -65,7 +71,7 @@ class Paving:
             if len(axes := self._axes(where.symbols, root[None])):
                 for box, cells in self._connected(where, root, axes):
                     if (widths(box) > self._rounding)[axes].all():
-                        yield from self._measured(where, box, cells, axes, share / widths(root)[axes].prod())
+                        yield from self._measured(where, cells, axes, share / widths(root)[axes].prod())
 
     def extreme(self, expression: sp.Expr, side: int, within: Set, slack: float) -> float:
         """The largest value, or for side -1 the least, to `slack` of the range. NaN if it has no bound or no point."""
@@ -77,10 +83,10 @@ class Paving:
             values = side * there.of(expression)[side < 0]
             values = np.where(within.possible(there) & np.isfinite(values), values, np.nan)
             best, worst = np.fmax.reduce(values, initial=best), np.fmin.reduce(values, initial=worst)
-            if hopes.max() <= best + slack * max(best - worst, 0.0):
+            if not (hopeful := np.count_nonzero(hopes > best + slack * max(best - worst, 0.0))):
                 return side * float(best) if np.isfinite(best) else np.nan
             # Where the bounds are loose, the values are the better guide.
-            descent.kept = np.union1d(np.argsort(-hopes)[:_BEAM], np.argsort(-values)[: _BEAM // 4])
+            descent.kept = np.union1d(np.argsort(-hopes)[: min(hopeful, _MOST_HOPEFUL)], np.argsort(-values)[:4])
         return np.nan
 
     def _axes(self, symbols: frozenset[sp.Symbol], boxes: Array) -> Array:
@@ -132,7 +138,7 @@ class Paving:
         boxes[owner, end, axis] = outer
         return boxes[(widths(boxes) >= 0).all(axis=1)]
 
-    def _measured(self, where: Set, box: Array, cells: Array, axes: Array, density: float) -> Iterator[Part]:
+    def _measured(self, where: Set, cells: Array, axes: Array, density: float) -> Iterator[Part]:
         """Halves the cells until they fit closely. A part in which no point can be found is only an edge."""
         for turn in range(64):
             points = self._points(cells[self._random.integers(len(cells), size=_POINTS)])
@@ -144,8 +150,11 @@ class Paving:
                 return
         measure = hits.mean() * widths(cells)[:, axes].prod(axis=1).sum()
         if len(points := points[hits] if hits.any() else self._dive(where, cells, axes)):
-            compact = measure > _TIGHT**0.5 * 0.7 ** len(axes) * widths(box)[axes].prod()
-            yield Part(box, box[None] if compact else cells, points, measure * density)
+            box = hull(cells)
+            # A ball fills more of its box than this.
+            compact = (of_box := measure / widths(box)[axes].prod()) > 0.5 * 0.7 ** len(axes)
+            cover, filled = (box[None], of_box) if compact else (cells, hits.mean())
+            yield Part(box, cover, points, measure * density, float(filled))
 
     def _dive(self, where: Set, cells: Array, axes: Array) -> Array:
         """Points of a set that is too thin to hit in its cover."""

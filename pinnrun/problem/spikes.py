@@ -7,8 +7,8 @@ import numpy as np
 from pinnrun.arrays import Array
 from pinnrun.problem.interpolation import Grid, Interpolant
 
-# The nodes of the coarse look along each axis, for one, two and three arguments.
-_COARSE = 65, 33, 17
+# The nodes of each look along an axis, for one, two and three arguments. A long record needs a closer one too.
+_LOOKS = (65, 2049), (33,), (17,)
 # A spike departs from the coarse look by this many times what nine in ten places do. Noise does not.
 _RARE = 8.0
 # Below this share of the table's range, a departure is the rounding of its values.
@@ -18,12 +18,17 @@ _MOST = 1024
 
 
 @lru_cache(maxsize=16)
-def spikes(rows: Interpolant) -> Array:
-    """Boxes in the table's arguments: around each row of a spike or a sudden step, as far as its neighbours."""
+def spikes(rows: Interpolant) -> list[Array]:
+    """For each look that misses something, boxes in the table's arguments."""
+    return [boxes for count in _LOOKS[len(rows.low) - 1] if len(boxes := _missed(rows, count))]
+
+
+def _missed(rows: Interpolant, count: int) -> Array:
+    """Boxes around each row of a spike or a sudden step, as far as its neighbours."""
     from scipy.interpolate import RegularGridInterpolator
 
     dimension = len(rows.low)
-    axes = np.linspace(rows.low, rows.high, _COARSE[dimension - 1]).T
+    axes = np.linspace(rows.low, rows.high, count).T
     nodes, plain = np.stack(np.meshgrid(*axes, indexing="ij"), axis=-1), (0,) * dimension
     coarse = RegularGridInterpolator(axes, rows.at(nodes.reshape(-1, dimension), plain).reshape(nodes.shape[:-1]))
     probes = np.random.default_rng(0).uniform(rows.low, rows.high, (_PROBES, dimension))
@@ -32,7 +37,7 @@ def spikes(rows: Interpolant) -> Array:
     marked = np.flatnonzero(departure > max(_RARE * usual, _FAINT * np.ptp(rows.values)))
     boxes = _to_neighbours(rows, rows.points[marked])
     # A row whose neighbours are far away ends a long slope, which is no spike on that side.
-    reach = (rows.high - rows.low) / _COARSE[dimension - 1]
+    reach = (rows.high - rows.low) / count
     boxes = np.clip(boxes, rows.points[marked, None] - reach, rows.points[marked, None] + reach)
     if len(boxes) <= _MOST:
         return boxes

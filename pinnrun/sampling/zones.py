@@ -17,6 +17,8 @@ GROWTH = 4.0
 WIDEST = 0.2
 # The feature's own boxes get this share of its points, and the zones around them divide the rest.
 _CORE = 1 / 3
+# Of a hundred points in boxes that a feature fills less than this, none may hit it.
+_LEAST_FILLED = 0.05
 # The points that are compared with all boxes at once.
 POINTS_AT_ONCE = 1024
 
@@ -35,6 +37,11 @@ class Zones:
     levels: Array
     volumes: Array
     owners: Array
+
+    @property
+    def elusive(self) -> Feature | None:
+        """A feature that is so much thinner than its boxes that its own points could miss it too."""
+        return next((each for each in self.features if each.filled < _LEAST_FILLED), None)
 
     def only(self, chosen: Array) -> "Zones":
         arrays = self.boxes, self.shares, self.levels, self.volumes, self.owners

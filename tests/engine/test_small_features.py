@@ -157,10 +157,11 @@ conditions: {initial: T = x, boundary: "dn(T) = dn(x)"}
         (study("membrane"), "problem.parameters.w=1e-8 sampler=uniform", "small_feature", "x = 0.34999999 to"),
         (study("heat_pulse"), "schedule=runge_kutta schedule.stages=6", "small_feature", "t = 0.699"),
         (RING_ROAD, "", "small_feature", "x = 0.2999"),
+        (PLATE.format(source=f"1 + {RING.replace('1e-3', '1e-9')}", flux=0), "", "small_feature", "x = 0.25 to 0.75"),
         (IN_FOUR, SMALL, "small_feature", "t = 0.4999"),
         (study("boundary_layer"), "problem.parameters.peclet=1e5", "thin_layer", "about 9e-06 thick"),
     ],
-    ids=["film", "too thin for bumps", "between stages", "periodic", "four coordinates", "layer"],
+    ids=["film", "too thin for bumps", "between stages", "periodic", "too thin to hit", "four coordinates", "layer"],
 )
 def test_a_run_that_misses_something_small_names_it(text, line, cause, words):
     verdict = trained(text, f"{ALONE} optimizer.steps=15 {line}").driver.verdict()

@@ -111,6 +111,21 @@ def test_a_product_of_peaks_is_one_spot_in_five_coordinates():
     assert found.high - found.low == pytest.approx([6e-3, 6e-4, 6e-4, 3e-4, 3e-4], rel=0.05)
 
 
+@pytest.mark.parametrize(
+    ("exponent", "half"),
+    [("x^2 + y^2 - x - y + 0.5", 3), ("(x - 0.5)^2 + 1.5*(x - 0.5)*(y - 0.5) + (y - 0.5)^2", 3 / (1 - 0.75**2) ** 0.5)],
+    ids=["multiplied out", "tilted"],
+)
+def test_a_peak_is_found_where_the_terms_of_its_exponent_cancel(exponent, half):
+    (found,) = small(driven_by(f"exp(-({exponent})/1e-8)", "xy"))
+    assert np.abs(boxes_of([found]) - 0.5) == pytest.approx(1e-4 * half, rel=0.2)
+
+
+def test_a_peak_may_have_another_width_in_each_region():
+    found = small(build(changed(WALL, "x) = 0", "x) = exp(-(k*(x - 0.25)/1e-4)^2)")))
+    assert widths(boxes_of(found)).ravel() == pytest.approx([6e-4, 2e-4], rel=0.05)
+
+
 def test_every_pulse_of_a_train_is_found():
     centres = boxes_of(small(driven_by("where(sin(40*pi*t) > 0.9999, 1, 0)", "xt")))[:, :, 1].mean(axis=1)
     assert centres == pytest.approx((np.arange(20) + 0.25) / 20)
@@ -161,6 +176,9 @@ def test_a_spike_in_a_table_is_found_and_its_noise_is_not():
     assert not found()
     values[1500] += 20
     assert boxes_of(found())[:, :, 1] == pytest.approx(np.array([[0.2998, 0.3002]]))
+    # In a record of many cycles it is no taller than they are.
+    values = np.sin(400 * times) + (np.arange(len(times)) == 1501)
+    assert boxes_of(found())[:, :, 1] == pytest.approx(np.array([[0.3, 0.3004]]), abs=1e-3)
 
 
 def test_a_peak_follows_the_unknown_that_places_it():
