@@ -15,3 +15,4 @@ conditions:
 exact:
   u: d(stream, y)
   v: -d(stream, x)
+  p: -(2*x + pi*y)/((pi^2/4 - 1)*(x^2 + y^2))

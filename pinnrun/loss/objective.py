@@ -11,6 +11,7 @@ from pinnrun.loss.collocation import CollocationSet, by_region, collocation_sets
 from pinnrun.loss.corners import corner_factors, with_corner_points
 from pinnrun.loss.scales import Scales, lengths_of, probe_for
 from pinnrun.loss.sizes import local_sizes, rate_shares, row_sizes
+from pinnrun.problem.features import moved_by_unknowns
 from pinnrun.problem.symbols import DOMAIN, INITIAL
 from pinnrun.representation import fields
 from pinnrun.representation.approximation import Approximation
@@ -64,7 +65,8 @@ class Objective:
         self.sizes: dict[str, Array] = {}
         self._uneven = False
         # A narrow source that the network cannot follow would otherwise rule the loss, and bend the whole answer.
-        self.by_influence = settings.loss.balance == "scaled"
+        # One that may move is not discounted, or its first place would be the cheapest.
+        self.by_influence = settings.loss.balance == "scaled" and not moved_by_unknowns(self.problem)
 
     def scales_for(self, approximation: Approximation, scales: Scales) -> Scales:
         """The scales that size the residuals: those of this window, at the unknowns' present values."""

@@ -62,6 +62,13 @@ def features_of_terms(problem: Problem, values: Mapping[str, float] | None = Non
     return tuple(chain.from_iterable(by_term))
 
 
+def moved_by_unknowns(problem: Problem) -> bool:
+    """Whether an unknown constant places or shapes some feature."""
+    other = {each.name: 1.01 * each.guess or 1e-6 for each in problem.unknowns}
+    first, second = ([each.boxes.tobytes() for each in features_of_terms(problem, at)] for at in ({}, other))
+    return first != second
+
+
 def features_in(problem: Problem, expression: sp.Expr, place: str = DOMAIN) -> tuple[Feature, ...]:
     """Those of any expression, such as an integrand, on the domain or another place. Their `term` is empty."""
     return _of(problem, "", place, (expression,), {})
@@ -115,7 +122,8 @@ def _constants(problem: Problem, expressions: tuple[sp.Expr, ...], values: Mappi
 def _shaping(coordinates: tuple[sp.Symbol, ...], expressions: tuple[sp.Expr, ...]) -> set[sp.Symbol]:
     """The symbols that stand beside a coordinate in some function, power or comparison, and are not mere factors."""
     nodes = sp.Tuple(*expressions).atoms(sp.Function, sp.Pow, sp.Min, sp.Max, Relational)
-    return set().union(*(each.free_symbols for each in nodes if each.has(*coordinates))) - {REGION}
+    beside = (each.free_symbols for each in nodes if each.has(*coordinates) and not each.is_Piecewise)
+    return set().union(*beside) - {REGION}
 
 
 @lru_cache(maxsize=256)

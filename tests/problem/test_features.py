@@ -9,7 +9,7 @@ from problem_text import ROD, SHEET, WALL, build, changed
 
 from pinnrun.geometry.boxes import at_points, meet, widths
 from pinnrun.problem.build import build_problem, parse_expression
-from pinnrun.problem.features import features, features_in, features_of_terms
+from pinnrun.problem.features import features, features_in, features_of_terms, moved_by_unknowns
 from pinnrun.problem.files import read_problem_file
 from pinnrun.problem.intervals import Bounds
 from pinnrun.problem.numeric import evaluate
@@ -186,6 +186,8 @@ def test_a_peak_follows_the_unknown_that_places_it():
     problem = driven_by("q*exp(-((x - a)/1e-4)^2)", more=more)
     assert boxes_of(features(problem)).mean() == pytest.approx(0.3)
     assert boxes_of(features_of_terms(problem, {"a": 0.6})).mean() == pytest.approx(0.6)
+    assert moved_by_unknowns(problem)
+    assert not moved_by_unknowns(driven_by("where(abs(x - 0.3) < 1e-4, q, 0) + a", more=more))
 
 
 def test_an_integrand_has_features():
