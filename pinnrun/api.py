@@ -35,12 +35,12 @@ class Result:
         shape [count, coordinates] does too. A point outside the domain is refused. With `errors`, each column
         but the coordinates' is followed by `NAME.error`, its standard error.
         """
-        from pinnrun.results.predict import lacking_errors, tabulate
+        from pinnrun.results.predict import notes_on_errors, tabulate
 
         points, shape = self._points(arrays, named)
         columns = tabulate(self.problem, self.solution, points, errors=self.errors if errors else None)
-        if lacking := lacking_errors(columns):
-            warnings.warn(lacking, stacklevel=2)
+        for note in notes_on_errors(self.problem, columns):
+            warnings.warn(note, stacklevel=2)
         return {name: column.reshape(shape) for name, column in columns.items()}
 
     def evaluate(self, expression: str, /, *arrays: "ArrayLike", **named: "ArrayLike") -> "Array":

@@ -9,13 +9,13 @@ from functools import cached_property
 
 import numpy as np
 import sympy as sp
-from sympy.core.symbol import Str
 
 from pinnrun.arrays import Array
+from pinnrun.estimation.centring import CentredReader
 from pinnrun.estimation.estimate import Answer
 from pinnrun.estimation.uncertainty import NOISE_SHARE
 from pinnrun.estimation.unseen import Comparison
-from pinnrun.problem.symbols import DOMAIN, At, Over
+from pinnrun.problem.symbols import At
 from pinnrun.representation.approximation import Approximation
 from pinnrun.residuals.reading import Reader
 from pinnrun.training.solution import Solution, as_one, real_parts
@@ -28,7 +28,7 @@ class ErrorBars:
     """Of a `solution`, by the estimates of answers on consecutive spans of time: as a rule, its own."""
 
     def __init__(self, solution: Solution, answers: Sequence[Answer]) -> None:
-        self.solution, self.problem, self._answers = solution, solution.problem, answers
+        self.solution, self._spans = solution, [each.span for each in answers]
         self._estimates = [each.estimate for each in answers if each.estimate]
         self._margins = np.array([each.margin for each in self._estimates])
         self._corrected = self._joined([each.corrected for each in self._estimates])
@@ -58,12 +58,11 @@ class ErrorBars:
         return as_one(errors)
 
     def _real(self, expression: sp.Expr, points: Array) -> Array:
-        own, solved = self._alone.read(expression, points), self._without_free_constant(expression)
+        own, pair = self._alone.read(expression, points), self._comparison.read(expression, points)
         # A point value may be from any window.
         margin = self._margins.max() if expression.has(At) else self._margins[self._comparison.windows(points)]
-        pair = self._comparison.read(solved, points)
         solve = np.hypot(margin * (pair.values[0] - pair.values[1]), pair.error)
-        error = np.linalg.norm([solve, self._noise(solved, points), own.error], axis=0)
+        error = np.linalg.norm([solve, self._noise(expression, points), own.error], axis=0)
         # A divergence that the solve's error accounts for is not the true solution's.
         return np.where(own.divergent & ~(own.error <= _ACCOUNTED * solve), np.inf, error)
 
@@ -80,14 +79,7 @@ class ErrorBars:
         if (count := max(map(len, fits))) == 1:
             return None
         moved = [self._joined([each[index if index < len(each) else 0] for each in fits]) for index in range(count)]
-        return Reader(self.solution.engine, [each.approximation for each in moved])
-
-    def _without_free_constant(self, expression: sp.Expr) -> sp.Expr:
-        """A field that is only fixed up to a constant has the error of its departure from its mean."""
-        space, free = self.problem.space, [each for each in self.problem.fields if each.up_to_constant]
-        if not space.dimension or not any(expression in each.components for each in free):
-            return expression
-        return expression - Over(expression, sp.Tuple(*space.symbols), Str(DOMAIN)) / space.place(DOMAIN).measure
+        return CentredReader(self.solution.engine, [each.approximation for each in moved], self._spans)
 
     def _joined(self, approximations: Sequence[Approximation]) -> Solution:
-        return Solution.of(self.solution.engine, approximations, [each.span for each in self._answers])
+        return Solution.of(self.solution.engine, approximations, self._spans)

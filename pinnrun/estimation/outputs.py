@@ -13,18 +13,20 @@ from pinnrun.estimation.survey_points import survey_points
 from pinnrun.residuals.engine import Engine
 
 # An output that varies is measured at so many times, and at about so many points in all.
-_TIMES, _POINTS = 12, 4096
+_TIMES, _POINTS = 12, 2048
 
 
 @dataclass(frozen=True)
 class OutputError:
     """An output's RMS `size` and RMS error. If it is complex, that `error` has one part for each of its own.
 
-    The error is infinite if an integral diverges, and NaN if there is no credible one.
+    The error is infinite if an integral diverges, and NaN if there is no credible one. An output that is one
+    number has its `value` here, which spares integrating it again.
     """
 
     size: float
     error: float | complex
+    value: float | complex | None = None
 
     @property
     def relative(self) -> float:
@@ -65,7 +67,7 @@ def _measured(
         points = survey_points(problem, span, shares, _POINTS // len(shares) if free - {problem.time} else 1)
         values, errors = read(bars, expression, points.reshape(-1, len(problem.coordinates)))
         error = complex(_rms(errors.real), _rms(errors.imag)) if np.iscomplexobj(errors) else _rms(errors)
-        yield name, OutputError(_rms(np.abs(values)), error)
+        yield name, OutputError(_rms(np.abs(values)), error, None if free else values.item())
 
 
 def _rms(values: Array) -> float:

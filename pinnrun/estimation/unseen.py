@@ -13,6 +13,7 @@ import numpy as np
 import sympy as sp
 
 from pinnrun.arrays import Array
+from pinnrun.estimation.centring import CentredReader
 from pinnrun.estimation.estimate import Answer, Estimate
 from pinnrun.loss.collocation import interior
 from pinnrun.problem.probes import sought
@@ -20,13 +21,12 @@ from pinnrun.problem.structure import equations
 from pinnrun.problem.symbols import Nonlocal
 from pinnrun.representation import fields
 from pinnrun.representation.approximation import Approximation
-from pinnrun.residuals.engine import Engine, Mode
-from pinnrun.residuals.reading import Reader, Reading
-from pinnrun.residuals.system import evaluate
+from pinnrun.residuals.engine import Engine
+from pinnrun.residuals.reading import Reading
 from pinnrun.sampling.sobol import even_points
 
-# The size of a change round a point is its RMS on the nearest few of some even points, by the number of coordinates.
-_EVEN_POINTS, _MOST_EVEN_POINTS, _NEAREST = {1: 128, 2: 1024}, 4096, 16
+# The size of a change round a point is its RMS on the even points in its bin. They go by the number of coordinates.
+_EVEN_POINTS, _MOST_EVEN_POINTS, _IN_A_BIN = {1: 128, 2: 1024}, 4096, 16
 # The share of that size which is unseen, however well the correction meets the equations, and however badly.
 _LEAST_SHARE, _MOST_SHARE = 0.1, 1e3
 # An estimate is blind if it leaves this share of a residual that is well above rounding, in scaled units.
@@ -38,20 +38,13 @@ def is_blind(estimate: Estimate) -> bool:
     return estimate.unexplained > max(_BLIND_SHARE * estimate.residual, _BLIND_RESIDUAL)
 
 
-class Comparison(Reader):
+class Comparison(CentredReader):
     """Reads a solution and its corrected answer. A reading's error is the unseen part."""
 
     def __init__(self, engine: Engine, pair: Sequence[Approximation], answers: Sequence[Answer]) -> None:
-        super().__init__(engine, pair)
-        self._spans = [each.span for each in answers]
+        super().__init__(engine, pair, [each.span for each in answers])
         self._estimates = [each.estimate for each in answers if each.estimate]
         self._on_even_points: dict[tuple[sp.Expr, ...], Array] = {}
-
-    def windows(self, points: Array) -> Array:
-        return np.searchsorted([end for _, end in self._spans[:-1]], self.problem.times(points), side="right")
-
-    def _is_local(self, expression: sp.Expr) -> bool:
-        return not expression.has(Nonlocal)
 
     @np.errstate(all="ignore")
     def _local(self, expression: sp.Expr, points: Array, normals: Array | None) -> Reading:
@@ -84,36 +77,36 @@ class Comparison(Reader):
         """
         if not (residuals := tuple(each for each in equations(self.problem) if not each.has(Nonlocal))):
             return np.zeros(len(points))
-        before, after = self._both(residuals, points)
+        before, after = self._evaluated(residuals, points)
         explained = np.maximum(np.hypot(before - after, self._around(residuals, points)), 1e-300)
         return np.minimum(np.abs(after) / explained, _MOST_SHARE).max(axis=0)
 
     def _around(self, expressions: tuple[sp.Expr, ...], points: Array) -> Array:
         """[expressions, points]: the size of the change near each point, and over all of space up to its time."""
-        from scipy.spatial import KDTree
-
         problem, even, squares = self.problem, self._even_points, self._squares(expressions)
-        size = problem.high - problem.low
-        nearest = KDTree(even / size).query(points / size, min(_NEAREST, len(even)))[1]
+        shape = [max(1, round((len(even) / _IN_A_BIN) ** (1 / even.shape[1])))] * even.shape[1]
+        theirs, ours = (
+            np.ravel_multi_index(
+                ((each - problem.low) / (problem.high - problem.low) * shape).astype(int).T, shape, "clip"
+            )
+            for each in (even, points)
+        )
+        counts = np.bincount(theirs, minlength=np.prod(shape)).clip(min=1)
+        near = np.array([np.bincount(theirs, each, len(counts)) / counts for each in squares])[:, ours]
         earlier = np.searchsorted(problem.times(even), problem.times(points), side="right").clip(min=1)
-        return np.sqrt(squares[:, nearest].mean(axis=2) + np.cumsum(squares, axis=1)[:, earlier - 1] / earlier)
+        return np.sqrt(near + np.cumsum(squares, axis=1)[:, earlier - 1] / earlier)
 
     def _squares(self, expressions: tuple[sp.Expr, ...]) -> Array:
         """Of the changes on the even points."""
         if expressions not in self._on_even_points:
-            before, after = self._both(expressions, self._even_points)
+            before, after = self._evaluated(expressions, self._even_points)
             self._on_even_points[expressions] = np.nan_to_num((before - after) ** 2, posinf=0.0)
         return self._on_even_points[expressions]
-
-    def _both(self, expressions: tuple[sp.Expr, ...], points: Array) -> list[Array]:
-        return [
-            evaluate(self.engine, each.model, each.vector, expressions, points, Mode()) for each in self.approximations
-        ]
 
     @cached_property
     def _even_points(self) -> Array:
         """In order of time."""
         count = _EVEN_POINTS.get(len(self.problem.coordinates), _MOST_EVEN_POINTS)
-        ground = interior(self.problem, self._spans[0][0], self._spans[-1][1])
+        ground = interior(self.problem, self.spans[0][0], self.spans[-1][1])
         points = even_points(ground, count, np.random.default_rng(0))[0].points
         return points[np.argsort(self.problem.times(points))]

@@ -17,7 +17,7 @@ _ORDERS, _ROUGH_ORDERS = {1: 16, 2: 12, 3: 8}, {1: 12, 2: 8, 3: 6}
 # Relative to the integral of |f|, by the dimension of space. Each is below what a solve there reaches.
 _TOLERANCES = {1: 1e-11, 2: 1e-8, 3: 1e-6}
 # An error needs only its first digit, and is asked for at every estimate.
-_ROUGH_TOLERANCE, _DIFFERENCE_TOLERANCE = 1e-4, 3e-2
+_ROUGH_TOLERANCE, _DIFFERENCE_TOLERANCE = 1e-3, 3e-2
 # For one time. Each of n times gets this over the root of n.
 _MOST_NODES, _MOST_ROUGH_NODES = 200_000, 8_000
 # The size of the fixed rule that serves where the adaptive one does not, as a multiple of training's.

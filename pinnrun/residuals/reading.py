@@ -58,11 +58,17 @@ class Reader:
         return not expression.has(Over)
 
     def _local(self, expression: sp.Expr, points: Array, normals: Array | None) -> Reading:
-        values = [
-            evaluate(self.engine, each.model, each.vector, [expression], points, Mode(), normals)[0]
-            for each in self.approximations
-        ]
-        return Reading(np.array(values), np.zeros(len(points)), np.zeros(len(points), dtype=bool))
+        values = self._evaluated([expression], points, normals)[:, 0]
+        return Reading(values, np.zeros(len(points)), np.zeros(len(points), dtype=bool))
+
+    def _evaluated(self, expressions: Sequence[sp.Expr], points: Array, normals: Array | None = None) -> Array:
+        """[approximations, expressions, points]"""
+        return np.array(
+            [
+                evaluate(self.engine, each.model, each.vector, expressions, points, Mode(), normals)
+                for each in self.approximations
+            ]
+        )
 
     def _integral(self, node: Over, points: Array) -> Reading:
         def integrand(nodes: Array, normals: Array) -> Array:

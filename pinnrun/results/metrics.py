@@ -45,12 +45,12 @@ def errors(
 
 
 def answers(problem: Problem, solution: Solution, verdict: Verdict) -> dict[str, Any]:
-    numbers = {
-        name: solution.number(expression)
-        for name, expression in problem.outputs.items()
-        if not varying_axes(problem, expression)
-    }
     known = {name: verdict.output_errors.get(name, _NO_ERROR) for name in problem.outputs}
+    numbers = {
+        name: solution.number(problem.outputs[name]) if each.value is None else each.value
+        for name, each in known.items()
+        if not varying_axes(problem, problem.outputs[name])
+    }
     outputs = _by_parts(numbers)
     absolute = _by_parts({name: each.error for name, each in known.items()})
     return {

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -61,14 +61,16 @@ def tabulate(
     return columns
 
 
-def lacking_errors(columns: Mapping[str, Array]) -> str:
-    """Says which columns have values without errors, if any do."""
+def notes_on_errors(problem: Problem, columns: Mapping[str, Array]) -> Iterator[str]:
+    """What the columns of errors leave out, if there are any."""
     valued = {name: np.isfinite(columns[name.removesuffix(".error")]) for name in columns if name.endswith(".error")}
-    names = [name for name, rows in valued.items() if np.isnan(columns[name][rows]).any()]
-    return (
-        f"There is no credible error for some or all of {', '.join(names)}, so those are left empty. "
-        "An unreliable run has none, and nor has a divergent integral, or a derivative that the estimate cannot follow."
-    ) * bool(names)
+    if names := [name for name, rows in valued.items() if np.isnan(columns[name][rows]).any()]:
+        yield (
+            f"Some or all of {', '.join(names)} is left empty, since there is no credible error. An unreliable run "
+            "has none, and nor has a divergent integral, or a derivative that the estimate cannot follow."
+        )
+    if valued and (names := [each.name for each in problem.unknowns if each.of]):
+        yield f"The errors count the solve and the noise, but not what the data cannot see of {' and '.join(names)}."
 
 
 def describe_outside(problem: Problem, point: Array) -> str:
@@ -117,8 +119,8 @@ def predict(
     say(f"Wrote {len(points)} rows of {', '.join(columns)} to {out}.")
     if len(strays):
         say(f"Rows outside the domain, left empty: {len(strays)}. The first is {table.locate(int(strays[0]))}.")
-    if lacking := lacking_errors(columns):
-        say(lacking)
+    for note in notes_on_errors(problem, columns):
+        say(note)
     values = [column for name, column in columns.items() if not name.endswith(".error")]
     empty = np.count_nonzero(np.isnan(values).any(axis=0)) - len(strays)
     if empty:

@@ -10,6 +10,8 @@ from pages import read_page
 
 import pinnrun
 from pinnrun.cli.main import main
+from pinnrun.control.driver import Driver
+from pinnrun.control.stops import StopReason
 from pinnrun.runner.closing import closing_summary
 
 ALONE = "representation.width=8 representation.depth=2 sampler.points=200 representation.patches=false"
@@ -123,6 +125,50 @@ outputs: {heat: integral(u)}
     columns = result(x, t, errors=True)
     assert_band(columns, "u", np.sin(np.pi * x) * np.exp(-(np.pi**2) * t))
     assert_band(columns, "heat", 2 / np.pi * np.exp(-(np.pi**2) * t), widest=5)
+
+
+def test_a_march_that_stopped_short_has_errors_as_far_as_it_got(tmp_path, monkeypatch):
+    text = """coordinates: {t: [0, 6]}
+fields: [u]
+equations: {swing: u_tt = -u}
+conditions: {initial: [u = 0, u_t = 1]}
+"""
+    step = Driver.step
+
+    def stopping(driver):
+        if driver.marching.window == 2:
+            return driver.stop(StopReason.OUT_OF_TIME)
+        return step(driver)
+
+    monkeypatch.setattr(Driver, "step", stopping)
+    result = solved(tmp_path, text, "schedule=time_march schedule.windows=4 optimizer.steps=15 tolerance=null")
+    assert [each["cause"] for each in result.metrics["verdict"]["findings"]] == ["unreached"]
+    assert_band(result(2.9 * X, errors=True), "u", np.sin(2.9 * X))
+    assert np.isnan(result([4, 6], errors=True)["u.error"]).all()
+
+
+STEADY_PRESSURE = """coordinates: {x: [0, 1]}
+fields: {p: {up_to: constant}}
+equations: {push: p_xx = -3*sin(3*x)}
+conditions: {boundary: p_x = cos(3*x)}
+outputs: {drop: p(1) - p(0)}
+"""
+FADING_PRESSURE = """coordinates: {x: [0, 1], t: [0, 1]}
+fields: {p: {up_to: constant}, u: {}}
+equations: {push: p_x = cos(3*x)*u, decay: u_t = -u}
+conditions: {initial: u = 1}
+outputs: {drop: "p(1, 1) - p(0, 1)"}
+"""
+
+
+@pytest.mark.parametrize(("text", "time"), [(STEADY_PRESSURE, []), (FADING_PRESSURE, [1])], ids=["steady", "in time"])
+def test_a_free_constant_is_no_part_of_an_error(text, time, tmp_path):
+    result = solved(tmp_path, text, "optimizer.steps=15 tolerance=null")
+    columns, size = result(X, *time, errors=True), np.exp(-sum(time)) / 3
+    true = size * np.sin(3 * X)
+    assert_band(columns, "p", true + np.mean(columns["p"] - true))
+    error = result.metrics["verdict"]["absolute_output_error"]["drop"]
+    assert abs(result.metrics["outputs"]["drop"] - size * np.sin(3)) <= 3 * error < 30 * columns["p.error"].max()
 
 
 def test_an_unreliable_run_gives_no_errors_and_says_so(tmp_path):
