@@ -15,6 +15,7 @@ from pinnrun.cancellation import Cancelled, shielded
 from pinnrun.control.actions import Action, EndPass, KeepCorrection, NextPass, NextWindow, Refine, Restart, Split, Stop
 from pinnrun.control.answers import Assess, merged, served
 from pinnrun.control.best import Contender, leader, may_have_overtaken, recorded
+from pinnrun.control.choosing import Chooser, first_choice
 from pinnrun.control.estimator import Estimator
 from pinnrun.control.evidence import fit_status
 from pinnrun.control.freedom import freedom
@@ -63,6 +64,11 @@ class Driver:
         state: DriverState | None = None,
         policy: Policy = decide,
     ) -> None:
+        untrained = state is None or not (state.steps or state.marching.choice)
+        mode = first_choice(problem) if untrained else None
+        state = None if mode else state
+        if choice := state.marching.choice if state else mode:
+            problem = choice.imposed_on(problem)
         self.problem, self.settings, self.device = problem, settings, chosen_device(problem, settings)
         reuse_freed_memory()
         self._say, self._policy, self._freedom = say, policy, freedom(problem, settings)
@@ -70,8 +76,11 @@ class Driver:
         self.precise = engine if settings.dtype == "float64" else Engine(problem, device=self.device)
         with shielded():
             self.marching = TimeMarching(engine, self.precise, settings, state.marching if state else None)
+            if mode:
+                self.marching.start_from(mode)
         self._estimator = Estimator(self.precise, self.marching)
         self.logbook = Logbook(state.fronts if state else ())
+        self._chooser = Chooser(self.precise, self.marching)
         self.steps, self.run = (state.steps, state.run) if state else (0, RunState(settings.aim))
         self.best, self.candidate = (state.best, state.candidate) if state else (None, None)
         self.earlier = list(state.earlier) if state else []
@@ -104,7 +113,7 @@ class Driver:
 
     @property
     def done(self) -> bool:
-        return self.ending is not None
+        return self._stopped is not None or (self.ended is not None and not self._choosing)
 
     @property
     def stop_reason(self) -> str | None:
@@ -124,6 +133,9 @@ class Driver:
 
         Gives a row for the history now and then.
         """
+        if self._choosing:
+            self._choose()
+            return None
         trainer, marching = self.trainer, self.marching
         if self.best is not None and self.run.best is None:
             self._catch_up()
@@ -178,7 +190,8 @@ class Driver:
         answers, ending = self.answers(), self.ending or Stop(StopReason.OUT_OF_TIME)
         if not answers or not all(each.estimate for each in answers):
             return unestimated(self.problem, self.settings, answers)
-        return judge(self.precise, self._estimator.assess(answers), self.settings, ending)
+        verdict = judge(self.precise, self._estimator.assess(answers), self.settings, ending)
+        return self._chooser.reviewed(verdict, answers[-1])
 
     def solution(self) -> Solution:
         """The best answer for each time, and none for times that have no answer worth giving."""
@@ -230,6 +243,20 @@ class Driver:
             case Stop():
                 self._finish_window()
                 self.ended = action
+
+    @property
+    def _credible(self) -> Answer | None:
+        return self.best if self.run.tolerance and self.run.best and self.run.best.credible else None
+
+    @property
+    def _choosing(self) -> bool:
+        return self._chooser.is_due(self._credible)
+
+    def _choose(self) -> None:
+        if self.best and (choice := self._chooser.choose(self.best)):
+            self.run = replace(in_new_window(self.run), forecast=None)
+            self.best = self.candidate = self.ended = None
+            self._say(f"Step {self.steps}: Going on from {choice.name}, which a search in patches found.")
 
     def _finish_window(self) -> None:
         answer = self.best if self.best and self.run.tolerance else self._leader(foresee=True)

@@ -19,6 +19,8 @@ def introduction(marching: TimeMarching) -> Iterator[str]:
     problem, settings, trainer, windows = marching.problem, marching.settings, marching.trainer, marching.windows
     yield f"Representation: {describe(problem, trainer.model)}."
     yield from omitted_features(problem, settings)
+    if marching.choice and marching.led:
+        yield f"Start: {marching.choice.name}, which a search in patches found."
     words = "steady" if problem.time is None else "all of time at once" if windows == 1 else f"{windows} windows"
     if stages := settings.schedule.stages:
         words = f"{windows} Runge-Kutta step{'s' * (windows > 1)} of {stages} stages"

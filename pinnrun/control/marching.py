@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from pinnrun.branches.choice import Choice
 from pinnrun.control.actions import Refine
 from pinnrun.control.dispersion import periods
 from pinnrun.control.freedom import may_split
@@ -21,10 +22,13 @@ from pinnrun.representation.weights import initial_weights, rescaled, reshaped
 from pinnrun.residuals.engine import Engine
 from pinnrun.settings import Settings
 from pinnrun.training.architecture import model_for, subnetworks_for
-from pinnrun.training.fitting import fitted, guessed, scaled_to
+from pinnrun.training.fitting import Target, copied, fitted, guessed, scaled_to, waves_of
 from pinnrun.training.plan import Plan, first_plan, is_enriched, point_count
 from pinnrun.training.trainer import TrainerState, WindowTrainer
 from pinnrun.training.traits import traits_of
+
+# A network whose fit to a solution is worse than this is tried with Fourier features too.
+_ROUGH_FIT = 0.03
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +36,7 @@ class MarchingState:
     """`finished` has the answers of this pass so far, and `previous` those of the pass before, by window.
 
     `longest` is how long windows may grow again once they have been split. `trainers` counts those started.
+    `choice` is what a search for other solutions settled on, and training is `led` if it started from that.
     """
 
     edges: Sequence[float]
@@ -43,6 +48,8 @@ class MarchingState:
     finished: Sequence[Answer]
     previous: Sequence[Approximation]
     trainer: TrainerState
+    choice: Choice | None
+    led: bool
 
 
 class TimeMarching:
@@ -52,6 +59,7 @@ class TimeMarching:
         self.engine, self.settings, self.problem = engine, settings, engine.problem
         self.finished: list[Answer] = list(state.finished) if state else []
         self.previous: list[Approximation] = list(state.previous) if state else []
+        self.choice, self.led = (state.choice, state.led) if state else (None, False)
         if state is not None:
             self.edges, self.window, self.trainers = list(state.edges), state.window, state.trainers
             self.longest, self.scales, self.plan = state.longest, state.scales, state.plan
@@ -78,6 +86,8 @@ class TimeMarching:
             finished=tuple(self.finished),
             previous=tuple(self.previous),
             trainer=self.trainer.state(),
+            choice=self.choice,
+            led=self.led,
         )
 
     @property
@@ -131,6 +141,24 @@ class TimeMarching:
     def restart(self, distance: float) -> None:
         self._begin(self._untrained(self._corners, distance), validated=True)
 
+    def start_from(self, choice: Choice) -> None:
+        """From a new network that is fitted to its solution. Nothing changes if that is cancelled."""
+        if choice.solution is None:
+            self.choice = choice
+            return
+        target = self._copy_of(choice)
+        scales = scaled_to(self.problem, self.scales, target, exact=True)
+        plan = first_plan(self.problem, self.settings, scales.waves.tolist())
+        start, misfit = fitted(self.engine, self.settings, self._new(plan, scales), target)
+        waving = first_plan(
+            self.problem, self.settings, np.maximum(scales.waves, waves_of(self.problem, target)).tolist()
+        )
+        if misfit > _ROUGH_FIT and waving != plan:
+            other, its_misfit = fitted(self.engine, self.settings, self._new(waving, scales), target)
+            start, plan = (other, waving) if its_misfit < misfit else (start, plan)
+        self.choice, self.led, self.scales, self.plan, self.finished, self.previous = choice, True, scales, plan, [], []
+        self._begin(start, trained=True)
+
     def refine(self, change: Refine) -> None:
         old, self.plan, self.scales = self.trainer, change.plan, self._resized(change.sizes)
         corners = (*self._corners, *change.corners)
@@ -175,16 +203,23 @@ class TimeMarching:
         return np.random.default_rng([self.settings.seed, self.trainers])
 
     def _untrained(self, corners: tuple[Corner, ...] = (), distance: float = 1.0) -> Approximation:
-        """Random weights, `distance` times as far from the offsets as usual, or a fit to the fields' guesses."""
-        subnetworks = subnetworks_for(self.problem, self.settings, self.plan, self.span, corners)
-        model = model_for(self.problem, self.settings, subnetworks, self.scales)
-        weights = initial_weights(model, self.settings.representation.init, self._random())
-        start = Approximation(model, self.engine.tensor(weights))
-        if guess := guessed(self.problem, self.span):
-            return fitted(self.engine, self.settings, start, guess)[0]
-        for layers in model.unpack(start.vector).layers:
+        """Random weights, `distance` times as far from the offsets as usual, or a fit to where training is to start."""
+        start = self._new(self.plan, self.scales, corners)
+        if target := self._copy_of(self.choice) if self.choice and self.led else guessed(self.problem, self.span):
+            return fitted(self.engine, self.settings, start, target)[0]
+        for layers in start.model.unpack(start.vector).layers:
             layers[-1] *= distance
         return start
+
+    def _new(self, plan: Plan, scales: Scales, corners: tuple[Corner, ...] = ()) -> Approximation:
+        subnetworks = subnetworks_for(self.problem, self.settings, plan, self.span, corners)
+        model = model_for(self.problem, self.settings, subnetworks, scales)
+        weights = initial_weights(model, self.settings.representation.init, self._random())
+        return Approximation(model, self.engine.tensor(weights))
+
+    def _copy_of(self, choice: Choice) -> Target:
+        assert choice.solution is not None
+        return copied(self.engine, choice.solution, self.span)
 
     def _carried(self, approximation: Approximation, time_weights: tuple[float, ...] = ()) -> Approximation:
         core = approximation.core

@@ -6,6 +6,7 @@ Attributes may be renamed freely, and keys may not: to change one, raise `FORMAT
 import numpy as np
 from torch import Tensor
 
+from pinnrun.branches.choice import Choice
 from pinnrun.control.actions import Stop
 from pinnrun.control.driver import DriverState
 from pinnrun.control.marching import MarchingState
@@ -168,6 +169,16 @@ ANSWER = record(
     finished=FLAG,
 )
 
+CHOICE = record(
+    Choice,
+    solution=optional(APPROXIMATION),
+    name=TEXT,
+    radius=NUMBER,
+    gap=NUMBER,
+    remarks=sequence(TEXT),
+    pins=sequence(NUMBERS),
+)
+
 RUN = record(
     RunState,
     tolerance=optional(NUMBER),
@@ -211,6 +222,8 @@ TRAINING = record(
             finished=sequence(ANSWER),
             previous=sequence(APPROXIMATION),
             fit=("trainer", TRAINER),
+            choice=optional(CHOICE),
+            led=FLAG,
         ),
     ),
     best=optional(ANSWER),

@@ -68,6 +68,7 @@ def _from_format_1(content: Stored) -> Stored:
 _ADDED_IN_3: dict[str, Stored] = {
     "stage_outputs": {"cells": None},
     "misfits": {"noisy": ()},
+    "longest": {"choice": None, "led": False},
 }
 
 

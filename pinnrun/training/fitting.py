@@ -27,8 +27,10 @@ from pinnrun.training.gauss_newton import GaussNewton
 _POINTS = (512, 1024, 2048)
 # A fit only has to start training in the right basin, so it ends at this misfit or after so many steps.
 _CLOSE_ENOUGH, _MOST_STEPS = 3e-3, 60
-# A field that varies by less than this share of its scale is a constant, whose size says nothing.
+# A field that varies by less than this share of the largest, in scales, is a constant, whose size says nothing.
 _FLAT = 1e-6
+# A plain network learns fewer waves with ease, and more stand for a thin layer rather than an oscillation.
+_FEWEST_WAVES, _MOST_WAVES = 1.5, 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,20 +43,20 @@ class Target:
 
 
 def guessed(problem: Problem, span: tuple[float, float]) -> Target | None:
-    forms = {
-        component: form
+    if all(each.guess is None for each in problem.fields):
+        return None
+    points = spread_points(problem, span)
+    return Target(points, guessed_values(problem, points), {})
+
+
+def guessed_values(problem: Problem, points: Array) -> dict[sp.Expr, Array]:
+    """Of each component that has a guess. The checks saw a value at each of their own points, but these are others."""
+    return {
+        component: np.nan_to_num(numeric.evaluate(problem, form, points), posinf=0, neginf=0)
         for each in problem.fields
         if each.guess is not None
         for component, form in zip(each.components, parts(each.guess), strict=False)
     }
-    if not forms:
-        return None
-    points = spread_points(problem, span)
-    # The checks saw a value at each of their own points, which are others.
-    values = {
-        each: np.nan_to_num(numeric.evaluate(problem, form, points), posinf=0, neginf=0) for each, form in forms.items()
-    }
-    return Target(points, values, {})
 
 
 def copied(engine: Engine, solution: Approximation, span: tuple[float, float]) -> Target:
@@ -64,6 +66,17 @@ def copied(engine: Engine, solution: Approximation, span: tuple[float, float]) -
     wanted = [*problem.components, *sorted(derivatives, key=sp.default_sort_key)]
     values = evaluate(engine, solution.model, engine.tensor(solution.vector), wanted, points, Mode())
     return Target(points, dict(zip(wanted, values, strict=True)), solution.constants)
+
+
+def waves_of(problem: Problem, target: Target) -> list[int]:
+    """For each coordinate, how many waves across its range give a field the derivatives that it has along it."""
+    waves = [0.0] * len(problem.coordinates)
+    for each, values in target.values.items():
+        if each.is_Derivative and len(set(each.variables)) == 1 and (variation := target.values[each.expr].std()):
+            axis = problem.coordinates.index(each.variables[0])
+            wavenumber = (typical(values) / variation) ** (1 / len(each.variables))
+            waves[axis] = max(waves[axis], wavenumber * (problem.high - problem.low)[axis] / (2 * math.pi))
+    return [round(each) if _FEWEST_WAVES <= each <= _MOST_WAVES else 0 for each in waves]
 
 
 def spread_points(problem: Problem, span: tuple[float, float]) -> Array:
@@ -77,13 +90,19 @@ def spread_points(problem: Problem, span: tuple[float, float]) -> Array:
 def scaled_to(problem: Problem, scales: Scales, target: Target, exact: bool) -> Scales:
     """A target that is not `exact` may be a mere hint of a shape, so it never lowers a scale."""
     offsets, sizes = dict(scales.offsets), dict(scales.scales)
-    for field in (each for each in problem.fields if each.components[0] in target.values):
+    given = [each for each in problem.fields if each.components[0] in target.values]
+    largest = max(
+        typical(values) / sizes[fields.name_of(each)]
+        for each, values in target.values.items()
+        if not each.is_Derivative
+    )
+    for field in given:
         names = [fields.name_of(component) for component in field.components]
         values = np.array([target.values[component] for component in field.components])
         if field.offset is None:
             offsets |= dict(zip(names, values.mean(axis=1).tolist(), strict=True))
         size = float(values.std(axis=1).max())
-        if field.scale is None and size > (_FLAT if exact else 1) * sizes[names[0]]:
+        if field.scale is None and size > (_FLAT * max(largest, _FLAT) if exact else 1) * sizes[names[0]]:
             sizes |= dict.fromkeys(names, size)
     for unknown in (each for each in problem.unknowns if each.name in target.constants):
         value = target.constants[unknown.name]

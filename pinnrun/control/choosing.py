@@ -1,0 +1,108 @@
+"""When a run searches for other solutions, when it starts again from one, and what its verdict says of them."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from pinnrun.branches.choice import Choice
+from pinnrun.branches.form import as_eigenproblem, is_steady_and_nonlinear
+from pinnrun.cancellation import Cancelled
+from pinnrun.control.diagnosis import more_time
+from pinnrun.control.marching import TimeMarching
+from pinnrun.control.verdict import Finding, Verdict
+from pinnrun.estimation.estimate import Answer
+from pinnrun.loss.scales import Scales, find_scales
+from pinnrun.patches.discrete import why_patches_cannot_serve
+from pinnrun.patches.newton import Unsolvable
+from pinnrun.patches.solver import one_thread
+from pinnrun.problem.model import Problem
+from pinnrun.residuals.engine import Engine
+
+
+def first_choice(problem: Problem) -> Choice | None:
+    """An eigenproblem is searched before training. None is for any other, and for a search that was cancelled."""
+    if (eigenproblem := as_eigenproblem(problem)) is None:
+        return None
+    # It imports SciPy's optimizers, which most runs never need.
+    from pinnrun.branches.modes import chosen_mode
+
+    try:
+        return _searched(problem, partial(chosen_mode, eigenproblem), "Eigenvalues nearer to the guess")
+    except Cancelled:
+        return None
+
+
+class Chooser:
+    """A nonlinear problem is searched at its first credible answer.
+
+    What is found is kept in the marching's `choice`. Training starts from that at most once.
+    """
+
+    def __init__(self, precise: Engine, marching: TimeMarching) -> None:
+        self._engine, self._marching, self._nonlinear = precise, marching, is_steady_and_nonlinear(precise.problem)
+        self._met: Answer | None = None
+
+    def is_due(self, credible: Answer | None) -> bool:
+        if not self._nonlinear or credible is None or self._marching.led:
+            return False
+        return self._marching.choice is None or not self._meets(self._marching.choice, credible)
+
+    def choose(self, credible: Answer) -> Choice | None:
+        """Gives the choice if training now starts from it. It may be cancelled, and then taken again."""
+        choice = self._marching.choice or self._search(credible)
+        if self._meets(choice, credible):
+            self._marching.choice = choice
+            return None
+        self._marching.start_from(choice)
+        return choice
+
+    def reviewed(self, verdict: Verdict, answer: Answer) -> Verdict:
+        """A run on a budget, or one that was cut short, may not have searched yet."""
+        choice, credible = self._marching.choice, verdict.status != "unreliable"
+        if choice is None and credible and self._nonlinear:
+            try:
+                choice = self._search(answer)
+            except Cancelled:
+                choice = Choice(remarks=("The time ran out before other solutions could be sought.",))
+        if choice is None:
+            return verdict
+        if self._meets(choice, answer):
+            return replace(verdict, remarks=(*verdict.remarks, *choice.remarks))
+        if not credible:
+            return verdict
+        settings = self._marching.settings
+        text, remedy = f"The answer is another solution than the one to return, which is {choice.name}.", ""
+        if self._marching.led:
+            text += " Training drifted away from that one."
+            remedy = "representation=patches"
+        elif settings.aim is None:
+            text += " A run on a budget of steps does not start again: train to a tolerance, or give a field a `guess`."
+        else:
+            text, remedy = f"{text} Resume the run with more time.", more_time(settings)
+        return replace(verdict, status="unreliable", findings=(Finding("other_solution", text, remedy),))
+
+    def _meets(self, choice: Choice, answer: Answer) -> bool:
+        """By the corrected answer, which is nearer to the solution that the answer stands for."""
+        assert answer.estimate is not None
+        if answer is not self._met and choice.is_met_by(self._engine, answer.estimate.corrected):
+            self._met = answer
+        return answer is self._met
+
+    def _search(self, answer: Answer) -> Choice:
+        from pinnrun.branches.search import chosen_branch
+
+        assert answer.estimate is not None
+        return _searched(self._engine.problem, partial(chosen_branch, answer.estimate.corrected), "Other solutions")
+
+
+def _searched(problem: Problem, search: Callable[[Engine, Scales], Choice], others: str) -> Choice:
+    if (why := why_patches_cannot_serve(problem)) is None:
+        engine = Engine(problem)
+        try:
+            with one_thread(), np.errstate(all="ignore"):
+                return search(engine, find_scales(engine, enriched=False))
+        except Unsolvable:
+            why = "patches could not solve it"
+    return Choice(remarks=(f"{others} were not sought, since {why}.",))
