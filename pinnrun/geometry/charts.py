@@ -7,7 +7,6 @@ from typing import Self
 import numpy as np
 
 from pinnrun.arrays import Array
-from pinnrun.geometry.bounds import Bounds
 from pinnrun.geometry.frame import Frame
 from pinnrun.geometry.roots import lattice
 from pinnrun.geometry.sweep import Sweep, ranks
@@ -16,6 +15,8 @@ from pinnrun.geometry.sweep import Sweep, ranks
 _FIRST_BOXES = {1: 8, 2: 4, 3: 2}
 # A box may be this many times as wide as something small in it, which then still holds a few of its nodes.
 _WIDEST = 4
+# So many more boxes reach a few peaks, however narrow, in three dimensions.
+VITAL_BOXES = 400
 # Enough halvings of three axes to reach anything that the geometry can tell from a point.
 _MOST_HALVINGS = 100
 
@@ -77,6 +78,19 @@ class Images:
     density: Array
 
 
+@dataclass(frozen=True, eq=False)
+class Seeds:
+    """Boxes [seeds, space] round what even nodes could miss. `present` [integrals, seeds] tells which count for each.
+
+    A `vital` one may hold all of an integral, as a narrow weight does, so it is sought even on a small budget.
+    """
+
+    low: Array
+    high: Array
+    present: Array
+    vital: Array
+
+
 class Atlas:
     """The charts of a place, each cut along its first axis into panels over which the outlines are smooth."""
 
@@ -105,29 +119,25 @@ class Atlas:
         order = slice(None) if len(parts) == 1 else np.argsort(columns[0], kind="stable")
         return Images(*(each[order] for each in columns))
 
-    def seeded(self, small: Bounds, present: Array, most: int) -> Boxes:
-        """First boxes for several integrals, halved until none is much wider than a `small` box that it meets.
-
-        `present` [integrals, small boxes] tells which of those count for each integral. One that has `most` boxes
-        gets no more.
-        """
-        count, first = len(present), self.first
+    def seeded(self, seeds: Seeds, most: int) -> Boxes:
+        """First boxes for each integral, halved until none is much wider than a seed that it meets, up to `most`."""
+        count, first, allowed = len(seeds.present), self.first, most + VITAL_BOXES * seeds.vital
         boxes = replace(first.take(np.tile(np.arange(len(first)), count)), owner=np.arange(count).repeat(len(first)))
-        narrow = (_WIDEST * (small[1] - small[0]) * _FIRST_BOXES[self.dimension] < self.frame.size).any(axis=1)
-        box, thing = np.nonzero((present & narrow)[boxes.owner])
+        narrow = (_WIDEST * (seeds.high - seeds.low) * _FIRST_BOXES[self.dimension] < self.frame.size).any(axis=1)
+        box, seed = np.nonzero((seeds.present & narrow)[boxes.owner])
         done, totals = [], np.full(count, len(first))
         for _ in range(_MOST_HALVINGS):
             if not len(box):
                 break
-            excess = self._excess(boxes, box, small[0][thing], small[1][thing])
-            wanting = (excess.max(axis=1) > _WIDEST) & (totals[boxes.owner[box]] < most)
-            box, thing, worst = box[wanting], thing[wanting], np.zeros(boxes.low.shape)
+            excess = self._excess(boxes, box, seeds.low[seed], seeds.high[seed])
+            wanting = (excess.max(axis=1) > _WIDEST) & (totals[boxes.owner[box]] < allowed[seed])
+            box, seed, worst = box[wanting], seed[wanting], np.zeros(boxes.low.shape)
             np.maximum.at(worst, box, excess[wanting])
             split = worst.max(axis=1) > 0
             done.append(boxes.take(~split))
             totals += np.bincount(boxes.owner[split], minlength=count)
             box = (np.cumsum(split) - 1)[box]
-            box, thing = np.concatenate([box, box + split.sum()]), np.tile(thing, 2)
+            box, seed = np.concatenate([box, box + split.sum()]), np.tile(seed, 2)
             boxes = boxes.take(split).halved(worst[split].argmax(axis=1))
         return Boxes.joined([*done, boxes])
 

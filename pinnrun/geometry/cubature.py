@@ -15,8 +15,7 @@ import numpy as np
 from numpy.polynomial import legendre
 
 from pinnrun.arrays import Array
-from pinnrun.geometry.bounds import Bounds
-from pinnrun.geometry.charts import Atlas, Boxes
+from pinnrun.geometry.charts import VITAL_BOXES, Atlas, Boxes, Seeds
 from pinnrun.geometry.roots import lattice
 from pinnrun.geometry.sweep import ranks
 
@@ -114,40 +113,40 @@ class _Leaves(Boxes):
 
 
 @np.errstate(all="ignore")
-def integrate(atlas: Atlas, integrand: Integrand, effort: Effort, small: Bounds, present: Array) -> Integrals:
-    """An integral for each row of `present`, which tells the `small` boxes that its nodes must not miss."""
-    step, parts = max(1, _NODES_AT_ONCE // effort.most_nodes), []
-    for start in range(0, len(present), step):
+def integrate(atlas: Atlas, integrand: Integrand, effort: Effort, seeds: Seeds) -> Integrals:
+    """An integral for each row of `seeds.present`."""
+    nodes = effort.most_nodes + seeds.vital.any() * VITAL_BOXES * effort.order**atlas.dimension
+    step, parts = max(1, _NODES_AT_ONCE // nodes), []
+    for start in range(0, len(seeds.present), step):
 
         def shifted(positions: Array, normals: Array, owners: Array, start: int = start) -> Array:
             return integrand(positions, normals, owners + start)
 
-        count, calmest = len(present[start : start + step]), None
-        for leaves in _rounds(atlas, shifted, effort, small, present[start : start + step]):
+        batch = replace(seeds, present=seeds.present[start : start + step])
+        count, calmest = len(batch.present), None
+        for leaves in _rounds(atlas, shifted, effort, batch):
             found = leaves.integrals(leaves.tails, count)
             calmest = found if calmest is None else found.where(found.errors[0] < calmest.errors[0], calmest)
         assert calmest is not None
-        last, divergent = (
-            leaves.integrals(leaves.whole_errors.sum(axis=2), count),
-            leaves.divergent(effort.tolerances[0], count),
-        )
+        last = leaves.integrals(leaves.whole_errors.sum(axis=2), count)
+        divergent = leaves.divergent(effort.tolerances[0], count)
         parts.append(astuple(replace(calmest.where(divergent, last), divergent=divergent)))
     return Integrals(*(np.concatenate(each, axis=-1) for each in zip(*parts, strict=True)))
 
 
 @np.errstate(all="ignore")
-def adapted_rule(atlas: Atlas, integrand: Integrand, effort: Effort, small: Bounds) -> tuple[Array, Array, Array]:
-    """The positions, weights and normals with which `integrate` would end."""
-    *_, leaves = _rounds(atlas, integrand, effort, small, np.ones((1, len(small[0])), dtype=bool))
+def adapted_rule(atlas: Atlas, integrand: Integrand, effort: Effort, seeds: Seeds) -> tuple[Array, Array, Array]:
+    """The positions, weights and normals with which `integrate` would end, for one integral."""
+    *_, leaves = _rounds(atlas, integrand, effort, seeds)
     nodes, weights = _gauss(effort.order)
     found = atlas.images(leaves.panel, leaves.points(lattice([nodes] * atlas.dimension)))
     weights = np.outer((leaves.high - leaves.low).prod(axis=1), lattice([weights] * atlas.dimension).prod(axis=1))
     return found.positions, weights.ravel()[found.source] * found.density, found.normals
 
 
-def _rounds(atlas: Atlas, integrand: Integrand, effort: Effort, small: Bounds, present: Array) -> Iterator[_Leaves]:
-    count, most = len(present), effort.most_nodes
-    boxes = atlas.seeded(small, present, max(most // effort.order**atlas.dimension, 4 * len(atlas.first)))
+def _rounds(atlas: Atlas, integrand: Integrand, effort: Effort, seeds: Seeds) -> Iterator[_Leaves]:
+    count, most = len(seeds.present), effort.most_nodes
+    boxes = atlas.seeded(seeds, max(most // effort.order**atlas.dimension, 4 * len(atlas.first)))
     leaves = _measured(atlas, integrand, effort.order, boxes)
     # However many boxes it took to start, some are halved.
     spent = np.minimum(np.bincount(leaves.owner, leaves.nodes, count), most / 2)

@@ -10,7 +10,7 @@ from pinnrun.geometry.cubature import Effort, Integrals, integrate
 from pinnrun.problem.symbols import Over
 from pinnrun.representation.model import Model
 from pinnrun.residuals.engine import Engine
-from pinnrun.residuals.rules import small_boxes
+from pinnrun.residuals.rules import seeds_of
 
 # Gauss nodes along each axis of a box, by the dimension of the place: for a value, and for a difference of answers.
 _ORDERS, _ROUGH_ORDERS = {1: 16, 2: 12, 3: 8}, {1: 12, 2: 8, 3: 6}
@@ -54,13 +54,10 @@ def integrals(
         coarse = fixed(_DETAIL / max(2, 1.5**place.dimension))[0] if place.dimension else values
         found = Integrals(values, 2 * np.abs(values - coarse), masses, np.zeros(len(times), dtype=bool))
     if atlas is not None:
-        low, high = small_boxes(problem, node, models)
-        if found is None or len(low) or (found.errors[0] > max(_AGREED, place.accuracy) * found.masses[0]).any():
-            axis, present = problem.time_axis, np.ones((len(times), len(low)), dtype=bool)
-            if axis is not None:
-                present = (low[:, axis] <= times[:, None]) & (times[:, None] <= high[:, axis])
+        seeds, enough = seeds_of(problem, node, models, times), max(_AGREED, place.accuracy)
+        if found is None or seeds.vital.any() or (found.errors[0] > enough * found.masses[0]).any():
             effort = _effort(place.dimension, problem.space.dimension, len(times), len(models) - 1)
-            adaptive = integrate(atlas, at, effort, (low[:, problem.space_axes], high[:, problem.space_axes]), present)
+            adaptive = integrate(atlas, at, effort, seeds)
             found = adaptive if found is None else _better(found, adaptive)
     assert found is not None
     return replace(found, errors=found.errors + place.accuracy * found.masses)

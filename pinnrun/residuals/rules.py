@@ -1,6 +1,7 @@
 """The quadrature rules of one problem. Those in its loss stay fixed while the fields change."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import compress
 
@@ -8,8 +9,7 @@ import numpy as np
 import sympy as sp
 
 from pinnrun.arrays import Array
-from pinnrun.geometry.bounds import Bounds
-from pinnrun.geometry.charts import Atlas
+from pinnrun.geometry.charts import Atlas, Seeds
 from pinnrun.geometry.cubature import Effort, adapted_rule, integrate
 from pinnrun.geometry.places import Rule
 from pinnrun.geometry.surfaces import Break
@@ -76,21 +76,18 @@ class Rules:
             order, tolerance = _ORDERS[dimension] + 2 * (detail > 1), _TOLERANCE / detail**3
             return Effort(order, (tolerance,) * rows, detail * _MOST_NODES[dimension])
 
-        low, high = small_boxes(problem, node, ())
-        small, present = (
-            (low[:, problem.space_axes], high[:, problem.space_axes]),
-            np.ones((len(cases), len(low)), dtype=bool),
-        )
+        seeds = seeds_of(problem, node, (), np.array([time for _, time in cases]))
 
         def each_alone(positions: Array, normals: Array, owners: Array) -> Array:
             return np.take_along_axis(integrand(positions, normals), owners[None], axis=0)
 
-        found = integrate(atlas, each_alone, effort(1), small, present)
+        found = integrate(atlas, each_alone, effort(1), seeds)
         missed = np.abs(integrand(rule[0], rule[2]) @ rule[1] - found.values[0])
         # A factor such as 1/r diverges by itself, and nodes close to its pole would only magnify the fields' errors.
         failing = ~found.divergent & (missed > np.maximum(found.errors[0], effort(1).tolerances[0] * found.masses[0]))
         cases = list(compress(cases, failing))
-        return adapted_rule(atlas, integrand, effort(len(cases)), small) if cases else rule
+        seeds = replace(seeds, present=seeds.present.max(axis=0)[None])
+        return adapted_rule(atlas, integrand, effort(len(cases)), seeds) if cases else rule
 
     def _levels(self, breaks: Breaks) -> list[Break]:
         return [partial(self._level, each) for each in breaks]
@@ -99,14 +96,15 @@ class Rules:
         return numeric.evaluate(self.problem, expression, self.problem.join(positions))
 
 
-def small_boxes(problem: Problem, node: Over, models: Sequence[Model]) -> Bounds:
-    """Over all coordinates, what even nodes could miss: the integrand's small features, and the models' patches."""
-    boxes = [np.empty((0, 2, len(problem.coordinates)))]
-    boxes += [each.boxes for each in features_in(problem, node.inner, node.place) if each.small]
+def seeds_of(problem: Problem, node: Over, models: Sequence[Model], times: Array) -> Seeds:
+    """For an integral at each time: the integrand's small features, which are vital, and the models' patches."""
+    features = [each.boxes for each in features_in(problem, node.inner, node.place) if each.small]
     cells = {each.cells: None for model in models for each in model.subnetworks if each.cells is not None}
-    boxes += [np.stack([each.low, each.high], axis=1) for each in cells]
-    found = np.concatenate(boxes)
-    return found[:, 0], found[:, 1]
+    patches = [np.stack([each.low, each.high], axis=1) for each in cells]
+    low, high = np.concatenate([np.empty((0, 2, len(problem.coordinates))), *features, *patches]).swapaxes(0, 1)
+    present = (problem.times(low) <= times[:, None]) & (times[:, None] <= problem.times(high))
+    vital = np.arange(len(low)) < sum(map(len, features))
+    return Seeds(low[:, problem.space_axes], high[:, problem.space_axes], present, vital)
 
 
 def _weights(problem: Problem, node: sp.Basic) -> Iterator[sp.Expr]:

@@ -5,6 +5,7 @@ import pytest
 from numpy import abs, exp, hypot, log, pi, sin, sqrt
 from spaces import ball, block, cylinder, polygon, space, x
 
+from pinnrun.geometry.charts import Seeds
 from pinnrun.geometry.cubature import Effort, integrate
 
 LINE, SQUARE, CUBE = (space([(0, 1)] * dimension) for dimension in (1, 2, 3))
@@ -30,9 +31,10 @@ def peak(centre, width):
 
 def integrated(where, place, function, box=None):
     atlas = where.atlas(place)
-    small = np.empty((2, 0, where.dimension)) if box is None else np.array(box)[:, None]
+    low, high = np.empty((2, 0, where.dimension)) if box is None else np.array(box)[:, None]
+    seeds = Seeds(low, high, np.ones((1, len(low)), bool), np.ones(len(low), bool))
     effort = Effort({1: 16, 2: 12, 3: 8}[atlas.dimension], (10.0 ** (2 * where.dimension - 12),), 200_000)
-    found = integrate(atlas, lambda at, *_: function(*at.T)[None], effort, small, np.ones((1, len(small[0])), bool))
+    found = integrate(atlas, lambda at, *_: function(*at.T)[None], effort, seeds)
     return found.values.item(), np.inf if found.divergent.item() else found.errors.item()
 
 
@@ -114,6 +116,16 @@ def test_integrals_side_by_side_are_each_refined_for_themselves():
     def moving(at, _, owners):
         return exp(-(((at[:, 0] - centres[owners]) / 1e-5) ** 2))[None] * (1 + owners)
 
-    small = centres[:, None] - 3e-5, centres[:, None] + 3e-5
-    found = integrate(LINE.atlas("domain"), moving, Effort(16, (1e-9,), 100_000), small, np.eye(30, dtype=bool))
+    seeds = Seeds(centres[:, None] - 3e-5, centres[:, None] + 3e-5, np.eye(30, dtype=bool), np.ones(30, bool))
+    found = integrate(LINE.atlas("domain"), moving, Effort(16, (1e-9,), 100_000), seeds)
     assert found.values[0] == pytest.approx(1e-5 * sqrt(pi) * np.arange(1, 31), rel=1e-9)
+
+
+def test_a_vital_seed_is_reached_on_a_small_budget_and_among_many_others():
+    weight, (low, high) = peak([0.3, 0.6, 0.2], 1e-5)
+    others = np.random.default_rng(0).random((200, 3))
+    seeds = Seeds(
+        np.vstack([low, others]), np.vstack([high, others + 1e-3]), np.ones((1, 201), bool), np.arange(201) < 1
+    )
+    found = integrate(CUBE.atlas("domain"), lambda at, *_: weight(*at.T)[None], Effort(6, (1e-3,), 8000), seeds)
+    assert found.values.item() == pytest.approx(1, abs=0.3)
