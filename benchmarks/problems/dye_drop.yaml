@@ -4,7 +4,7 @@ fields: [c]
 parameters: {w: 2e-4, mass: 0.05}
 definitions:
   spread: w^2 + 4*t
-  profile: exp(-4*t)*cos(2*x) + mass/sqrt(pi*spread)*exp(-(x - 0.45)^2/spread)
+  profile: exp(-4*t)*cos(2*x) + mass/sqrt(pi*spread)*exp(-(x - 0.4537)^2/spread)
 equations:
   diffusion: c_t = c_xx
 conditions:

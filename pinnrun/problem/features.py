@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
+from heapq import nlargest
 from itertools import chain, islice
 
 import numpy as np
@@ -21,8 +22,8 @@ from pinnrun.problem.symbols import DOMAIN, FINAL, INITIAL, NOWHERE, REGION
 SMALL = 0.02
 # A part with more than this share of a box that it spans is the background of other parts.
 _MOST_OF = 0.9
-# The most pairs of pieces between which a sliver is sought.
-_MOST_PAIRS = 128
+# Slivers are sought among so many pieces, and between so many pairs of them.
+_MOST_PAIRED, _MOST_PAIRS = 512, 128
 
 Constants = tuple[tuple[sp.Expr, float], ...]
 
@@ -190,7 +191,7 @@ def _distinct(paving: Paving, found: Iterable[_Found]) -> list[_Found]:
 
 def _between(paving: Paving, found: Iterable[_Found]) -> Iterator[Set]:
     """What lies in one piece and not in another whose edge is close, as in step(x - a) - step(x - b)."""
-    pieces = [each for each in found if each.kind == PIECE]
+    pieces = nlargest(_MOST_PAIRED, (each for each in found if each.kind == PIECE), key=lambda each: each.part.share)
     if len(pieces) < 2:
         return iter(())
     boxes = np.array([each.part.box for each in pieces])
