@@ -6,6 +6,7 @@ import numpy as np
 
 from pinnrun.control.actions import Stop
 from pinnrun.control.diagnosis import diagnose, locate, locate_residual, more_time
+from pinnrun.control.posedness import ill_posed
 from pinnrun.control.stops import StopReason
 from pinnrun.control.verdict import Finding, Verdict
 from pinnrun.estimation.assessment import Assessment
@@ -24,6 +25,7 @@ def judge(engine: Engine, assessment: Assessment, settings: Settings, ending: St
     answer, last = assessment.answers[-1], assessment.estimates[-1]
     unreached = list(_unreached(problem, settings, assessment.answers, assessment))
     blocking = [*unreached, *_not_unique(assessment.estimates, ending), *_tables_overrun(engine, assessment)]
+    blocking = [*ill_posed(engine, assessment, tolerance), *blocking]
     credible = assessment.credible and not blocking and (answer.training is None or answer.training.front is None)
     if not credible:
         status = "unreliable"

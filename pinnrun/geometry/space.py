@@ -76,6 +76,11 @@ class Space:
         interface = ["interface"] if len(self.regions) > 1 else []
         return ("domain", *self._faces, *self._shapes, *self._wider, *interface, "boundary", "rest")
 
+    @property
+    def condition_keys(self) -> tuple[str, ...]:
+        """The places in space that `with_conditions` was given."""
+        return self._keys
+
     def contains(self, positions: Array, slack: float = 1e-9) -> Array:
         """Whether each position is in the domain, or within `slack` times the box's size of it."""
         return self._domain.contains(positions, slack)
@@ -100,9 +105,9 @@ class Space:
     def place(self, name: str) -> Place:
         return self._interior if name == "domain" else self._surface(name, cut=False)
 
-    def atlas(self, name: str, breaks: Sequence[Break] = ()) -> Atlas | None:
+    def atlas(self, name: str, breaks: Sequence[Break] = (), cut: bool = False) -> Atlas | None:
         """For adaptive integrals over a place. Isolated points need none, and more than three dimensions have none."""
-        place = self.place(name)
+        place = self.condition_place(name) if cut else self.place(name)
         return Atlas(place.charts(breaks), self._frame) if 1 <= place.dimension <= 3 else None
 
     def condition_place(self, name: str) -> Place:

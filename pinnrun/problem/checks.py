@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator, Mapping
 import numpy as np
 import sympy as sp
 
+from pinnrun.problem.balance import imbalance
 from pinnrun.problem.completeness import Completeness
 from pinnrun.problem.coverage import check_coverage
 from pinnrun.problem.declarations import field_entries
@@ -15,6 +16,7 @@ from pinnrun.problem.jumps import check_jumps
 from pinnrun.problem.model import Problem
 from pinnrun.problem.printing import written
 from pinnrun.problem.probes import probes, seam
+from pinnrun.problem.shortfalls import shortfall
 from pinnrun.problem.symbols import DOMAIN, NET
 from pinnrun.problem.terms import Stated
 
@@ -35,6 +37,10 @@ def check_problem(
     for term in stated:
         check_jumps(problem, term)
     Completeness(problem, root, places, notes.append).check()
+    if short := shortfall(problem):
+        raise places.get(short.place, root["conditions"]).fault(short.text)
+    if excess := imbalance(problem):
+        raise root["equations"][excess.equation].fault(excess.text)
     check_exact(problem, root["exact"], stated, notes.append)
     _check_periodic_inputs(problem, root["inputs"])
     if problem.focus and not probes(problem, DOMAIN, _FOCUS_POINTS).values(problem.focus.where).any():

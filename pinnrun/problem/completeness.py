@@ -12,18 +12,18 @@ import sympy as sp
 from sympy.core.function import AppliedUndef
 
 from pinnrun.arrays import Array
+from pinnrun.problem.counting import are, listed, some
 from pinnrun.problem.entries import Entry
 from pinnrun.problem.model import Problem
 from pinnrun.problem.numeric import Evaluator
 from pinnrun.problem.printing import written
-from pinnrun.problem.probes import probes, probes_on, seam
+from pinnrun.problem.probes import probes, probes_on
+from pinnrun.problem.sides import built_in, built_in_at, faces_read, is_interior, joined_faces
 from pinnrun.problem.structure import equations, system_orders, time_orders
-from pinnrun.problem.symbols import DOMAIN, FINAL, INITIAL, INTERFACE, NET, NOWHERE, At, Jump
+from pinnrun.problem.symbols import DOMAIN, FINAL, INITIAL, INTERFACE, NOWHERE, At, Jump
 from pinnrun.problem.terms import OPEN, is_open
 
-# How far from a boundary an ansatz is looked at, as a share of the domain's size.
-_NEAR = 1e-6
-_ADD_THE_REST = f"No condition is implied. Add the rest, or put `{OPEN}` in a place's list if this is on purpose."
+_ADD_THE_REST = "No condition is implied. Add the rest."
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ class Completeness:
                 raise self.root["unknowns"][unknown.name].fault("nothing uses it, so it cannot be found. Remove it.")
         if len(stated) < len(problem.components) and not problem.observations:
             raise self.root["equations"].fault(
-                f"{_some(len(stated), 'equation')} cannot settle {len(problem.components)} fields (a complex one "
+                f"{some(len(stated), 'equation')} cannot settle {len(problem.components)} fields (a complex one "
                 "counts twice). Add one, or move a field that is known to `definitions`."
             )
 
@@ -79,13 +79,11 @@ class Completeness:
         # In space, a constraint such as div(v) = 0 does not spare a field its initial state.
         needed = sum(system_orders(problem, time, paired=not problem.space.dimension))
         given = 0
-        for place, inward in ((INITIAL, 1), (FINAL, -1)):
+        for place in (INITIAL, FINAL):
             residuals = self._residuals(place)
             local = [each for each in residuals if not each.has(At)]
             given += len(residuals) - len(local) + min(len(local), len(_states(local, time)))
-            if problem.ansatz:
-                ends = probes(problem, place, 32)
-                given += self._built_in(ends, inward * np.eye(len(problem.coordinates))[problem.time_axis]).min()
+            given += built_in_at(problem, place)
         given += 0 if problem.space.dimension else len(self._residuals(NOWHERE))
         if given >= needed or (INITIAL in self.places and is_open(self.places[INITIAL])):
             return
@@ -94,8 +92,8 @@ class Completeness:
         missing = [written(each.diff(time, k)) for each, k in states if (each, k) not in stated]
         self._lacking(
             self.root["conditions"],
-            f"the equations need {_some(needed, 'condition')} in time, and {_are(given)} given",
-            f"Under `initial`, give a value for {_listed(missing)}.",
+            f"the equations need {some(needed, 'condition')} in time, and {are(given)} given",
+            f"Under `initial`, give a value for {listed(missing)}.",
         )
 
     def _interface(self) -> None:
@@ -113,7 +111,7 @@ class Completeness:
         if given < needed and not is_open(self.places[INTERFACE]):
             self._lacking(
                 self.places[INTERFACE],
-                f"the equations need {_some(needed, 'condition')} where regions meet, and {_are(given)} given",
+                f"the equations need {some(needed, 'condition')} where regions meet, and {are(given)} given",
                 f"Join the values and the fluxes, as in {example}.",
                 certain=self._is_plain,
             )
@@ -126,9 +124,9 @@ class Completeness:
         bare = space.bare()
         sites = {name: probes_on(problem, space.place(name), 32) for name in bare}
         sites |= {name: probes(problem, name, 32) for name in self.places if name not in (INITIAL, FINAL)}
-        sites = {name: site for name, site in sites.items() if not self._is_interior(site)}
+        sites = {name: site for name, site in sites.items() if not is_interior(site)}
         given = {
-            name: len(self._residuals(name)) + self._built_in(site, -problem.join(site.outward))
+            name: len(self._residuals(name)) + built_in(site, -problem.join(site.outward))
             for name, site in sites.items()
         }
         opened = {name for name in sites if name in self.places and is_open(self.places[name])}
@@ -144,16 +142,16 @@ class Completeness:
         if lacking:
             self._lacking(
                 self.root["conditions"],
-                f"{_listed(lacking)} {'has' if len(lacking) == 1 else 'have'} no condition, which an equation of "
+                f"{listed(lacking)} {'has' if len(lacking) == 1 else 'have'} no condition, which an equation of "
                 "second or higher order needs on every boundary",
-                f"Give one, such as dn({written(problem.components[0]).partition('.')[0]}) = 0 for no flux, or "
-                f"write `{lacking[0]}: {OPEN}` if there is none on purpose.",
+                f"Give one, such as dn({written(problem.components[0]).partition('.')[0]}) = 0 for no flux. "
+                f"On an axis, which needs none, write `{lacking[0]}: {OPEN}`.",
             )
         elif total < needed and not opened:
             self._lacking(
                 self.root["conditions"],
-                f"the equations need {_some(needed, 'condition')} on {_listed(list(given))} in all, and "
-                f"{_are(total)} given",
+                f"the equations need {some(needed, 'condition')} on {listed(list(given))} in all, and "
+                f"{are(total)} given",
                 _ADD_THE_REST,
                 certain=not self._tied and (self._is_plain or problem.time is None or len(problem.components) == 1),
             )
@@ -166,7 +164,7 @@ class Completeness:
             at = int(np.argmax(short))
             self._lacking(
                 self.places[name],
-                f"the equations need {_some(needed[at], 'condition')} on {name}, and {_are(given[at])} given",
+                f"the equations need {some(needed[at], 'condition')} on {name}, and {are(given[at])} given",
                 _ADD_THE_REST,
                 certain=self._is_plain and not self._tied,
             )
@@ -195,38 +193,9 @@ class Completeness:
     @cached_property
     def _tied(self) -> set[str]:
         """The faces that a point value in a condition reaches, or that periodic `inputs` join."""
-        problem, faces = self.problem, set()
-        conditions = [each for term in problem.terms if term.place != DOMAIN for each in term.residuals]
-        positions = [point.position for each in conditions for point in each.atoms(At)]
-        inside = probes(problem, DOMAIN, 32)
-        for axis in problem.space_axes:
-            coordinate, ends = problem.coordinates[axis], {"min": problem.low[axis], "max": problem.high[axis]}
-            joined = problem.inputs and all(seam(inside, each, coordinate) < 1e-6 for each in problem.inputs)
-            reached = [inside.values(each[axis].subs(coordinate, end)) for each in positions for end in ends.values()]
-            for suffix, end in ends.items():
-                if joined or any(np.all(abs(each - end) <= 1e-6 * np.ptp(list(ends.values()))) for each in reached):
-                    faces.add(coordinate.name + suffix)
-        return faces
-
-    def _is_interior(self, site: Evaluator) -> bool:
-        """An interface, or a part of one, has the domain on both sides."""
-        return bool(self.problem.space.regions) and all(
-            self.problem.space.contains(site.side(sign).points[:, self.problem.space_axes], 0).all() for sign in (-1, 1)
-        )
-
-    def _built_in(self, site: Evaluator, inward: Array) -> Array:
-        """How many conditions the ansatz builds in at each point: the order to which the part of `net` vanishes."""
-        problem, count = self.problem, np.zeros(len(site.points), int)
-        step = _NEAR * inward / np.linalg.norm(inward / (problem.high - problem.low), axis=-1, keepdims=True)
-        guesses = {unknown.symbol: sp.Float(unknown.guess or 1) for unknown in problem.unknowns}
-        for field in problem.fields:
-            if field.name in problem.ansatz:
-                weight = problem.ansatz[field.name].diff(NET).xreplace({NET: sp.S.Half, **guesses})
-                near, far = (abs(site.moved(site.points + k * step, None).values(weight)) for k in (1, 2))
-                with np.errstate(all="ignore"):
-                    order = np.nan_to_num(np.log2(far / near), nan=1, posinf=1, neginf=0)
-                count += len(field.components) * np.ceil(order - 0.1).clip(0).astype(int)
-        return count
+        problem = self.problem
+        read = [(term.place, at) for term in problem.terms for each in term.residuals for at in each.atoms(At)]
+        return joined_faces(problem).union(*(faces_read(problem, *each) for each in read if each[0] != DOMAIN))
 
 
 def _across(normals: Array, by_axis: Array) -> Array:
@@ -246,16 +215,3 @@ def _states(residuals: Sequence[sp.Expr], time: sp.Symbol) -> set[tuple[sp.Expr,
             elif isinstance(node, AppliedUndef):
                 states.add((node, 0))
     return states
-
-
-def _some(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * int(count != 1)}"
-
-
-def _are(count: int) -> str:
-    return {0: "none is", 1: "1 is"}.get(count, f"{count} are")
-
-
-def _listed(names: Sequence[str]) -> str:
-    shown = [*names[:6], f"{len(names) - 6} more"] if len(names) > 7 else list(names)
-    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))

@@ -9,14 +9,12 @@ import sympy as sp
 from pinnrun.arrays import Array
 from pinnrun.errors import BadInput
 from pinnrun.problem.entries import BadEntry
+from pinnrun.problem.linearised import Evaluate
 from pinnrun.problem.model import Problem
 from pinnrun.problem.numeric import Evaluator
 from pinnrun.problem.probes import probes, probes_on, sought
 from pinnrun.problem.symbols import DOMAIN, NET, At, Jump, Over, Step
 from pinnrun.problem.tables import Table
-
-# The values [count] of an expression of the solution at points [count, coordinates].
-Evaluate = Callable[[sp.Expr, Array], Array]
 
 _POINTS = 2000
 # An excess that rounding explains.

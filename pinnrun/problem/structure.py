@@ -6,6 +6,7 @@ import numpy as np
 import sympy as sp
 from sympy.core.function import AppliedUndef
 
+from pinnrun.arrays import Array
 from pinnrun.problem.model import Problem
 from pinnrun.problem.symbols import DOMAIN, FINAL, INITIAL, NOWHERE, At
 
@@ -41,12 +42,18 @@ def system_orders(problem: Problem, coordinate: sp.Symbol, paired: bool = True) 
             for each in equations(problem)
         ]
     ).reshape(-1, len(problem.components))
+    return [max(int(order), 0) for order in table[best_assignment(table)]]
+
+
+def best_assignment(table: Array) -> tuple[Array, Array]:
+    """The rows, in order, and a column for each, whose entries have the largest sum."""
     if table.size == 1:
-        return [max(table.item(), 0)]
+        return np.zeros(1, int), np.zeros(1, int)
     # This import takes a tenth of a short run.
     from scipy.optimize import linear_sum_assignment
 
-    return [max(int(order), 0) for order in table[linear_sum_assignment(table, maximize=True)]]
+    rows, columns = linear_sum_assignment(table, maximize=True)
+    return rows, columns
 
 
 def why_not_local_in_time(problem: Problem) -> str | None:

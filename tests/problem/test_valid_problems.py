@@ -174,7 +174,8 @@ def test_observations_stand_in_for_conditions():
 
 
 def test_a_count_that_is_in_doubt_is_only_noted():
-    outlet = changed(VALID["Stokes flow"].partition("constraints")[0], "  boundary:", "  xmax: p = 0\n  rest:")
+    flow = VALID["Stokes flow"].partition("constraints")[0]
+    outlet = changed(changed(flow, "  boundary:", "  xmax: p = 0\n  rest:"), "lap([u, v])", "(1 + u^2)*lap([u, v])")
     (note,) = notes_on(outlet)
     assert "xmax" in note
     assert notes_on(changed(outlet, "p = 0", "[p = 0, open]")) == []

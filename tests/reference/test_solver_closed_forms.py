@@ -132,7 +132,7 @@ def test_outputs_take_derivatives_integrals_and_point_values(stated):
         ("u_xx = 1", {"boundary": "u = 0"}, {"t": None}, "takes the time t"),
         ("u_t = -u", {"final": "u = 1"}, {"x": None}, "`final`"),
         ("u_t = u_xx + integral(u)", {"initial": "u = 1", "boundary": "u = 1"}, {}, "an integral"),
-        ("u_t = u_xx", {"initial": "u = 1", "xmin": "u = 1", "xmax": "open"}, {}, "need 2 conditions"),
+        ("u_t = x*u_xx", {"initial": "u = 1", "xmax": "u = 1", "xmin": "open"}, {}, "need 2 conditions"),
         ("u_t = u^2", {"initial": "u = 2"}, {"x": None}, "past t = 0.5"),
         ("u_t = -u_xx", {"initial": "u = x*(1 - x)", "boundary": "u = 0"}, {}, "could not get past"),
         (

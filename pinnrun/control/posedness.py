@@ -1,0 +1,25 @@
+"""Faults of the problem itself that only the answer or the tolerance shows, such as an inflow that the flow chose."""
+
+from collections.abc import Iterator
+
+from pinnrun.control.verdict import Finding
+from pinnrun.estimation.assessment import Assessment
+from pinnrun.estimation.estimate import solution_of
+from pinnrun.problem.balance import ROUNDED, imbalance
+from pinnrun.problem.shortfalls import shortfall
+from pinnrun.residuals.engine import Engine
+
+# In scaled units. An answer with a larger residual may not even flow the right way.
+_FITTED = 3e-2
+
+
+def ill_posed(engine: Engine, assessment: Assessment, tolerance: float | None) -> Iterator[Finding]:
+    fitted = assessment.credible or all(each.residual < _FITTED for each in assessment.estimates)
+    if short := shortfall(engine.problem, solution_of(engine, assessment.answers).evaluate if fitted else None):
+        yield Finding("not_unique", _sentences("conditions", short.text), "")
+    if excess := imbalance(engine.problem, min(tolerance or ROUNDED, ROUNDED)):
+        yield Finding("unbalanced", _sentences(f"equations.{excess.equation}", excess.text), "")
+
+
+def _sentences(key: str, text: str) -> str:
+    return f"{key}: {' '.join(text.splitlines())}"
