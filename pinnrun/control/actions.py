@@ -34,6 +34,18 @@ class KeepCorrection(_Action):
 
 
 @dataclass(frozen=True)
+class CheckInPatches(_Action):
+    """Estimate the same answer's error in patches, and ask again."""
+
+
+@dataclass(frozen=True)
+class KeepPatches(_Action):
+    """Refine the patches until their own error is within `aim`, and make them the candidate."""
+
+    aim: float
+
+
+@dataclass(frozen=True)
 class Refine(_Action):
     """Go on with the same function on other networks, points, scales or weights."""
 
@@ -75,4 +87,17 @@ class Stop(_Action):
     reason: StopReason
 
 
-Action = Train | EstimateError | KeepCorrection | Refine | Split | Restart | NextWindow | EndPass | NextPass | Stop
+Action = (
+    Train
+    | EstimateError
+    | CheckInPatches
+    | KeepCorrection
+    | KeepPatches
+    | Refine
+    | Split
+    | Restart
+    | NextWindow
+    | EndPass
+    | NextPass
+    | Stop
+)

@@ -1,6 +1,6 @@
 """Which of a window's answers is the best, and which estimate its error rests on.
 
-An estimate is more thorough than another if it extends that one's basis, or leaves less of the residual unexplained.
+An estimate is more thorough than another if it extends that one's basis, or leaves less of the residual unseen.
 Its corrected solution is then nearer the truth, so both answers are measured against it. That can raise an answer's
 error and never lowers it: the best answer may be that very solution, and would seem to have no error at all.
 """
@@ -22,7 +22,7 @@ class Contender(Enum):
 def measured(state: RunState, found: ErrorEstimate) -> Best:
     """The answer just estimated, with the error that it has by the most thorough estimate."""
     number, best = state.estimates + 1, state.best
-    own = Best(found.error if found.credible else max(found.error, 1.0), found.unexplained, number, number)
+    own = Best(found.error if found.credible else max(found.error, 1.0), found.unseen, number, number)
     if best is None or not best.credible or _is_more_thorough(state, found):
         return own
     # It could displace the best answer only because its own basis sees less.
@@ -70,7 +70,7 @@ def may_have_overtaken(state: RunState, fit: FitStatus, limits: Thresholds) -> b
 
 def _revised(state: RunState, best: Best, found: ErrorEstimate) -> Best:
     if found.credible and _is_more_thorough(state, found):
-        best = replace(best, unexplained=found.unexplained)
+        best = replace(best, unexplained=found.unseen)
     # A larger basis may explain too little to be credible, and still show that the error is larger than was thought.
     elif not (found.finite and _extends_basis(state)):
         return best
@@ -84,4 +84,4 @@ def _extends_basis(state: RunState) -> bool:
 
 
 def _is_more_thorough(state: RunState, found: ErrorEstimate) -> bool:
-    return state.best is None or _extends_basis(state) or found.unexplained <= state.best.unexplained
+    return state.best is None or _extends_basis(state) or found.unseen <= state.best.unexplained

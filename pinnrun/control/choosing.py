@@ -14,10 +14,10 @@ from pinnrun.control.marching import TimeMarching
 from pinnrun.control.verdict import Finding, Verdict
 from pinnrun.estimation.estimate import Answer
 from pinnrun.loss.scales import Scales, find_scales
-from pinnrun.patches.discrete import why_patches_cannot_serve
 from pinnrun.patches.newton import Unsolvable
 from pinnrun.patches.solver import one_thread
 from pinnrun.problem.model import Problem
+from pinnrun.problem.structure import why_patches_cannot_serve
 from pinnrun.residuals.engine import Engine
 
 

@@ -12,11 +12,10 @@ from pinnrun.estimation.estimate import Answer, Estimate
 from pinnrun.estimation.spectrum import residual_waves
 from pinnrun.estimation.survey import Survey
 from pinnrun.loss.layers import thinnest_layer
-from pinnrun.patches.discrete import why_patches_cannot_serve
 from pinnrun.problem.describe import describe_feature
 from pinnrun.problem.features import SMALL
 from pinnrun.problem.model import Problem
-from pinnrun.problem.structure import why_not_local_in_time
+from pinnrun.problem.structure import why_not_local_in_time, why_patches_cannot_serve
 from pinnrun.problem.symbols import DOMAIN, INTERFACE
 from pinnrun.representation.model import Model
 from pinnrun.residuals.engine import Engine
@@ -33,7 +32,7 @@ def diagnose(engine: Engine, settings: Settings, assessment: Assessment, ending:
     to_patches = not settings.keeps_patches and not why_patches_cannot_serve(problem)
     remedy = "representation=auto representation.patches=true" if to_patches else otherwise.remedy
     # What is too small for the network looks like a contradiction, a fading field or fast waves, and is none of them.
-    small = [*_small_feature(problem, assessment, remedy)] or [*_thin_layer(engine, answer, last, credible, remedy)]
+    small = [*_small_feature(problem, assessment, remedy)] or [*_thin_layer(engine, answer, credible, remedy)]
     found = [
         *(_stalled_front(settings, training) if training else ()),
         *(small or _fading(problem, assessment.surveys, credible)),
@@ -82,8 +81,8 @@ def _small_feature(problem: Problem, assessment: Assessment, remedy: str) -> Ite
         yield Finding("small_feature", text, remedy)
 
 
-def _thin_layer(engine: Engine, answer: Answer, last: Estimate, credible: bool, remedy: str) -> Iterator[Finding]:
-    if _is_stuck(last, credible) and (layer := thinnest_layer(engine, answer.approximation.model, answer.span)):
+def _thin_layer(engine: Engine, answer: Answer, credible: bool, remedy: str) -> Iterator[Finding]:
+    if not credible and (layer := thinnest_layer(engine, answer.approximation.model, answer.span)):
         text = (
             f"The highest derivative along {engine.problem.coordinates[layer[0]]} is so weak that the solution may "
             f"have layers about {layer[1]:.0e} thick, which the answer does not resolve."

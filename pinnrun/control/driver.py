@@ -12,11 +12,24 @@ import torch
 
 from pinnrun.arrays import Array
 from pinnrun.cancellation import Cancelled, shielded
-from pinnrun.control.actions import Action, EndPass, KeepCorrection, NextPass, NextWindow, Refine, Restart, Split, Stop
+from pinnrun.control.actions import (
+    Action,
+    CheckInPatches,
+    EndPass,
+    KeepCorrection,
+    KeepPatches,
+    NextPass,
+    NextWindow,
+    Refine,
+    Restart,
+    Split,
+    Stop,
+)
 from pinnrun.control.answers import Assess, merged, served
+from pinnrun.control.attribution import attributed
 from pinnrun.control.best import Contender, leader, may_have_overtaken, recorded
 from pinnrun.control.choosing import Chooser, first_choice
-from pinnrun.control.estimator import Estimator
+from pinnrun.control.estimator import Estimated, Estimator
 from pinnrun.control.evidence import fit_status
 from pinnrun.control.freedom import freedom
 from pinnrun.control.judge import judge, unestimated
@@ -24,11 +37,12 @@ from pinnrun.control.logbook import Front, Logbook, introduction
 from pinnrun.control.marching import MarchingState, TimeMarching
 from pinnrun.control.policy import decide, decide_after_pass, in_new_window, reopened, with_tolerance
 from pinnrun.control.rules import Decision
+from pinnrun.control.situation import aim_of
 from pinnrun.control.state import Attempt, ErrorEstimate, FitStatus, RunState
 from pinnrun.control.stops import StopReason
 from pinnrun.control.thresholds import THRESHOLDS
 from pinnrun.control.verdict import Verdict
-from pinnrun.estimation.correction import Correction
+from pinnrun.errors import Breakdown
 from pinnrun.estimation.estimate import Answer, solution_of
 from pinnrun.problem.model import Problem
 from pinnrun.representation.approximation import Approximation
@@ -78,7 +92,7 @@ class Driver:
             self.marching = TimeMarching(engine, self.precise, settings, state.marching if state else None)
             if mode:
                 self.marching.start_from(mode)
-        self._estimator = Estimator(self.precise, self.marching)
+        self._estimator = Estimator(self.precise, self.marching, self._freedom.check)
         self.logbook = Logbook(state.fronts if state else ())
         self._chooser = Chooser(self.precise, self.marching)
         self.steps, self.run = (state.steps, state.run) if state else (0, RunState(settings.aim))
@@ -122,7 +136,7 @@ class Driver:
     @property
     def estimating(self) -> bool:
         """Whether an estimate is under way, or is the next thing to do."""
-        return self.run.due or self.candidate is not None
+        return self.run.due or self.candidate is not None or not self._freedom.train
 
     @property
     def planned_steps(self) -> int | None:
@@ -154,14 +168,17 @@ class Driver:
             if not self.run.due:
                 return row
         self._catch_up()
-        correction, answer, found = self._estimate(self.candidate or trainer.best)
-        run, action = self._policy(self.run, self._status(), found)
-        best = self._best_after(run, answer, correction)
-        candidate = correction.polished(action.share) if isinstance(action, KeepCorrection) else None
+        estimated = self._estimate(self.candidate or self._in_hand())
+        status = self._status()
+        run, action = self._policy(self.run, status, estimated.found)
+        if isinstance(action, CheckInPatches):
+            estimated = self._estimator.checked(estimated, self._rival, self.run.floors, self._aim)
+            run, action = self._policy(self.run, status, estimated.found)
+        best, candidate = self._best_after(run, estimated), self._candidate(estimated, action)
         self.steps, self.best, self.candidate = int(row["step"]), best, candidate
         with shielded():
             self._perform(run, action)
-        return row | {"estimated_error": found.error}
+        return row | {"estimated_error": estimated.found.error}
 
     def stop(self, reason: StopReason) -> None:
         """End from outside. The state does not record it, so a run that is resumed goes on."""
@@ -175,14 +192,12 @@ class Driver:
         if self.ended is None and self.trainer.record.steps:
             self.trainer.validate()
         self._catch_up()
-        if self.ended is not None:
-            return
-        if self.candidate is not None:
-            self._record(self.candidate, self.run.attempt)
-        status = self._status()
-        if leader(self.run, status) is not Contender.BEST or may_have_overtaken(self.run, status, THRESHOLDS):
-            self._record(self.trainer.best, Attempt())
-        self._estimator.complete(self.earlier)
+        if self.ended is None:
+            self._estimate_contenders()
+        if not all(each.estimate and (each.estimate.checked or not self._freedom.check) for each in self.answers()):
+            if self.best is not None and self.ended is None:
+                self.best = self._estimator.confirmed(self.best, self.marching.before, self._aim)
+            self._estimator.complete(self.earlier, self._aim)
 
     def verdict(self) -> Verdict:
         if not self._concluded:
@@ -190,7 +205,9 @@ class Driver:
         answers, ending = self.answers(), self.ending or Stop(StopReason.OUT_OF_TIME)
         if not answers or not all(each.estimate for each in answers):
             return unestimated(self.problem, self.settings, answers)
-        verdict = judge(self.precise, self._estimator.assess(answers), self.settings, ending)
+        assess = self._estimator.assess
+        verdict = judge(self.precise, assessment := assess(answers), self.settings, ending)
+        verdict = attributed(verdict, self.problem, self.settings, assessment, assess, self._freedom.check)
         return self._chooser.reviewed(verdict, answers[-1])
 
     def solution(self) -> Solution:
@@ -317,16 +334,57 @@ class Driver:
     def _assessor(self) -> Assess:
         return self._estimator.assess_beside(self.marching.finished or self.earlier)
 
-    def _estimate(self, approximation: Approximation) -> tuple[Correction, Answer, ErrorEstimate]:
-        rival = self.best if self.run.best and self.run.best.credible else None
-        return self._estimator.estimate(approximation, rival, self.run.floors)
+    @property
+    def _aim(self) -> float:
+        return aim_of(self.run, self.marching.windows, THRESHOLDS)
 
-    def _best_after(self, run: RunState, answer: Answer, correction: Correction) -> Answer:
+    @property
+    def _rival(self) -> Answer | None:
+        return self.best if self.run.best and self.run.best.credible else None
+
+    def _in_hand(self) -> Approximation:
+        """The trained network or, where there is none to train, patches that start from where it would."""
+        if self._freedom.train:
+            return self.trainer.best
+        found = self._estimator.patched(self.trainer.best, True, self.run.floors, self._aim)
+        if found is None:
+            raise Breakdown(
+                "Newton's method found no solution in patches. Give the fields a `guess`, or try representation=auto."
+            )
+        return found
+
+    def _estimate(self, approximation: Approximation) -> Estimated:
+        estimated = self._estimator.estimate(approximation, self._rival, self.run.floors, self._aim)
+        if approximation.has_networks or self.best is None:
+            return estimated
+        network = self.best.approximation.without_patches if self.best.approximation.has_networks else self.best.network
+        return replace(estimated, answer=replace(estimated.answer, network=network))
+
+    def _candidate(self, estimated: Estimated, action: Action) -> Approximation | None:
+        if isinstance(action, KeepCorrection):
+            assert estimated.correction is not None
+            return estimated.correction.polished(action.share)
+        if not isinstance(action, KeepPatches):
+            return None
+        start = estimated.answer.approximation if estimated.check is None else estimated.check.solved.approximation
+        return self._estimator.patched(start, not start.has_networks, self.run.floors, action.aim) or start
+
+    def _estimate_contenders(self) -> None:
+        if self.candidate is not None:
+            self._record(self.candidate, self.run.attempt)
+        status = self._status()
+        behind = leader(self.run, status) is not Contender.BEST or may_have_overtaken(self.run, status, THRESHOLDS)
+        if behind and self._freedom.train:
+            self._record(self.trainer.best, Attempt())
+        self._estimator.complete(self.earlier, self._aim, checking=False)
+
+    def _best_after(self, run: RunState, estimated: Estimated) -> Answer:
         """The answer that the policy now ranks first, with the estimate that it chose for it."""
+        answer = estimated.answer
         assert run.best is not None
         new, measuring = run.best.found_at == run.estimates, run.best.measured_at == run.estimates
         if new or measuring:
-            answer = self._estimator.inheriting(answer, correction, self.marching.before)
+            answer = self._estimator.inheriting(estimated, self.marching.before, self._aim)
         if new and measuring:
             return answer
         assert self.best is not None
@@ -334,12 +392,14 @@ class Driver:
 
     def _record(self, approximation: Approximation, origin: Attempt) -> None:
         """Estimate and rank an answer, and decide nothing. `origin` says whether it corrects the last one."""
-        correction, answer, found = self._estimate(approximation)
-        run = replace(recorded(replace(self.run, attempt=origin), self._status(), found), attempt=self.run.attempt)
-        self.best, self.run = self._best_after(run, answer, correction), run
+        estimated = self._estimate(approximation)
+        run = replace(
+            recorded(replace(self.run, attempt=origin), self._status(), estimated.found), attempt=self.run.attempt
+        )
+        self.best, self.run = self._best_after(run, estimated), run
 
     def _catch_up(self) -> None:
         """Estimate the answers that were kept without one."""
-        self._estimator.complete(self.marching.finished)
+        self._estimator.complete(self.marching.finished, self._aim)
         if self.best is not None and self.run.best is None:
             self._record(self.best.approximation, Attempt())

@@ -1,13 +1,13 @@
 """A trainer and a linearised solve, put into the plain numbers that the policy reads."""
 
 import math
-from collections.abc import Callable, Sequence
 from dataclasses import replace
 
+from pinnrun.control.answers import Assess
 from pinnrun.control.marching import TimeMarching
 from pinnrun.control.state import ErrorEstimate, FieldSize, FitStatus, Freedom
 from pinnrun.control.thresholds import THRESHOLDS
-from pinnrun.estimation.assessment import LARGEST_CREDIBLE, Assessment
+from pinnrun.estimation.assessment import LARGEST_CREDIBLE, Assessment, variation
 from pinnrun.estimation.basis import MOST_COLUMNS, columns_after
 from pinnrun.estimation.correction import Correction
 from pinnrun.estimation.estimate import Answer
@@ -15,6 +15,7 @@ from pinnrun.estimation.outputs import seen_errors
 from pinnrun.estimation.spectrum import residual_waves
 from pinnrun.estimation.uncertainty import noise_floor
 from pinnrun.loss.corners import MOST_CORNERS, describe_corner, singular_corners
+from pinnrun.loss.layers import thinnest_layer
 from pinnrun.loss.windows import MOST_WINDOWS
 from pinnrun.representation import fields
 from pinnrun.training.traits import traits_of
@@ -53,22 +54,38 @@ def fit_status(marching: TimeMarching, may: Freedom, has_candidate: bool, best_l
     )
 
 
-def error_estimate(
-    marching: TimeMarching,
-    correction: Correction,
-    answer: Answer,
-    best: Answer | None,
-    assess: Callable[[Sequence[Answer]], Assessment],
-) -> ErrorEstimate:
-    """`answer` and `best` have their windows' own estimates."""
-    engine, trainer, estimate, found = correction.engine, marching.trainer, answer.estimate, assess([answer])
-    problem, credible = engine.problem, found.credible
+def of_answer(marching: TimeMarching, answer: Answer, best: Answer | None, assess: Assess) -> ErrorEstimate:
+    """What follows from the corrected answer alone. `answer` and `best` have their windows' own estimates."""
+    trainer, estimate, found = marching.trainer, answer.estimate, assess([answer])
+    credible = found.credible
     assert estimate is not None
 
     def crossed(measured: Answer, by: Answer) -> float:
         error = assess([measured.measured_by(by)]).error
         return error if error < LARGEST_CREDIBLE else max(error, 1.0)
 
+    return ErrorEstimate(
+        error=found.error,
+        credible=credible,
+        residual=estimate.residual,
+        unexplained=estimate.unexplained,
+        undetermined=estimate.undetermined,
+        constants=_constants(answer) if credible else (),
+        outputs=seen_errors(marching.precise, found.answers) if credible else (),
+        best_error=math.inf if best is None else crossed(best, answer),
+        error_by_best=0.0 if best is None else crossed(answer, best),
+        loss=math.inf if credible else float(trainer.weights @ trainer.held_out_losses(answer.approximation)),
+        variations=found.variations,
+        sizes=_sizes(marching, found),
+    )
+
+
+def with_tangents(
+    marching: TimeMarching, correction: Correction, answer: Answer, found: ErrorEstimate
+) -> ErrorEstimate:
+    """With what the solve in the network's tangents shows of the network."""
+    engine, trainer = correction.engine, marching.trainer
+    problem = engine.problem
     corners = []
     if marching.settings.representation.name == "auto" and correction.finite:
         squares = correction.squares * correction.physical
@@ -76,29 +93,21 @@ def error_estimate(
     places = "; ".join(describe_corner(problem, each) for each in corners)
     if len(corners) + len(trainer.model.subnetworks[0].inputs.corners) == MOST_CORNERS:
         places += f". That makes {MOST_CORNERS} corners, and no more can have features"
-    lost = not credible or found.error > THRESHOLDS.lost
-    return ErrorEstimate(
-        error=found.error,
-        credible=credible,
-        residual=correction.residual,
+    lost = not found.credible or found.error > THRESHOLDS.lost
+    wanted = problem.time is None and marching.settings.keeps_patches and not problem.observations
+    return replace(
+        found,
         unexplained=correction.unexplained,
         finite=correction.finite,
         converged=correction.converged,
         corrected=answer.approximation.corrected,
         room=columns_after(problem, correction.corrected) <= MOST_COLUMNS,
-        undetermined=estimate.undetermined,
         observed=correction.data is not None,
         noise_floor=noise_floor(correction),
-        constants=_constants(answer) if credible else (),
-        outputs=seen_errors(engine, found.answers) if credible else (),
-        best_error=math.inf if best is None else crossed(best, answer),
-        error_by_best=0.0 if best is None else crossed(answer, best),
-        loss=math.inf if credible else float(trainer.weights @ trainer.held_out_losses(answer.approximation)),
-        variations=found.variations,
-        sizes=_sizes(marching, found),
         time_weights=() if trainer.model.time_weights else correction.trained.model.time_weights,
         corners=tuple(corners),
         corner_places=places,
+        thin_layers=lost and wanted and thinnest_layer(engine, trainer.model, answer.span) is not None,
         waves=residual_waves(engine, answer) if lost else {},
         initial_share=_initial_share(correction),
     )
@@ -119,8 +128,9 @@ def _sizes(marching: TimeMarching, found: Assessment) -> tuple[FieldSize, ...]:
     for field in problem.fields if marching.settings.representation.scale_fields else ():
         if field.scale is None and field.name not in problem.ansatz:
             values = survey.values[field.name] - survey.errors[field.name]
-            size, scale = 2 * float(values.std()), marching.scales.scales[fields.name_of(field.components[0])]
-            sizes.append(FieldSize(field.name, float(values.mean().real), size, size / scale, found.errors[field.name]))
+            size, mean = 2 * variation([survey], field.name, [values]), (values @ survey.weights[field.name]).mean()
+            scale = marching.scales.scales[fields.name_of(field.components[0])]
+            sizes.append(FieldSize(field.name, float(mean.real), size, size / scale, found.errors[field.name]))
     return tuple(sizes)
 
 

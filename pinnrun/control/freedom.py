@@ -3,8 +3,9 @@
 import numpy as np
 
 from pinnrun.control.state import Freedom
+from pinnrun.problem.features import features
 from pinnrun.problem.model import Problem
-from pinnrun.problem.structure import why_not_local_in_time
+from pinnrun.problem.structure import why_not_local_in_time, why_patches_cannot_serve
 from pinnrun.settings import Settings
 from pinnrun.training.plan import is_decomposed, is_enriched
 from pinnrun.training.traits import traits_of
@@ -28,12 +29,19 @@ def may_split(problem: Problem, settings: Settings) -> bool:
 
 def freedom(problem: Problem, settings: Settings) -> Freedom:
     whole = len(problem.space.regions) < 2 or is_decomposed(problem, settings)
+    # A correction is a Gauss–Newton step on a larger network, so it is not for a run that was told otherwise.
+    corrects = traits_of(settings).linearises and whole and not settings.pinned & _SIZES
+    # One smooth network for several regions has no kink that patches could add to.
+    check, alone = whole and not why_patches_cannot_serve(problem), settings.representation.name == "patches"
     return Freedom(
-        # A correction is a Gauss–Newton step on a larger network, so it is not for a run that was told otherwise.
-        correct=traits_of(settings).linearises and whole and not settings.pinned & _SIZES,
+        correct=corrects,
         split=may_split(problem, settings),
         weight_times=settings.loss.balance == "scaled",
         add_waves=settings.representation.name == "auto" and settings.representation.K is None,
         add_points="sampler.points" not in settings.pinned and not settings.sampler.cells,
+        check=check,
+        keep_patches=check and settings.keeps_patches and (corrects or alone),
+        train=not alone,
+        small_features=check and any(each.small for each in features(problem)),
         widen="representation.width" not in settings.pinned,
     )

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 from pinnrun.arrays import Array
 from pinnrun.control.marching import TimeMarching
+from pinnrun.patches.solver import degree_for
 from pinnrun.problem.describe import describe_feature
 from pinnrun.representation.approximation import Approximation
 from pinnrun.sampling.samplers import attends_to_features
@@ -17,6 +18,9 @@ _MOST_FRONTS = 200
 
 def introduction(marching: TimeMarching) -> Iterator[str]:
     problem, settings, trainer, windows = marching.problem, marching.settings, marching.trainer, marching.windows
+    if settings.representation.name == "patches":
+        yield f"Representation: polynomial patches of degree {degree_for(problem)}, and no network."
+        return
     yield f"Representation: {describe(problem, trainer.model)}."
     yield from omitted_features(problem, settings)
     if marching.choice and marching.led:

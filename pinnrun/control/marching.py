@@ -56,7 +56,7 @@ class TimeMarching:
     """A steady problem has one window. `precise` is the engine in float64, whatever the training's type."""
 
     def __init__(self, engine: Engine, precise: Engine, settings: Settings, state: MarchingState | None) -> None:
-        self.engine, self.settings, self.problem = engine, settings, engine.problem
+        self.engine, self.precise, self.settings, self.problem = engine, precise, settings, engine.problem
         self.finished: list[Answer] = list(state.finished) if state else []
         self.previous: list[Approximation] = list(state.previous) if state else []
         self.choice, self.led = (state.choice, state.led) if state else (None, False)
@@ -222,7 +222,7 @@ class TimeMarching:
         return copied(self.engine, choice.solution, self.span)
 
     def _carried(self, approximation: Approximation, time_weights: tuple[float, ...] = ()) -> Approximation:
-        core = approximation.core
+        core = (approximation if approximation.has_networks else self.trainer.best).core
         source = core.model.subnetworks[0]
         self.plan = replace(self.plan, width=source.sizes[1], waves=source.inputs.waves)
         subnetworks = subnetworks_for(self.problem, self.settings, self.plan, self.span, source.inputs.corners)

@@ -4,7 +4,19 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from pinnrun.control.actions import Action, EndPass, KeepCorrection, NextWindow, Refine, Restart, Split, Stop, Train
+from pinnrun.control.actions import (
+    Action,
+    CheckInPatches,
+    EndPass,
+    KeepCorrection,
+    KeepPatches,
+    NextWindow,
+    Refine,
+    Restart,
+    Split,
+    Stop,
+    Train,
+)
 from pinnrun.control.best import outdated
 from pinnrun.control.situation import Situation, last_gain, share_of_tolerance
 from pinnrun.control.state import Attempt, FieldSize, RunState
@@ -95,7 +107,7 @@ def _add_corner_features(now: Situation) -> Decision:
 
 def _worth_correcting(now: Situation) -> bool:
     found, limits, lacking = now.found, now.limits, now.error / now.aim
-    if not (now.fit.may.correct and found.room):
+    if found.patched or not (now.fit.may.correct and found.room):
         return False
     if now.state.attempt.newton:
         return found.finite
@@ -117,6 +129,57 @@ def _correct(now: Situation) -> Decision:
 
 def _train_on(now: Situation) -> Decision:
     return replace(now.state, attempt=replace(now.state.attempt, newton=0)), Train()
+
+
+# Patches: they check an answer before it is accepted, and take over from a network that cannot get there.
+
+
+def _unchecked(now: Situation) -> bool:
+    return now.fit.may.check and not now.found.checked
+
+
+def _check(now: Situation) -> Decision:
+    return now.state, CheckInPatches()
+
+
+def _beyond_network(now: Situation) -> bool:
+    steady_corner = bool(now.found.corners) and not any(each.diffusivity for each in now.found.corners)
+    return now.fit.may.keep_patches and (
+        now.fit.may.small_features or now.found.thin_layers or (steady_corner and _has_singular_corner(now))
+    )
+
+
+def _worth_checking(now: Situation) -> bool:
+    # A finished window is checked with the error that it inherits. Its own matters only if that was too large.
+    final = now.fit.windows == 1 or now.state.passes > 0
+    return _unchecked(now) and ((now.arrived and final) or _beyond_network(now))
+
+
+def _worth_patching(now: Situation) -> bool:
+    found = now.found
+    if found.patched:
+        return found.room and now.gained > now.limits.progress
+    return now.fit.may.keep_patches and found.in_patches and (found.blind or now.stalled or _beyond_network(now))
+
+
+def _keep_patches(now: Situation) -> Decision:
+    state = replace(now.state, attempt=replace(now.state.attempt, parent=now.error, newton=0))
+    if now.found.patched:
+        return state, KeepPatches(now.aim / now.limits.stricter)
+    error = f"is {now.found.error:.1e}" if now.found.credible else "is large"
+    return state, KeepPatches(now.aim, words=f"The network's error {error}. Going on with polynomial patches.")
+
+
+def _patches_spent(now: Situation) -> bool:
+    """They are the best answer, and the network will not overtake them."""
+    leading = now.best.credible and now.best.found_at == now.state.estimates
+    return now.found.patched and (leading or not now.fit.may.train)
+
+
+def _after_patches(now: Situation) -> Decision:
+    if now.best.error <= now.limits.near_enough * now.allowed:
+        return _accept(now, now.state)
+    return _split(now) if now.fit.may.split else _give_up(now)
 
 
 # Remedies for a stall.
@@ -198,7 +261,10 @@ RULES = (
         lambda now: now.found.undetermined and now.fit.steps >= now.limits.settling_steps,
         lambda now: _finish(now, now.state, StopReason.NOT_UNIQUE),
     ),
+    Rule("check", _worth_checking, _check),
     Rule("accept", lambda now: now.error <= now.aim, lambda now: _accept(now, replace(now.state, best=now.latest))),
+    Rule("keep_patches", _worth_patching, _keep_patches),
+    Rule("patches_spent", _patches_spent, _after_patches),
     Rule("rescale", lambda now: _may_mend(now) and bool(_ill_scaled(now)), _rescale),
     Rule(
         "weight_early_times",
@@ -208,6 +274,11 @@ RULES = (
     Rule("corner_features", lambda now: _may_mend(now) and _has_singular_corner(now), _add_corner_features),
     Rule("correct", _worth_correcting, _correct),
     Rule("train_on", lambda now: not now.stalled, _train_on),
+    Rule(
+        "check_stall",
+        lambda now: _unchecked(now) and (now.fit.may.keep_patches or now.found.error <= now.allowed),
+        _check,
+    ),
     Rule(
         "settle",
         lambda now: now.best.error <= now.limits.near_enough * now.allowed,

@@ -16,6 +16,11 @@ def share_of_tolerance(state: RunState, fit: FitStatus) -> float:
     return state.tolerance * state.strictness / math.sqrt(fit.windows)
 
 
+def aim_of(state: RunState, windows: int, limits: Thresholds) -> float:
+    """The error that matters in one window. On a budget any error does."""
+    return limits.aim * (state.tolerance or 0.0) * state.strictness / math.sqrt(windows)
+
+
 def forecast_of(state: RunState, limits: Thresholds) -> Forecast:
     return state.forecast or Forecast(limits.first_ratio, limits.first_gain)
 
@@ -70,6 +75,11 @@ class Situation:
     @property
     def aim(self) -> float:
         return self.limits.aim * self.allowed
+
+    @property
+    def arrived(self) -> bool:
+        """Whether the answer is within the aim by its own estimate, whatever an earlier one says."""
+        return self.found.credible and max(self.found.error, _beyond_fields(self.found, self.limits)) <= self.aim
 
     @property
     def stalled(self) -> bool:

@@ -23,6 +23,12 @@ class Freedom:
     add_waves: bool = False
     add_points: bool = False
     widen: bool = False
+    # Whether patches can estimate an error, whether they may be part of the answer, and whether there is a network.
+    check: bool = False
+    keep_patches: bool = False
+    train: bool = True
+    # Whether the problem has features that are too small for a network to learn.
+    small_features: bool = False
 
 
 @dataclass(frozen=True)
@@ -97,13 +103,26 @@ class ErrorEstimate:
     # The held-out loss, where the estimate is not credible.
     loss: float = math.inf
     variations: Mapping[str, float] = field(default_factory=dict)
+    # Whether patches were tried on it. It is `thorough` if they settled, or showed it to be within the aim.
+    checked: bool = False
+    thorough: bool = False
+    # Whether the error is theirs, whether the tangents missed most of it, and whether the answer itself has patches.
+    in_patches: bool = False
+    blind: bool = False
+    patched: bool = False
     # Evidence for the remedies.
+    thin_layers: bool = False
     sizes: tuple[FieldSize, ...] = ()
     time_weights: tuple[float, ...] = ()
     corners: tuple[Corner, ...] = ()
     corner_places: str = ""
     waves: Mapping[int, int] = field(default_factory=dict)
     initial_share: float = 0.0
+
+    @property
+    def unseen(self) -> float:
+        """Estimates are ranked by this: the residual that the tangents leave. Patches that settle miss nothing."""
+        return 0.0 if self.thorough else self.unexplained
 
 
 @dataclass(frozen=True)

@@ -23,6 +23,7 @@ class Verdict:
     `errors` has each field's estimated RMS error over its RMS variation, and `output_errors` each output's error,
     unless it is unreliable. `maps` has each field's estimated absolute error at `points`, in the user's units.
     `deviations` has the standard deviation of each unknown constant that observations determine.
+    `network_errors` are the fields' errors before any patches, where they are known.
     """
 
     status: str
@@ -35,3 +36,4 @@ class Verdict:
     findings: tuple[Finding, ...] = ()
     deviations: Mapping[str, float] = field(default_factory=dict)
     remarks: tuple[str, ...] = ()
+    network_errors: Mapping[str, float] | None = None

@@ -41,7 +41,7 @@ class Assessment:
             for name in measured(surveyor.problem)
         }
         errors = {
-            name: _rms(surveys, [each.margin * each.errors[name] for each in surveys]) / size
+            name: _rms(surveys, name, [each.margin * each.errors[name] for each in surveys]) / size
             for name, size in sizes.items()
         }
         return cls(answers, [each.estimate for each in answers if each.estimate], surveys, sizes, errors)
@@ -56,18 +56,18 @@ class Assessment:
         return all(each.explained for each in self.estimates) and self.error < LARGEST_CREDIBLE
 
 
-def _mean(surveys: Sequence[Survey], tables: Sequence[Array]) -> Array:
-    by_time = np.concatenate([table.mean(axis=1) for table in tables])
+def _mean(surveys: Sequence[Survey], name: str, tables: Sequence[Array]) -> Array:
+    by_time = np.concatenate([table @ each.weights[name] for each, table in zip(surveys, tables, strict=True)])
     return np.average(by_time, weights=np.concatenate([each.durations for each in surveys]))
 
 
-def _rms(surveys: Sequence[Survey], tables: Sequence[Array]) -> float:
-    return float(np.sqrt(_mean(surveys, [np.abs(table) ** 2 for table in tables])))
+def _rms(surveys: Sequence[Survey], name: str, tables: Sequence[Array]) -> float:
+    return float(np.sqrt(_mean(surveys, name, [np.abs(table) ** 2 for table in tables])))
 
 
-def _variation(surveys: Sequence[Survey], tables: Sequence[Array]) -> float:
-    mean = _mean(surveys, tables)
-    return _rms(surveys, [table - mean for table in tables])
+def variation(surveys: Sequence[Survey], name: str, tables: Sequence[Array]) -> float:
+    mean = _mean(surveys, name, tables)
+    return _rms(surveys, name, [table - mean for table in tables])
 
 
 def _field_size(problem: Problem, scales: Scales, surveys: Sequence[Survey], name: str) -> float:
@@ -76,8 +76,8 @@ def _field_size(problem: Problem, scales: Scales, surveys: Sequence[Survey], nam
     field = next((field for field in problem.fields if field.name == name), None)
     if field is None:
         # A coefficient matters by its size, however little it varies.
-        return _rms(surveys, values) or 1.0
+        return _rms(surveys, name, values) or 1.0
     scale = scales.scales[fields.name_of(field.components[0])]
-    corrected = _variation(surveys, [value - error for value, error in zip(values, errors, strict=True)])
-    flat = corrected <= min(_FLAT * scale, max(_rms(surveys, errors), 1e-12 * scale))
-    return scale if flat else _variation(surveys, values) or scale
+    corrected = variation(surveys, name, [value - error for value, error in zip(values, errors, strict=True)])
+    flat = corrected <= min(_FLAT * scale, max(_rms(surveys, name, errors), 1e-12 * scale))
+    return scale if flat else variation(surveys, name, values) or scale

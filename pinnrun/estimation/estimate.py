@@ -23,7 +23,7 @@ class Estimate:
     """An answer's error is `margin` times its distance from `corrected`, which holds if enough is `explained`.
 
     `losses` has each term of the physics on the estimate's own points, and the `worst_term` peaks at `worst_point`.
-    The rest is from `uncertainty`.
+    It is `checked` once patches have been tried on it. The rest is from `uncertainty`.
     """
 
     corrected: Approximation
@@ -40,6 +40,7 @@ class Estimate:
     undetermined: bool
     misfits: tuple[tuple[str, str, float, float], ...]
     noisy: tuple[Approximation, ...] = ()
+    checked: bool = False
 
     @classmethod
     def of(cls, correction: Correction) -> "Estimate":
@@ -73,7 +74,7 @@ class Estimate:
 class Answer:
     """`estimate` includes the error that it inherits. `own` does not, and is kept while its window is in hand.
 
-    It is `finished` unless its window was split or cut short.
+    It is `finished` unless its window was split or cut short. One in patches has the `network` that it replaced.
     """
 
     span: tuple[float, float]
@@ -82,6 +83,7 @@ class Answer:
     own: Estimate | None = None
     training: TrainingSummary | None = None
     finished: bool = False
+    network: Approximation | None = None
 
     def measured_by(self, other: "Answer") -> "Answer":
         """With its error taken against the corrected solution of another answer's more thorough estimate."""
@@ -89,7 +91,8 @@ class Answer:
         def revised(ours: Estimate | None, theirs: Estimate | None) -> Estimate | None:
             if ours is None or theirs is None:
                 return None
-            return replace(ours, corrected=theirs.corrected, margin=theirs.margin, unexplained=theirs.unexplained)
+            ours = replace(ours, corrected=theirs.corrected, margin=theirs.margin, unexplained=theirs.unexplained)
+            return replace(ours, checked=theirs.checked)
 
         return replace(self, estimate=revised(self.estimate, other.estimate), own=revised(self.own, other.own))
 

@@ -1,15 +1,17 @@
 """Answers and their estimated errors on even points, where the measure of `tolerance` is taken."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from weakref import WeakKeyDictionary
 
+import numpy as np
 import sympy as sp
 
 from pinnrun.arrays import Array
 from pinnrun.estimation.estimate import Answer
-from pinnrun.estimation.survey_points import at_times, centred, even_positions, survey_times
+from pinnrun.estimation.singularities import apart_from, unbounded
+from pinnrun.estimation.survey_points import at_times, centred, even_positions, in_small_cells, survey_times
 from pinnrun.problem.complex_parts import parts
 from pinnrun.problem.model import Problem
 from pinnrun.representation.approximation import Approximation
@@ -21,13 +23,18 @@ _Grid = tuple[tuple[float, float], int]
 
 @dataclass(frozen=True, eq=False)
 class Survey:
-    """One window's fields, and their estimated errors, at the same positions at several times: [times, positions]."""
+    """One window's fields, and their estimated errors, at the same positions at several times: [times, positions].
+
+    Each field's `weights` [positions] sum to 1. They are zero about the corners at which it is `unbounded`.
+    """
 
     points: Array
     values: Mapping[str, Array]
     errors: Mapping[str, Array]
     margin: float
     durations: Array
+    weights: Mapping[str, Array]
+    unbounded: Mapping[str, Array]
 
 
 def measured(problem: Problem) -> dict[str, sp.Expr]:
@@ -49,25 +56,60 @@ class Surveyor:
 
     def survey(self, answer: Answer, times: int) -> Survey:
         assert answer.estimate is not None
-        (start, end), (shares, weights) = answer.span, survey_times(self.problem, times)
-        points = at_times(self.problem, self._positions, answer.span, shares)
+        problem, pair = self.problem, (answer.approximation, answer.estimate.corrected)
+        (start, end), (shares, durations) = answer.span, survey_times(problem, times)
+        points = at_times(problem, self._positions, answer.span, shares)
+        tables = [self._known(each, (answer.span, times), points) for each in pair]
+        even, corners = np.full(points.shape[1], 1 / points.shape[1]), {}
+        # A thin layer can hold all of a field's variation, and patches show where one is.
+        if problem.time is None and (cells := pair[1].cells or pair[0].cells) is not None:
+            more, even = in_small_cells(problem, cells.tree, points[0])
+            points = np.hstack([points, more[None]])
+            for table, each in zip(tables, pair, strict=True) if len(more) else ():
+                table |= {name: np.hstack([table[name], row[None]]) for name, row in self._sampled(each, more).items()}
+            corners = unbounded(problem, cells, partial(self._sampled, pair[1] if pair[1].cells else pair[0]))
+        weights = {
+            name: even * apart_from(problem, corners[name], points[0]) if name in corners else even
+            for name in tables[0]
+        }
         values, better = (
-            self._sampled(each, (answer.span, times), points)
-            for each in (answer.approximation, answer.estimate.corrected)
+            {name: centred(problem, name, table[name], weights[name]) for name in table} for table in tables
         )
-        errors = {name: values[name] - better[name] for name in values}
-        return Survey(points, values, errors, answer.estimate.margin, weights * (end - start or 1.0))
+        errors = {
+            name: (values[name] - better[name]) * (weights[name] > 0 if name in corners else 1) for name in values
+        }
+        weights = {name: each / each.sum() for name, each in weights.items()}
+        return Survey(
+            points, values, errors, answer.estimate.margin, durations * (end - start or 1.0), weights, corners
+        )
 
-    def _sampled(self, approximation: Approximation, grid: _Grid, points: Array) -> dict[str, Array]:
+    def _known(self, approximation: Approximation, grid: _Grid, points: Array) -> dict[str, Array]:
         known = self._values.setdefault(approximation, {})
         if grid not in known:
-            split = {name: parts(each) for name, each in measured(self.problem).items()}
-            wanted = [part for real, imaginary in split.values() for part in [real, imaginary][: 1 + (imaginary != 0)]]
-            vector, flat = self.engine.tensor(approximation.vector), points.reshape(-1, points.shape[-1])
-            table = evaluate(self.engine, approximation.model, vector, wanted, flat, Mode())
-            rows = iter(table.reshape(len(wanted), *points.shape[:-1]))
-            known[grid] = {
-                name: centred(self.problem, name, next(rows) if imaginary == 0 else next(rows) + 1j * next(rows))
-                for name, (_, imaginary) in split.items()
-            }
-        return known[grid]
+            known[grid] = self._on_networks(approximation, grid, points) or self._sampled(approximation, points)
+        return dict(known[grid])
+
+    def _on_networks(self, patched: Approximation, grid: _Grid, points: Array) -> dict[str, Array] | None:
+        """Patches on networks whose values are known, if the fields are their plain sum."""
+        if patched.cells is None or self.problem.ansatz or patched.model.enriched:
+            return None
+        networks, start = patched.without_patches, len(patched.model.constants)
+        for other, known in self._values.items():
+            alike = other.model.subnetworks == networks.model.subnetworks and other.model.scales == patched.model.scales
+            if alike and grid in known and other.vector[start:].cpu().equal(networks.vector[start:].cpu()):
+                alone = patched.patches_alone
+                model = replace(
+                    alone.model,
+                    offsets={name: each - other.model.offsets[name] for name, each in alone.model.offsets.items()},
+                )
+                added = self._sampled(Approximation(model, alone.vector), points)
+                return {name: known[grid][name] + added[name] for name in added}
+        return None
+
+    def _sampled(self, approximation: Approximation, points: Array) -> dict[str, Array]:
+        split = {name: parts(each) for name, each in measured(self.problem).items()}
+        wanted = [part for real, imaginary in split.values() for part in [real, imaginary][: 1 + (imaginary != 0)]]
+        vector, flat = self.engine.tensor(approximation.vector), points.reshape(-1, points.shape[-1])
+        table = evaluate(self.engine, approximation.model, vector, wanted, flat, Mode())
+        rows = iter(table.reshape(len(wanted), *points.shape[:-1]))
+        return {name: next(rows) if part == 0 else next(rows) + 1j * next(rows) for name, (_, part) in split.items()}

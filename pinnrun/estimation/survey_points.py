@@ -5,8 +5,15 @@ import numpy as np
 from pinnrun.arrays import Array
 from pinnrun.loss.collocation import interior
 from pinnrun.loss.windows import time_range
+from pinnrun.patches.rules import cut_rule
 from pinnrun.problem.model import Problem
+from pinnrun.problem.symbols import DOMAIN
+from pinnrun.representation.tree import Tree
 from pinnrun.sampling.sobol import even_points
+
+_FEWEST_IN_A_CELL = 16
+# Along each side of a small cell, by the number of coordinates.
+_NODES = (8, 4, 2)
 
 
 def even_positions(problem: Problem, count: int) -> Array:
@@ -35,7 +42,20 @@ def survey_times(problem: Problem, count: int) -> tuple[Array, Array]:
     return middles**2, 2 * middles / count
 
 
-def centred(problem: Problem, name: str, values: Array) -> Array:
+def in_small_cells(problem: Problem, tree: Tree, even: Array) -> tuple[Array, Array]:
+    """Gauss points in the cells that hold too few of the `even` ones, and the weights of both, which sum to 1."""
+    dimension, sides = even.shape[1], (tree.high - tree.low)[tree.leaves]
+    each = problem.space.place(DOMAIN).measure / len(even)
+    small = tree.leaves[sides.prod(axis=1) < _FEWEST_IN_A_CELL * each]
+    if not len(small):
+        return even[:0], np.full(len(even), 1 / len(even))
+    rule = cut_rule(tree.low[small], tree.high[small], _NODES[dimension - 1], None)
+    inside = problem.space.holds(rule.points)
+    weights = np.concatenate([each * ~np.isin(tree.leaf_of(even), small), rule.weights[inside]])
+    return rule.points[inside], weights / weights.sum()
+
+
+def centred(problem: Problem, name: str, values: Array, weights: Array | None = None) -> Array:
     """Values [times, positions] without their mean at each time, if the field is only fixed up to a constant."""
     free = any(field.name == name and field.up_to_constant for field in problem.fields)
-    return values - values.mean(axis=1, keepdims=True) if free else values
+    return values - np.average(values, axis=1, weights=weights, keepdims=True) if free else values

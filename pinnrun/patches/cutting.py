@@ -1,9 +1,12 @@
 """How a tree of cells begins, and how it is refined: where the residual is, and at once toward corners and layers."""
 
+from functools import reduce
+
 import numpy as np
 
 from pinnrun.arrays import Array
-from pinnrun.patches.landmarks import Landmarks, landmarks
+from pinnrun.patches.landmarks import Landmarks, landmarks, lengths_of
+from pinnrun.patches.layers import Layer, unresolved_layers
 from pinnrun.patches.newton import Solved, Unsolvable
 from pinnrun.problem.model import Problem
 from pinnrun.representation.legendre import degrees
@@ -14,24 +17,24 @@ _FIRST_SIDES = (0.3, 0.3, 0.6)
 # A cell is at most this many times as long as a small feature that it meets, or as its distance from one.
 _BESIDE, _APART = 1.5, 3.0
 # A cut that is not at an edge moves to one that lies within this share of the side from the middle.
-_SNAP = 0.25
+_SNAP, _LONG = 0.25, 0.1
 # The cells that hold this share of the squared residual are refined.
 _MARKED = 0.7
 # A cell is cut along each axis that holds this much of what the worst one holds of its highest degrees.
 _TAIL = 0.2
 # A corner whose cell still holds this share at this size is singular, and gets so many more levels at once.
 _SINGULAR_SHARE, _SINGULAR_SIDE, _CORNER_LEVELS = 0.08, 0.13, 3
-# A wall has a layer if the equation's own length is this many times below a cell's shortest wave.
-_LAYER, _GRADING = 6.0, 4.0
+# Toward a layer each cell is this many times thinner, down to so many of its thicknesses.
+_GRADING, _THICKNESSES = 4.0, 16.0
 # No side is shorter than this share of the coordinates' size, where rounding would blur its points.
 _SHORTEST = 1e-10
 
 
 def first_tree(problem: Problem, span: tuple[float, float], most_leaves: int) -> Tree:
     marks, low, high = landmarks(problem), problem.low.astype(float), problem.high.astype(float)
-    lengths = marks.lengths.copy()
+    lengths = lengths_of(problem, span)
     if (axis := problem.time_axis) is not None:
-        low[axis], high[axis], lengths[axis] = *span, span[1] - span[0]
+        low[axis], high[axis] = span
     tree = Tree.of_box(low, high)
     while len(tree.leaves) <= most_leaves:
         sides = (tree.high - tree.low)[tree.leaves] / lengths
@@ -47,16 +50,16 @@ def first_tree(problem: Problem, span: tuple[float, float], most_leaves: int) ->
     raise Unsolvable
 
 
-def refined(solved: Solved) -> Tree:
-    """The same tree if nothing more can be cut."""
+def refined(solved: Solved, errors: Array | None = None) -> Tree:
+    """`errors` has each patch's squared error, where that was measured. The same tree if nothing more can be cut."""
     discrete = solved.linear.discrete
     cells, marks, squares = discrete.cells, landmarks(discrete.problem), solved.leftover.by_patch
-    if (tree := _toward_layers(solved)) is not cells.tree:
+    if (tree := reduce(_graded, unresolved_layers(solved.linear), cells.tree)) is not cells.tree:
         return tree
-    may_cut = _may_cut(tree, cells.leaf)
+    may_cut, lengths = _may_cut(tree, cells.leaf), lengths_of(discrete.problem, discrete.span)
     squares = squares * may_cut.any(axis=1)
     # A small cell's residual may spread far, or stay where it is. Both ways of counting get their cells.
-    marked = _marked(squares) | _marked(squares * solved.linear.weights**2)
+    marked = _marked(squares) | _marked(squares * solved.linear.weights**2 if errors is None else errors)
     powers = degrees(cells.low.shape[1], cells.degree)
     highest = powers * (powers.sum(axis=1, keepdims=True) >= cells.degree - 1)
     tails = np.square(solved.unknowns.coefficients / solved.linear.sizes[:, :, None]).sum(axis=1) @ highest**2 * may_cut
@@ -65,15 +68,15 @@ def refined(solved: Solved) -> Tree:
         wanted, cells.leaf[marked], (may_cut & (tails >= _TAIL * tails.max(axis=1, keepdims=True)))[marked]
     )
     axes, leaves = discrete.problem.space_axes, cells.leaf[squares > _SINGULAR_SHARE * squares.sum()]
-    small = leaves[((tree.high - tree.low)[leaves] / marks.lengths)[:, axes].max(axis=1, initial=0) < _SINGULAR_SIDE]
+    small = leaves[((tree.high - tree.low)[leaves] / lengths)[:, axes].max(axis=1, initial=0) < _SINGULAR_SIDE]
     singular = marks.corners[_holding(tree, small, axes, marks.corners).any(axis=0)]
     tree = _cut(tree, marks, wanted)
-    for _ in range(_CORNER_LEVELS * bool(len(singular))):
+    for _ in range(_CORNER_LEVELS if len(singular) and errors is None else 0):
         leaves, wanted = (
             tree.leaves[_holding(tree, tree.leaves, axes, singular).any(axis=1)],
             np.zeros(tree.low.shape, bool),
         )
-        sides = ((tree.high - tree.low) / marks.lengths)[leaves[:, None], axes]
+        sides = ((tree.high - tree.low) / lengths)[leaves[:, None], axes]
         wanted[leaves[:, None], axes] = (sides > 0.6 * sides.max(axis=1, keepdims=True)) & _may_cut(tree, leaves)[
             :, axes
         ]
@@ -87,39 +90,15 @@ def _marked(squares: Array) -> Array:
     return squares > 0.99 * falling[np.searchsorted(np.cumsum(falling), _MARKED * falling.sum())]
 
 
-def _toward_layers(solved: Solved) -> Tree:
-    """Least squares spreads an unresolved layer's residual everywhere, so the layer is found from the coefficients."""
-    linear, cells = solved.linear, solved.linear.discrete.cells
-    tree, indices = cells.tree, np.array(linear.indices)
-    for axis in range(indices.shape[1]):
-        pure = indices.sum(axis=1) == indices[:, axis]
-        terms, orders = linear.terms[..., pure], indices[pure, axis]
-        top = np.where(terms > 0, orders, -1).argmax(axis=3)[..., None] if pure.any() else None
-        if top is None:
-            continue
-        highest, gaps = np.take_along_axis(terms, top, 3).clip(min=1e-300), orders[top] - orders
-        ratios = np.where(gaps > 0, (terms / highest) ** (1 / gaps.clip(min=1)), 0).max(axis=(1, 2, 3))
-        for part in linear.discrete.parts[1:]:
-            elements, starts = part.elements, part.elements.edges[:-1]
-            along, leaves = elements.points[:, axis], cells.leaf[elements.patches]
-            low, high = np.minimum.reduceat(along, starts), np.maximum.reduceat(along, starts)
-            sides = (cells.tree.high - cells.tree.low)[leaves, axis]
-            for end, inward in ((cells.tree.low, 1), (cells.tree.high, -1)):
-                on = np.maximum(abs(low - end[leaves, axis]), abs(high - end[leaves, axis])) < 1e-9 * sides
-                for element in np.flatnonzero(on & (ratios[elements.patches] > _LAYER)):
-                    patch = elements.patches[element]
-                    tree = _graded(tree, leaves[element], axis, inward, cells.sides[patch, axis] / ratios[patch])
-    return tree
-
-
-def _graded(tree: Tree, leaf: int, axis: int, inward: int, length: float) -> Tree:
-    """Cut toward one end of a leaf, unless it has been cut already."""
-    while not tree.child[leaf] and (side := (tree.high - tree.low)[leaf, axis]) > 2 * length:
-        if not _may_cut(tree, np.array([leaf]))[0, axis]:
+def _graded(tree: Tree, layer: Layer) -> Tree:
+    """Cut toward a layer, unless its leaf has been cut already."""
+    leaf, axis = np.array([layer.leaf]), layer.axis
+    while not tree.child[leaf] and (side := (tree.high - tree.low)[leaf, axis]) > _THICKNESSES * layer.thickness:
+        if not _may_cut(tree, leaf)[0, axis]:
             break
-        cut = (tree.low if inward > 0 else tree.high)[leaf, axis] + inward * side / _GRADING
-        tree = tree.split(np.array([leaf]), np.array([axis]), np.array([cut]))
-        leaf = tree.child[leaf] + (inward < 0)
+        cut = (tree.low if layer.inward > 0 else tree.high)[leaf, axis] + layer.inward * side / _GRADING
+        tree = tree.split(leaf, np.array([axis]), cut)
+        leaf = tree.child[leaf] + (layer.inward < 0)
     return tree
 
 
@@ -147,12 +126,12 @@ def _cut(tree: Tree, marks: Landmarks, wanted: Array) -> Tree:
 def _halved(tree: Tree, marks: Landmarks, leaves: Array, axes: Array, snap: float = _SNAP) -> Tree:
     cuts = (tree.low + tree.high)[leaves, axes] / 2
     for axis in np.unique(axes):
-        edges, offsets = _nearest_edges(tree, marks, leaves[axes == axis], axis)
+        edges, offsets = _nearest_edges(tree, marks, leaves[axes == axis], axis, snap < 0.5)
         cuts[axes == axis] = np.where(offsets < snap, edges, cuts[axes == axis])
     return tree.split(leaves, axes, cuts)
 
 
-def _nearest_edges(tree: Tree, marks: Landmarks, leaves: Array, axis: int) -> tuple[Array, Array]:
+def _nearest_edges(tree: Tree, marks: Landmarks, leaves: Array, axis: int, long: bool = False) -> tuple[Array, Array]:
     """For each leaf the edge across it that is nearest its middle, and how far that is, in sides. 1 is for none."""
     if not len(marks.edges):
         return np.zeros(len(leaves)), np.ones(len(leaves))
@@ -161,6 +140,9 @@ def _nearest_edges(tree: Tree, marks: Landmarks, leaves: Array, axis: int) -> tu
     # A flat box that lies on a cell's face meets it, and any other must reach inside.
     reach = np.where(marks.edges[:, 1] - marks.edges[:, 0] > slack, -slack, slack)
     meets = ((marks.edges[:, 0] <= high + reach) & (marks.edges[:, 1] >= low - reach)).all(axis=2)
+    if long:
+        # A long cut through a small feature would pass all the small cells about it, and be dear to eliminate.
+        meets &= ((marks.edges[:, 1] - marks.edges[:, 0]) / (high - low)).max(axis=2) > _LONG
     edges, low, high = marks.edges[:, :, axis].T.ravel(), low[:, :, axis], high[:, :, axis]
     across = np.tile(meets, 2) & (edges > low + slack[:, :, axis]) & (edges < high - slack[:, :, axis])
     offsets = np.where(across, np.abs(edges - (low + high) / 2) / (high - low), 1.0)

@@ -15,31 +15,11 @@ from pinnrun.patches.background import Background, outputs_of
 from pinnrun.patches.mesh import Elements, Faces, Mesh
 from pinnrun.patches.moments import tests
 from pinnrun.patches.stencil import Stencil, Values, is_shared, taps_of
-from pinnrun.problem.model import Problem
-from pinnrun.problem.structure import equations
-from pinnrun.problem.symbols import DOMAIN, INTERFACE, NOWHERE, At, Nonlocal, Over
+from pinnrun.problem.symbols import DOMAIN, INTERFACE, At, Nonlocal, Over
 from pinnrun.representation.approximation import Approximation
 from pinnrun.residuals.engine import Mode
 from pinnrun.residuals.formula import Formula
 from pinnrun.residuals.system import evaluate
-
-MOST_COORDINATES = 3
-
-
-def why_patches_cannot_serve(problem: Problem) -> str | None:
-    if len(problem.coordinates) > MOST_COORDINATES:
-        return f"it has more than {MOST_COORDINATES} coordinates"
-    if problem.observations or any(each.of for each in problem.unknowns) or not equations(problem):
-        return "it is fitted to observations, or has an unknown field"
-    for term in problem.terms:
-        for residual in term.residuals:
-            nodes = residual.atoms(Nonlocal)
-            if any(each.inner.has(Nonlocal) for each in nodes):
-                return f"its term {term.name} nests an integral, a jump or a value at a point in another"
-            timed = problem.time is not None
-            if timed and (residual.has(Over) or (term.place == NOWHERE and problem.time in residual.free_symbols)):
-                return f"its term {term.name} has an integral or a constraint at each time"
-    return None
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,6 +56,11 @@ class Seam:
     orders: Array
     moments: list[Array]
     low: list[int]
+
+    @cached_property
+    def jumps(self) -> tuple[Array, Array]:
+        """The component and the order of derivative of each jump."""
+        return np.repeat(np.arange(len(self.orders)), self.orders), np.concatenate([np.arange(n) for n in self.orders])
 
 
 class Discrete:

@@ -23,21 +23,17 @@ _MOST_ASPECT = 40.0
 class Landmarks:
     """Boxes [count, 2, coordinates]. No cell straddles a face of one of the `edges`, or dwarfs a `small` one near it.
 
-    A solution may be singular at the `corners` [count, space]. `lengths` make distances along all axes alike.
+    A solution may be singular at the `corners` [count, space].
     """
 
     edges: Array
     small: Array
     corners: Array
-    lengths: Array
 
 
 @lru_cache(maxsize=8)
 def landmarks(problem: Problem) -> Landmarks:
     space, axes, found = problem.space, problem.space_axes, features(problem)
-    lengths = (problem.high - problem.low).astype(float)
-    if axes and lengths[axes].max() <= _MOST_ASPECT * lengths[axes].min():
-        lengths[axes] = lengths[axes].max()
 
     def over_time(boxes: Array) -> Array:
         whole = np.tile([problem.low, problem.high], (len(boxes), 1, 1)).astype(float)
@@ -49,8 +45,18 @@ def landmarks(problem: Problem) -> Landmarks:
     edges += [over_time(_flat_windows(place)) for place in _places(problem)]
     edges += [over_time(np.stack([corners, corners], axis=1))] if len(corners) else []
     small = [each.boxes for each in found if each.small] + ([over_time(space.shape_bounds())] if axes else [])
-    empty = np.empty((0, 2, len(lengths)))
-    return Landmarks(np.concatenate([empty, *edges]), np.concatenate([empty, *small]), corners, lengths)
+    empty = np.empty((0, 2, len(problem.coordinates)))
+    return Landmarks(np.concatenate([empty, *edges]), np.concatenate([empty, *small]), corners)
+
+
+def lengths_of(problem: Problem, span: tuple[float, float]) -> Array:
+    """What makes distances along all axes alike."""
+    lengths, axes = (problem.high - problem.low).astype(float), problem.space_axes
+    if axes and lengths[axes].max() <= _MOST_ASPECT * lengths[axes].min():
+        lengths[axes] = lengths[axes].max()
+    if problem.time_axis is not None:
+        lengths[problem.time_axis] = span[1] - span[0]
+    return lengths
 
 
 def _places(problem: Problem) -> list[Surface]:

@@ -9,7 +9,7 @@ from pinnrun.patches.discrete import Discrete, Unknowns
 from pinnrun.patches.rows import Leftover, Linearised
 from pinnrun.representation.approximation import Approximation
 
-_MOST_FACTORS, _MOST_CHORDS, _MOST_HALVINGS = 14, 6, 8
+MOST_FACTORS, _MOST_CHORDS, _MOST_HALVINGS = 14, 6, 8
 # A step on an old factor must be this many times shorter than the one before it.
 _CONTRACTION = 3.0
 
@@ -35,7 +35,7 @@ class Solved:
         return self.linear.leftover(self.unknowns)
 
 
-def newton(discrete: Discrete, unknowns: Unknowns, accuracy: float, most_factors: int = _MOST_FACTORS) -> Solved:
+def newton(discrete: Discrete, unknowns: Unknowns, accuracy: float, most_factors: int = MOST_FACTORS) -> Solved:
     """Until a step is shorter than `accuracy`, in the fields' scales."""
     with np.errstate(all="ignore"):
         for _ in range(most_factors):

@@ -1,17 +1,18 @@
 """One window of a problem, solved in patches on a sequence of ever finer trees."""
 
 import contextlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cache
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
+from pinnrun.arrays import Array
 from pinnrun.patches.background import Background
 from pinnrun.patches.cutting import first_tree, refined
 from pinnrun.patches.discrete import Discrete
 from pinnrun.patches.mesh import Mesh
-from pinnrun.patches.newton import Solved, newton
+from pinnrun.patches.newton import MOST_FACTORS, Solved, newton
 from pinnrun.problem.model import Problem
 from pinnrun.problem.structure import equations, order_along
 from pinnrun.representation.approximation import Approximation
@@ -21,6 +22,8 @@ from pinnrun.representation.tree import Tree
 # For equations of second order, by the number of coordinates.
 _DEGREES = (10, 8, 6)
 _MOST_LEVELS = 40
+# However few weights each has, a patch has its own overhead.
+_MOST_PATCHES = 1000
 # Newton's method may fail on a mesh that is too coarse, but not on so many in a row.
 _MOST_FAILURES = 3
 
@@ -53,22 +56,28 @@ class PatchSolver:
     def discrete(self, tree: Tree, degree: int) -> Discrete:
         return Discrete(Mesh(self.background.engine, tree, degree), self.background, self.before)
 
-    def solve(self, tree: Tree, degree: int, start: Approximation) -> Solved:
+    def solve(self, tree: Tree, degree: int, start: Approximation, most_factors: int = MOST_FACTORS) -> Solved:
         with one_thread():
             discrete = self.discrete(tree, degree)
-            return newton(discrete, discrete.fitted(start), self.accuracy)
+            return newton(discrete, discrete.fitted(start), self.accuracy, most_factors)
 
-    def levels(self, start: Approximation, most_weights: int) -> Iterator[Solved]:
-        """From the tree of `start` if it has patches. It ends where the next would have more weights than this."""
+    def levels(
+        self, start: Approximation, most_weights: int, errors: Mapping[Solved, Array] | None = None
+    ) -> Iterator[Solved]:
+        """From the tree of `start` if it has patches. It ends where the next would have more weights than this.
+
+        The caller may enter each patch's squared error in `errors` for a level that it has been given.
+        """
         problem, failures = self.problem, 0
         most = most_weights // (len(problem.components) * len(degrees(len(problem.coordinates), self.degree)))
+        most = min(most, _MOST_PATCHES)
         tree = first_tree(problem, self.span, 2 * most) if start.cells is None else start.cells.tree
         for _ in range(_MOST_LEVELS):
             yield (solved := self.solve(tree, self.degree, start))
             failures = 0 if solved.converged else failures + 1
             start, cells = solved.approximation if solved.converged else start, solved.linear.discrete.cells
             with np.errstate(all="ignore"):
-                tree = refined(solved)
+                tree = refined(solved, (errors or {}).get(solved))
             added = len(tree.leaves) - len(cells.tree.leaves)
             if not added or len(cells) + added > most or failures == _MOST_FAILURES:
                 return

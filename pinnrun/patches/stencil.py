@@ -28,6 +28,14 @@ class Values:
     parts: list[list["Values"]]
 
 
+@dataclass(frozen=True, eq=False)
+class Slopes:
+    """Derivatives by each stencil's jets [points, rows, components, indices], and by the shared numbers."""
+
+    by_jets: list[tuple["Stencil", Array]]
+    by_shared: Array
+
+
 def is_shared(node: Nonlocal) -> bool:
     """Whether it is one number for all points: an integral, or a value at a fixed point."""
     return not isinstance(node, Jump) and not node.free_symbols & set(node.args[1]) and _is_fixed(node)
@@ -94,11 +102,14 @@ class Stencil:
         found = [each.numpy() if isinstance(each, torch.Tensor) else each for each in results]
         return Values(np.array([np.broadcast_to(each, count) for each in found[:wanted]], float), found[wanted:], parts)
 
-    def slopes(self, values: Values, by_shared: Array, seeds: Array | None = None) -> Iterator[tuple["Stencil", Array]]:
-        """Each stencil with the derivatives [points, rows, components, indices] by its jets.
+    def slopes(self, values: Values, shared: int) -> Slopes:
+        by_shared = np.zeros((*values.table.T.shape, shared))
+        return Slopes(list(self._by_jets(values, by_shared)), by_shared)
 
-        Adds to `by_shared` [points, rows, shared]. A child's rows are its one expression times `seeds` [points, rows].
-        """
+    def _by_jets(
+        self, values: Values, by_shared: Array, seeds: Array | None = None
+    ) -> Iterator[tuple["Stencil", Array]]:
+        """It adds to `by_shared`. A child's rows are its one expression times `seeds` [points, rows]."""
         jets, constants = len(self._slots), len(self._constants)
         by_variable = np.zeros((jets + constants + len(self._children), *by_shared.shape[:2]))
         for (row, variable), slope in zip(self.formula.partials, values.slopes, strict=True):
@@ -118,7 +129,7 @@ class Stencil:
                 by_shared[:, :, child] += slope
                 continue
             for (weight, stencil), part in zip(child, parts, strict=True):
-                yield from stencil.slopes(part, by_shared, weight * slope)
+                yield from stencil._by_jets(part, by_shared, weight * slope)
 
 
 def taps_of(

@@ -8,7 +8,10 @@ from sympy.core.function import AppliedUndef
 
 from pinnrun.arrays import Array
 from pinnrun.problem.model import Problem
-from pinnrun.problem.symbols import DOMAIN, FINAL, INITIAL, NOWHERE, At
+from pinnrun.problem.symbols import DOMAIN, FINAL, INITIAL, NOWHERE, At, Nonlocal, Over
+
+# A patch's polynomials and Gauss points grow as a power of the coordinates.
+_MOST_FOR_PATCHES = 3
 
 
 def equations(problem: Problem) -> list[sp.Expr]:
@@ -76,4 +79,20 @@ def why_not_local_in_time(problem: Problem) -> str | None:
                     return f"its term {term.name} reads the solution at another time"
             if term.place == NOWHERE and time not in residual.free_symbols:
                 return f"its constraint {term.name} does not hold at each time by itself"
+    return None
+
+
+def why_patches_cannot_serve(problem: Problem) -> str | None:
+    if len(problem.coordinates) > _MOST_FOR_PATCHES:
+        return f"it has more than {_MOST_FOR_PATCHES} coordinates"
+    if problem.observations or any(each.of for each in problem.unknowns) or not equations(problem):
+        return "it is fitted to observations, or has an unknown field"
+    for term in problem.terms:
+        for residual in term.residuals:
+            nodes = residual.atoms(Nonlocal)
+            if any(each.inner.has(Nonlocal) for each in nodes):
+                return f"its term {term.name} nests an integral, a jump or a value at a point in another"
+            timed = problem.time is not None
+            if timed and (residual.has(Over) or (term.place == NOWHERE and problem.time in residual.free_symbols)):
+                return f"its term {term.name} has an integral or a constraint at each time"
     return None

@@ -33,6 +33,10 @@ class Approximation:
         return self.model.subnetworks[-1].cells if self.model.subnetworks else None
 
     @property
+    def has_networks(self) -> bool:
+        return any(each.cells is None for each in self.model.subnetworks)
+
+    @property
     def without_patches(self) -> "Approximation":
         if self.cells is None:
             return self

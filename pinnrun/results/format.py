@@ -154,6 +154,7 @@ ESTIMATE = record(
     undetermined=FLAG,
     misfits=sequence(TUPLE),
     noisy=sequence(APPROXIMATION),
+    checked=FLAG,
 )
 ANSWER = record(
     Answer,
@@ -167,6 +168,7 @@ ANSWER = record(
         )
     ),
     finished=FLAG,
+    network=optional(APPROXIMATION),
 )
 
 CHOICE = record(

@@ -56,6 +56,8 @@ def answers(problem: Problem, solution: Solution, verdict: Verdict) -> dict[str,
     return {
         "outputs": outputs,
         "unknowns": _unknowns(problem, solution, verdict),
+        "network_error": verdict.network_errors
+        and {name: float(each) for name, each in verdict.network_errors.items()},
         "verdict": {
             "status": verdict.status,
             "tolerance": verdict.tolerance,

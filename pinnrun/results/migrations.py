@@ -67,8 +67,9 @@ def _from_format_1(content: Stored) -> Stored:
 # The keys that format 3 added, with their neutral values, by a key that only their record has.
 _ADDED_IN_3: dict[str, Stored] = {
     "stage_outputs": {"cells": None},
-    "misfits": {"noisy": ()},
     "longest": {"choice": None, "led": False},
+    "misfits": {"noisy": (), "checked": False},
+    "own": {"network": None},
 }
 
 

@@ -8,7 +8,7 @@ from pinnrun.errors import BadInput, suggestion
 from pinnrun.loss import runge_kutta
 from pinnrun.loss.windows import SLACK, first_edges
 from pinnrun.problem.model import Problem
-from pinnrun.problem.structure import why_not_local_in_time
+from pinnrun.problem.structure import why_not_local_in_time, why_patches_cannot_serve
 from pinnrun.problem.symbols import DOMAIN, INITIAL, NOWHERE
 from pinnrun.settings import MOST_POINTS, MOST_WEIGHTS, Settings
 from pinnrun.training.plan import is_enriched, weight_count
@@ -40,6 +40,10 @@ def check_applicable(problem: Problem, settings: Settings) -> None:
 
 def _check_representation(problem: Problem, settings: Settings) -> None:
     chosen = settings.representation
+    if chosen.name == "patches" and (reason := why_patches_cannot_serve(problem)):
+        raise BadInput(f"representation=patches cannot solve this problem: {reason}. Choose representation=auto.")
+    if chosen.name == "patches" and settings.aim is None:
+        raise BadInput("representation=patches refines until it is within `tolerance`. Give one, such as 1e-3.")
     if chosen.name == "enriched" and not problem.enrichment:
         raise BadInput("representation=enriched needs an `enrichment` in the problem file. Add one, or choose auto.")
     if chosen.name == "decomposed" and len(problem.space.regions) < 2:

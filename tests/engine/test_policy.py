@@ -6,9 +6,11 @@ from dataclasses import replace
 import pytest
 
 from pinnrun.control.actions import (
+    CheckInPatches,
     EndPass,
     EstimateError,
     KeepCorrection,
+    KeepPatches,
     NextPass,
     NextWindow,
     Refine,
@@ -61,12 +63,24 @@ def after_rounds(fruitless, round_error=0.01, **changes):
 TRAPPED = found(5.0, converged=False)
 SPENT = after_rounds(1)
 ADAM = fit(traits=Traits(stalls=False), may=FREE)
+PATCHES = Freedom(check=True, keep_patches=True)
+BY_PATCHES = {"checked": True, "thorough": True, "in_patches": True}
+PATCHED = {"checked": True, "thorough": True, "patched": True}
 
 # For each rule: a case and its action, then the nearest cases in which it must not act.
 CASES = {
     "not_unique": [
         (FRESH, fit(), found(undetermined=True), Stop(StopReason.NOT_UNIQUE)),
         (FRESH, fit(steps=30), found(undetermined=True)),
+    ],
+    "check": [
+        (FRESH, may(check=True), found(9e-4), CheckInPatches()),
+        (FRESH, fit(), found(9e-4)),
+        (FRESH, may(check=True), found(9e-4, checked=True)),
+        (FRESH, may(check=True), found(1.1e-3)),
+        (FRESH, may(check=True), found(9e-4, outputs=(4e-3,))),
+        (FRESH, may(check=True, small_features=True), found()),
+        (FRESH, fit(may=PATCHES, windows=4), found(1e-4)),
     ],
     "accept": [
         (FRESH, fit(), found(9e-4), Stop(StopReason.REACHED)),
@@ -75,6 +89,17 @@ CASES = {
         (FRESH, fit(windows=4), found(6e-4)),
         (FRESH, fit(), found(9e-4, constants=((2e-3, 0.0),))),
         (FRESH, fit(), found(9e-4, outputs=(4e-3,))),
+    ],
+    "keep_patches": [
+        (FRESH, fit(may=PATCHES), found(**BY_PATCHES, blind=True), KeepPatches(1e-3)),
+        (FRESH, fit(may=PATCHES), found(**BY_PATCHES)),
+        (FRESH, may(check=True), found(**BY_PATCHES, blind=True)),
+        (STALLED, fit(may=PATCHES), found(checked=True)),
+    ],
+    "patches_spent": [
+        (FRESH, fit(may=PATCHES), found(**PATCHED, room=False), Stop(StopReason.NO_GAIN)),
+        (FRESH, fit(may=PATCHES), found(**PATCHED)),
+        (FRESH, fit(may=PATCHES), found(0.5, **PATCHED, room=False)),
     ],
     "rescale": [
         (FRESH, fit(), found(sizes=size(6)), Refine(PLAN, sizes=size(6))),
@@ -114,6 +139,11 @@ CASES = {
         (FRESH, fit(), found(), Train()),
         (STALLED, fit(), found()),
         (FRESH, fit(), found(0.5, unexplained=0.99)),
+    ],
+    "check_stall": [
+        (STALLED, fit(may=PATCHES), found(), CheckInPatches()),
+        (STALLED, fit(may=PATCHES), found(checked=True)),
+        (STALLED, may(check=True), found()),
     ],
     "settle": [(STALLED, fit(), found(1.7e-3), Stop(StopReason.REACHED)), (STALLED, fit(), found(1.9e-3))],
     "split_at_layer": [
@@ -173,6 +203,19 @@ def test_a_rule_acts_when_it_should_and_not_otherwise(name):
     action = decide(*case)[1]
     assert (action.rule, action) == (name, expected)
     assert [decide(*each)[1].rule == name for each in others] == [False] * len(others)
+
+
+@pytest.mark.parametrize(
+    ("status", "evidence"),
+    [
+        (fit(may=replace(PATCHES, small_features=True)), {}),
+        (fit(may=PATCHES), {"thin_layers": True}),
+        (fit(may=PATCHES), {"corners": (CORNER,)}),
+    ],
+)
+def test_what_a_network_cannot_learn_goes_to_patches_without_a_stall(status, evidence):
+    assert decide(FRESH, status, found(**evidence))[1] == CheckInPatches()
+    assert decide(FRESH, status, found(**evidence, **BY_PATCHES))[1] == KeepPatches(1e-3)
 
 
 def test_errors_that_noise_or_a_zero_explain_do_not_hold_a_window_back():

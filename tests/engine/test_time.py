@@ -56,7 +56,7 @@ def test_windows_hand_over_the_velocity_and_their_error():
 
 
 def test_a_long_time_is_cut_into_windows_unasked():
-    trial = trained(SWING.replace("12", "120"))
+    trial = trained(SWING.replace("12", "120"), "representation.patches=false")
     assert trial.driver.solution().edges
     assert trial.error() < 1e-3 and trial.driver.verdict().status == "trusted"
 
