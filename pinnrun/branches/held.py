@@ -9,10 +9,11 @@ import torch
 from pinnrun.arrays import Array
 from pinnrun.loss.windows import time_range
 from pinnrun.patches.background import Background
-from pinnrun.patches.cutting import first_tree, refined
+from pinnrun.patches.cutting import first_tree
 from pinnrun.patches.discrete import Discrete, Unknowns
 from pinnrun.patches.mesh import Mesh
 from pinnrun.patches.newton import Solved, Unsolvable
+from pinnrun.patches.refining import refined
 from pinnrun.patches.rows import Linearised
 from pinnrun.patches.solver import degree_for
 from pinnrun.problem.model import Problem

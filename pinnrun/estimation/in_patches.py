@@ -25,8 +25,9 @@ from pinnrun.residuals.engine import Engine
 # Time and memory are bounded by this. Patches that only confirm a small error, or only try, stop sooner.
 MOST_WEIGHTS, _MOST_TO_CONFIRM, _MOST_TO_TRY = 40_000, 4_000, 16_000
 _LOWER = 2
-# At a singular corner two degrees gain little, so patches are wrong by up to this many times what those change.
-_SLOWEST = 2.0
+# At a singular corner two degrees gain little, so patches are wrong by up to this many times what those change. On a
+# line more patches cost next to nothing, and a singular source converges more slowly still.
+_SLOWEST, _SLOWEST_ON_A_LINE = 2.0, 20.0
 # However little two degrees change, a residual in the fields' scales leaves at least this share of itself as error.
 _LEAST_GAIN = 0.1
 # An estimate has settled when the patches' own error is this share of it, and is of use up to the second.
@@ -72,6 +73,7 @@ class InPatches:
         aim: float,
     ) -> None:
         self.engine, self.span, self.before, self.aim, self._assess = engine, span, before, aim, assess
+        self._slowest = _SLOWEST if len(engine.problem.coordinates) > 1 else _SLOWEST_ON_A_LINE
         self._errors: WeakKeyDictionary[Solved, Array] = WeakKeyDictionary()
 
     def check(self, approximation: Approximation, expected: float, alone: bool) -> Check | None:
@@ -90,7 +92,7 @@ class InPatches:
             foreseen = max(floor, ratio * residual if size < 2 * measured_at else 0.0)
             if foreseen > _SETTLED * max(error, self.aim) and size < most / 2 and not agrees:
                 continue
-            found = Check(solved, error, max(floor, _SLOWEST * self._lower(solver, solved).error))
+            found = Check(solved, error, max(floor, self._slowest * self._lower(solver, solved).error))
             ratio, measured_at, bound = found.doubt / max(residual, 1e-300) / 3, size, error + found.doubt
             if (
                 found.settled
@@ -110,9 +112,9 @@ class InPatches:
             if _LEAST_GAIN * solved.leftover.size > aim:
                 continue
             distance = self._lower(solver, solved)
-            if _SLOWEST * distance.error <= aim:
+            if self._slowest * distance.error <= aim:
                 waited += 1
-                if waited > _LEVELS_FOR_OUTPUTS or _SLOWEST * self._beyond_fields(distance) <= aim:
+                if waited > _LEVELS_FOR_OUTPUTS or self._slowest * self._beyond_fields(distance) <= aim:
                     break
         return found
 

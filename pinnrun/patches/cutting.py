@@ -1,15 +1,11 @@
-"""How a tree of cells begins, and how it is refined: where the residual is, and at once toward corners and layers."""
-
-from functools import reduce
+"""How cells are cut: in halves or at the problem's own edges, and at first down to the size of what is small."""
 
 import numpy as np
 
 from pinnrun.arrays import Array
 from pinnrun.patches.landmarks import Landmarks, landmarks, lengths_of
-from pinnrun.patches.layers import Layer, unresolved_layers
-from pinnrun.patches.newton import Solved, Unsolvable
+from pinnrun.patches.newton import Unsolvable
 from pinnrun.problem.model import Problem
-from pinnrun.representation.legendre import degrees
 from pinnrun.representation.tree import Tree
 
 # The longest side of a first cell, as a share of the box, by the number of coordinates.
@@ -18,14 +14,6 @@ _FIRST_SIDES = (0.3, 0.3, 0.6)
 _BESIDE, _APART = 1.5, 3.0
 # A cut that is not at an edge moves to one that lies within this share of the side from the middle.
 _SNAP, _LONG = 0.25, 0.1
-# The cells that hold this share of the squared residual are refined.
-_MARKED = 0.7
-# A cell is cut along each axis that holds this much of what the worst one holds of its highest degrees.
-_TAIL = 0.2
-# A corner whose cell still holds this share at this size is singular, and gets so many more levels at once.
-_SINGULAR_SHARE, _SINGULAR_SIDE, _CORNER_LEVELS = 0.08, 0.13, 3
-# Toward a layer each cell is this many times thinner, down to so many of its thicknesses.
-_GRADING, _THICKNESSES = 4.0, 16.0
 # No side is shorter than this share of the coordinates' size, where rounding would blur its points.
 _SHORTEST = 1e-10
 
@@ -39,9 +27,9 @@ def first_tree(problem: Problem, span: tuple[float, float], most_leaves: int) ->
     while len(tree.leaves) <= most_leaves:
         sides = (tree.high - tree.low)[tree.leaves] / lengths
         excess = sides / np.minimum(_FIRST_SIDES[len(low) - 1], _allowed_sides(problem, tree, marks.small, lengths))
-        if (large := (excess * _may_cut(tree, tree.leaves)).max(axis=1) > 1).any():
+        if (large := (excess * may_cut(tree, tree.leaves)).max(axis=1) > 1).any():
             leaves = tree.leaves[large]
-            tree = _halved(tree, marks, leaves, (excess * _may_cut(tree, tree.leaves)).argmax(axis=1)[large])
+            tree = _halved(tree, marks, leaves, (excess * may_cut(tree, tree.leaves)).argmax(axis=1)[large])
             continue
         offsets = np.column_stack([_nearest_edges(tree, marks, tree.leaves, axis)[1] for axis in range(len(low))])
         if not (crossed := offsets.min(axis=1) < 0.5).any():
@@ -50,71 +38,11 @@ def first_tree(problem: Problem, span: tuple[float, float], most_leaves: int) ->
     raise Unsolvable
 
 
-def refined(solved: Solved, errors: Array | None = None) -> Tree:
-    """`errors` has each patch's squared error, where that was measured. The same tree if nothing more can be cut."""
-    discrete = solved.linear.discrete
-    cells, marks, squares = discrete.cells, landmarks(discrete.problem), solved.leftover.by_patch
-    if (tree := reduce(_graded, unresolved_layers(solved.linear), cells.tree)) is not cells.tree:
-        return tree
-    may_cut, lengths = _may_cut(tree, cells.leaf), lengths_of(discrete.problem, discrete.span)
-    squares = squares * may_cut.any(axis=1)
-    # A small cell's residual may spread far, or stay where it is. Both ways of counting get their cells.
-    marked = _marked(squares) | _marked(squares * solved.linear.weights**2 if errors is None else errors)
-    powers = degrees(cells.low.shape[1], cells.degree)
-    highest = powers * (powers.sum(axis=1, keepdims=True) >= cells.degree - 1)
-    tails = np.square(solved.unknowns.coefficients / solved.linear.sizes[:, :, None]).sum(axis=1) @ highest**2 * may_cut
-    wanted = np.zeros(tree.low.shape, bool)
-    np.logical_or.at(
-        wanted, cells.leaf[marked], (may_cut & (tails >= _TAIL * tails.max(axis=1, keepdims=True)))[marked]
-    )
-    axes, leaves = discrete.problem.space_axes, cells.leaf[squares > _SINGULAR_SHARE * squares.sum()]
-    small = leaves[((tree.high - tree.low)[leaves] / lengths)[:, axes].max(axis=1, initial=0) < _SINGULAR_SIDE]
-    singular = marks.corners[_holding(tree, small, axes, marks.corners).any(axis=0)]
-    tree = _cut(tree, marks, wanted)
-    for _ in range(_CORNER_LEVELS if len(singular) and errors is None else 0):
-        leaves, wanted = (
-            tree.leaves[_holding(tree, tree.leaves, axes, singular).any(axis=1)],
-            np.zeros(tree.low.shape, bool),
-        )
-        sides = ((tree.high - tree.low) / lengths)[leaves[:, None], axes]
-        wanted[leaves[:, None], axes] = (sides > 0.6 * sides.max(axis=1, keepdims=True)) & _may_cut(tree, leaves)[
-            :, axes
-        ]
-        tree = _cut(tree, marks, wanted)
-    return tree
-
-
-def _marked(squares: Array) -> Array:
-    falling = -np.sort(-squares)
-    # Cells that symmetry makes equal are marked together, whatever their rounding.
-    return squares > 0.99 * falling[np.searchsorted(np.cumsum(falling), _MARKED * falling.sum())]
-
-
-def _graded(tree: Tree, layer: Layer) -> Tree:
-    """Cut toward a layer, unless its leaf has been cut already."""
-    leaf, axis = np.array([layer.leaf]), layer.axis
-    while not tree.child[leaf] and (side := (tree.high - tree.low)[leaf, axis]) > _THICKNESSES * layer.thickness:
-        if not _may_cut(tree, leaf)[0, axis]:
-            break
-        cut = (tree.low if layer.inward > 0 else tree.high)[leaf, axis] + layer.inward * side / _GRADING
-        tree = tree.split(leaf, np.array([axis]), cut)
-        leaf = tree.child[leaf] + (layer.inward < 0)
-    return tree
-
-
-def _may_cut(tree: Tree, leaves: Array) -> Array:
+def may_cut(tree: Tree, leaves: Array) -> Array:
     return (tree.high - tree.low)[leaves] > _SHORTEST * np.maximum(np.abs(tree.low[0]), np.abs(tree.high[0]))
 
 
-def _holding(tree: Tree, leaves: Array, axes: list[int], corners: Array) -> Array:
-    """[leaves, corners]."""
-    if not len(corners):
-        return np.zeros((len(leaves), 0), bool)
-    low, high = tree.low[leaves][:, None, axes], tree.high[leaves][:, None, axes]
-    return (np.abs(2 * corners - low - high) <= (1 + 1e-6) * (high - low)).all(axis=2)
-
-
-def _cut(tree: Tree, marks: Landmarks, wanted: Array) -> Tree:
+def halved_along(tree: Tree, marks: Landmarks, wanted: Array) -> Tree:
     """Halves each node along all the axes that are `wanted` [nodes, coordinates]."""
     for axis in range(wanted.shape[1]):
         if len(leaves := np.flatnonzero(wanted[:, axis] & (tree.child == 0))):
@@ -155,7 +83,8 @@ def _allowed_sides(problem: Problem, tree: Tree, boxes: Array, lengths: Array) -
     # What lies on a face reaches in as far as it is wide there, or as heat spreads while it lasts.
     positive = np.where(widths > 0, widths, np.inf)
     depths = np.minimum(positive[:, axes].min(axis=1, initial=np.inf), np.sqrt(positive.min(axis=1)))
-    widths = np.where(widths > 0, widths, depths[:, None])
+    # And what is there at the start lasts as long as heat takes to cross it.
+    widths = np.where(widths > 0, widths, depths[:, None] ** (1 + (np.arange(len(lengths)) == problem.time_axis)))
     low, high = tree.low[tree.leaves, None], tree.high[tree.leaves, None]
     gaps = (np.maximum(boxes[:, 0] - high, low - boxes[:, 1]) / lengths).max(axis=2, keepdims=True)
     return np.maximum(_BESIDE * widths, _APART * gaps).min(axis=1, initial=np.inf)

@@ -21,14 +21,10 @@ _MOST_ASPECT = 40.0
 
 @dataclass(frozen=True, eq=False)
 class Landmarks:
-    """Boxes [count, 2, coordinates]. No cell straddles a face of one of the `edges`, or dwarfs a `small` one near it.
-
-    A solution may be singular at the `corners` [count, space].
-    """
+    """Boxes [count, 2, coordinates]. No cell straddles a face of the `edges`, or dwarfs a `small` one near it."""
 
     edges: Array
     small: Array
-    corners: Array
 
 
 @lru_cache(maxsize=8)
@@ -46,7 +42,7 @@ def landmarks(problem: Problem) -> Landmarks:
     edges += [over_time(np.stack([corners, corners], axis=1))] if len(corners) else []
     small = [each.boxes for each in found if each.small] + ([over_time(space.shape_bounds())] if axes else [])
     empty = np.empty((0, 2, len(problem.coordinates)))
-    return Landmarks(np.concatenate([empty, *edges]), np.concatenate([empty, *small]), corners)
+    return Landmarks(np.concatenate([empty, *edges]), np.concatenate([empty, *small]))
 
 
 def lengths_of(problem: Problem, span: tuple[float, float]) -> Array:

@@ -9,7 +9,8 @@ import numpy as np
 from pinnrun.arrays import Array
 from pinnrun.cancellation import cancellation_point
 from pinnrun.patches.discrete import Discrete, Part, Seam, Unknowns
-from pinnrun.patches.moments import LOW_WEIGHT
+from pinnrun.patches.mesh import Elements
+from pinnrun.patches.moments import LOW_WEIGHT, tests
 from pinnrun.patches.sizing import Sizing
 from pinnrun.patches.sparse import Block, SparseRows
 from pinnrun.patches.stencil import Slopes, Values
@@ -69,7 +70,8 @@ class Linearised:
     def leftover(self, unknowns: Unknowns) -> Leftover:
         discrete, count = self.discrete, len(self.discrete.cells)
         by_patch, by_term = np.zeros(count), {term: 0.0 for part in discrete.parts for term in part.terms}
-        for part, values, factors in zip(discrete.parts, discrete.values(unknowns)[0], self.local.factors, strict=True):
+        outer, inner = discrete.values(unknowns)
+        for part, values, factors in zip(discrete.parts, outer, self.local.factors, strict=True):
             squares = part.elements.means((values.table - part.targets) ** 2) * factors.T**2
             by_patch += np.bincount(part.elements.patches, squares.sum(0), count)
             for term, total in zip(part.terms, squares.sum(1), strict=True):
@@ -82,6 +84,9 @@ class Linearised:
             # It is the larger patch that cannot follow the smaller.
             share = volumes[below] ** 4 / (volumes[below] ** 4 + volumes[above] ** 4)
             by_patch += np.bincount(below, share * squares, count) + np.bincount(above, (1 - share) * squares, count)
+        for total, values, size in zip(discrete.totals.values(), inner, self._shared[len(unknowns.raw) :], strict=True):
+            errors = _quadrature_errors(total.elements, values.table[0], discrete.cells.degree) / size
+            by_patch += np.bincount(total.elements.patches, errors**2, count)
         return Leftover(by_patch, by_term)
 
     @cached_property
@@ -150,6 +155,17 @@ def _jumps(seam: Seam, factors: Array, unknowns: Unknowns) -> Iterator[Array]:
     ):
         jumps = moments[0] @ coefficients[below].T - moments[1] @ coefficients[above].T
         yield jumps[orders, :, components] * factor[:, None]
+
+
+def _quadrature_errors(elements: Elements, values: Array, degree: int) -> Array:
+    """About the most by which each element's integral is wrong: the part of its integrand that is no polynomial."""
+    found = []
+    for rows, (test, low) in zip(elements, tests(elements, degree), strict=True):
+        orthonormal = np.vstack([test[:low] / LOW_WEIGHT, test[low:]])
+        rest = values[rows] - orthonormal @ values[rows] @ orthonormal / elements.shares[rows]
+        found.append(np.abs(rest) @ elements.weights[rows])
+    # Less than this is the rounding of the polynomials.
+    return (found - 1e-6 * np.add.reduceat(np.abs(values) * elements.weights, elements.edges[:-1])).clip(min=0)
 
 
 def _moments(part: Part, table: Array, factors: Array) -> list[Array]:

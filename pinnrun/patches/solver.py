@@ -9,10 +9,11 @@ from threadpoolctl import ThreadpoolController
 
 from pinnrun.arrays import Array
 from pinnrun.patches.background import Background
-from pinnrun.patches.cutting import first_tree, refined
+from pinnrun.patches.cutting import first_tree
 from pinnrun.patches.discrete import Discrete
 from pinnrun.patches.mesh import Mesh
 from pinnrun.patches.newton import MOST_FACTORS, Solved, newton
+from pinnrun.patches.refining import refined
 from pinnrun.problem.model import Problem
 from pinnrun.problem.structure import equations, order_along
 from pinnrun.representation.approximation import Approximation
