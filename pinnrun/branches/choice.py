@@ -23,7 +23,8 @@ class Choice:
     """`solution` is None where the search has nothing to say against any answer. `name` says what it is, in words.
 
     An answer is that solution if its fields are within `radius` of it, in their scales, and its constants within `gap`.
-    Where several modes share its eigenvalue it has as many `pins`: a component's number, its value, and the point.
+    Where several modes have about its eigenvalue it has as many `pins`: a component's number, its value, and the point.
+    A `provisional` one is of a search that had no answer to start from, and found nothing.
     """
 
     solution: Approximation | None = None
@@ -32,6 +33,7 @@ class Choice:
     gap: float = math.inf
     remarks: tuple[str, ...] = ()
     pins: tuple[tuple[float, ...], ...] = ()
+    provisional: bool = False
 
     def imposed_on(self, problem: Problem) -> Problem:
         """With constraints that keep the ratios of the pins' values, so that only one mix of the modes is left."""
@@ -82,3 +84,6 @@ class Sampler:
     def size(self, values: Array) -> float:
         """The RMS, in scales."""
         return float(np.sqrt(np.mean((values / self.scales) ** 2)))
+
+    def variation(self, values: Array) -> float:
+        return self.size(values - values.mean(axis=1, keepdims=True))

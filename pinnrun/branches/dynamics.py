@@ -18,6 +18,7 @@ from pinnrun.patches.rows import Linearised
 from pinnrun.patches.stencil import Stencil
 from pinnrun.problem.model import Problem, Unknown
 from pinnrun.problem.symbols import DOMAIN
+from pinnrun.representation.approximation import Approximation
 
 # The weights that a whole search may factor, where each factor counts as at least so many.
 _WORK, _LEAST_WORK = 250_000, 400
@@ -77,6 +78,9 @@ class Dynamics:
         # Below this a state is rest itself, in scales.
         self.floor = 1e-7
         self._mass = cache(self._mass_stencil)
+
+    def function(self, state: State) -> Approximation:
+        return self.held.function(state.discrete, state.coefficients, {})
 
     def growths(self, state: State, shift: float, count: int, reading: int = 0) -> list[RitzPair]:
         """The rates of growth that are nearest the shift, with their modes."""
@@ -154,7 +158,7 @@ class Dynamics:
         left = linear.leftover(unknowns).size / (state.extent + self.floor / _RESOLVED)
         finer = None if left < _RESOLVED else self.held.finer(linear, unknowns)
         if finer is not None:
-            return State(finer, finer.fitted(self.held.function(state.discrete, state.coefficients, {})).coefficients)
+            return State(finer, finer.fitted(self.function(state)).coefficients)
         if left < _PASSABLE:
             return None
         raise Unsolvable

@@ -20,7 +20,7 @@ from pinnrun.arrays import Array
 from pinnrun.problem.calculus import differentiate
 from pinnrun.problem.model import Problem
 from pinnrun.problem.structure import equations
-from pinnrun.problem.symbols import DOMAIN, INTERFACE, NOWHERE, Nonlocal
+from pinnrun.problem.symbols import DOMAIN, INTERFACE, NOWHERE, At, Nonlocal
 
 # The values [expressions, points] at a state, on points throughout the domain.
 Evaluate = Callable[[Sequence[sp.Expr]], Array]
@@ -58,7 +58,7 @@ def diffusions(problem: Problem) -> tuple[Diffusion, ...]:
     if any(stated[number].has(*multipliers) for number in constraints) or any(_is_tied(table, p, total) for p in pairs):
         return ()
     # With all its conditions on one side, it is marched across the domain and is no equilibrium.
-    given = Counter(term.place for term in problem.terms for _ in term.residuals)
+    given = Counter(term.place for term in problem.terms for each in term.residuals if not each.has(At))
     free = len(problem.components) - len(components) if len(problem.coordinates) > 1 else 0
     if any(count > total // 2 + free for place, count in given.items() if place not in (DOMAIN, NOWHERE, INTERFACE)):
         return ()
@@ -68,8 +68,8 @@ def diffusions(problem: Problem) -> tuple[Diffusion, ...]:
     )
 
 
-def masses(found: Sequence[Diffusion], evaluate: Evaluate) -> list[sp.Expr] | None:
-    """Each equation's m at a state, free of the fields. None unless every one is elliptic there, with one sign."""
+def masses(found: Sequence[Diffusion], evaluate: Evaluate) -> list[sp.Expr]:
+    """Each equation's m at a state, free of the fields. There are none unless each is elliptic there, with one sign."""
     result = []
     for each in found:
         orders, (*coefficients, mass) = (
@@ -79,9 +79,9 @@ def masses(found: Sequence[Diffusion], evaluate: Evaluate) -> list[sp.Expr] | No
         directions = np.array([way for way in itertools.product((-2, -1, 0, 1, 2), repeat=orders.shape[1]) if any(way)])
         symbols = (directions[:, None] ** orders).prod(axis=2) @ np.array(coefficients) * np.sign(mass.mean())
         if not (np.isfinite(symbols).all() and symbols.min() > 0):
-            return None
+            return []
         result.append(sp.Float(mass.mean()) if each.mass.has(AppliedUndef, Nonlocal) else each.mass)
-    return result or None
+    return result
 
 
 def slope(equation: sp.Expr, by: sp.Expr) -> sp.Expr:

@@ -35,7 +35,7 @@ def first_choice(problem: Problem) -> Choice | None:
 
 
 class Chooser:
-    """A nonlinear problem is searched at its first credible answer.
+    """A nonlinear problem is searched at its first credible answer, or before that if training is lost.
 
     What is found is kept in the marching's `choice`. Training starts from that at most once.
     """
@@ -44,23 +44,30 @@ class Chooser:
         self._engine, self._marching, self._nonlinear = precise, marching, is_steady_and_nonlinear(precise.problem)
         self._met: Answer | None = None
 
-    def is_due(self, credible: Answer | None) -> bool:
-        if not self._nonlinear or credible is None or self._marching.led:
+    def is_due(self, credible: Answer | None, lost: bool) -> bool:
+        if not self._nonlinear or self._marching.led:
             return False
-        return self._marching.choice is None or not self._meets(self._marching.choice, credible)
+        if credible is None:
+            return lost and self._marching.choice is None
+        return self._settled is None or not self._meets(self._settled, credible)
 
-    def choose(self, credible: Answer) -> Choice | None:
+    def choose(self, credible: Answer | None) -> Choice | None:
         """Gives the choice if training now starts from it. It may be cancelled, and then taken again."""
-        choice = self._marching.choice or self._search(credible)
-        if self._meets(choice, credible):
-            self._marching.choice = choice
+        choice = self._settled or self._search(credible)
+        if choice.solution is None or (credible and self._meets(choice, credible)):
+            self._marching.choice = replace(choice, provisional=credible is None)
             return None
         self._marching.start_from(choice)
         return choice
 
+    @property
+    def _settled(self) -> Choice | None:
+        choice = self._marching.choice
+        return None if choice is None or choice.provisional else choice
+
     def reviewed(self, verdict: Verdict, answer: Answer) -> Verdict:
         """A run on a budget, or one that was cut short, may not have searched yet."""
-        choice, credible = self._marching.choice, verdict.status != "unreliable"
+        choice, credible = self._settled, verdict.status != "unreliable"
         if choice is None and credible and self._nonlinear:
             try:
                 choice = self._search(answer)
@@ -70,7 +77,8 @@ class Chooser:
             return verdict
         if self._meets(choice, answer):
             return replace(verdict, remarks=(*verdict.remarks, *choice.remarks))
-        if not credible:
+        # A rough answer may be far from the very solution that it started at.
+        if not credible or (self._marching.led and verdict.status == "inaccurate"):
             return verdict
         settings = self._marching.settings
         text, remedy = f"The answer is another solution than the one to return, which is {choice.name}.", ""
@@ -90,11 +98,11 @@ class Chooser:
             self._met = answer
         return answer is self._met
 
-    def _search(self, answer: Answer) -> Choice:
-        from pinnrun.branches.search import chosen_branch
+    def _search(self, answer: Answer | None) -> Choice:
+        from pinnrun.branches.equilibria import chosen_branch
 
-        assert answer.estimate is not None
-        return _searched(self._engine.problem, partial(chosen_branch, answer.estimate.corrected), "Other solutions")
+        corrected = answer.estimate.corrected if answer and answer.estimate else None
+        return _searched(self._engine.problem, partial(chosen_branch, corrected), "Other solutions")
 
 
 def _searched(problem: Problem, search: Callable[[Engine, Scales], Choice], others: str) -> Choice:

@@ -267,10 +267,10 @@ class Driver:
 
     @property
     def _choosing(self) -> bool:
-        return self._chooser.is_due(self._credible)
+        return self._chooser.is_due(self._credible, lost=bool(self.run.tolerance and (self.run.restarts or self.ended)))
 
     def _choose(self) -> None:
-        if self.best and (choice := self._chooser.choose(self.best)):
+        if choice := self._chooser.choose(self._credible):
             self.run = replace(in_new_window(self.run), forecast=None)
             self.best = self.candidate = self.ended = None
             self._say(f"Step {self.steps}: Going on from {choice.name}, which a search in patches found.")

@@ -157,7 +157,7 @@ class TimeMarching:
             other, its_misfit = fitted(self.engine, self.settings, self._new(waving, scales), target)
             start, plan = (other, waving) if its_misfit < misfit else (start, plan)
         self.choice, self.led, self.scales, self.plan, self.finished, self.previous = choice, True, scales, plan, [], []
-        self._begin(start, trained=True)
+        self._begin(start)
 
     def refine(self, change: Refine) -> None:
         old, self.plan, self.scales = self.trainer, change.plan, self._resized(change.sizes)

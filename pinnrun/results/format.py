@@ -179,6 +179,7 @@ CHOICE = record(
     gap=NUMBER,
     remarks=sequence(TEXT),
     pins=sequence(NUMBERS),
+    provisional=FLAG,
 )
 
 RUN = record(

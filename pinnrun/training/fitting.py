@@ -25,6 +25,8 @@ from pinnrun.training.gauss_newton import GaussNewton
 
 # By the number of coordinates.
 _POINTS = (512, 1024, 2048)
+# With many fields and derivatives, a fit takes only the points for so many rows, or for four to each weight.
+_ROWS = 3072
 # A fit only has to start training in the right basin, so it ends at this misfit or after so many steps.
 _CLOSE_ENOUGH, _MOST_STEPS = 3e-3, 60
 # A field that varies by less than this share of the largest, in scales, is a constant, whose size says nothing.
@@ -114,7 +116,9 @@ def scaled_to(problem: Problem, scales: Scales, target: Target, exact: bool) -> 
 
 def fitted(engine: Engine, settings: Settings, start: Approximation, target: Target) -> tuple[Approximation, float]:
     """By Gauss–Newton, whatever will train it afterwards. Also gives the RMS misfit over the variation."""
-    model, points, values = start.model, target.points.copy(), np.array(list(target.values.values()))
+    model, points, values = start.model, target.points, np.array(list(target.values.values()))
+    chosen = np.sort(np.random.default_rng(0).permutation(len(points))[: max(_ROWS, 4 * model.size) // len(values)])
+    points, values = points[chosen], values[:, chosen]
     if nodes := model.subnetworks[0].nodes:
         times = points[:, engine.problem.time_axis]
         points[:, engine.problem.time_axis] = np.array(nodes)[np.abs(times[:, None] - nodes).argmin(axis=1)]

@@ -108,10 +108,22 @@ def test_a_guess_gets_the_unstable_branch_and_a_remark():
     assert "The answer is the unstable solution" in remarks
 
 
-@pytest.mark.parametrize(("guess", "wanted"), [("0", 0), ("0.01*sin(pi*x)", logistic_peak())])
-def test_only_a_constant_guess_gets_the_trivial_solution(guess, wanted):
+@pytest.mark.parametrize(("guess", "wanted"), [("0", 0), ("0.1", logistic_peak()), ("0.01*sin(pi*x)", logistic_peak())])
+def test_only_a_guess_of_the_trivial_solution_itself_gets_it(guess, wanted):
     peak, _ = outcome(trained(text(LOGISTIC, fields=f"{{u: {{guess: {guess}}}}}")), 0.5)
     assert peak == pytest.approx(wanted, abs=2e-3)
+
+
+def test_a_network_that_is_trapped_starts_again_from_the_only_solution():
+    trial = trained(text(PELLET[0].replace("0.05", "0.12"), PELLET[1]), "representation.patches=false")
+    assert abs(outcome(trial, 0)[0]) < 1e-3
+    assert trial.driver.marching.led
+
+
+def test_a_front_that_hardly_feels_its_place_is_one_solution():
+    middle, remarks = outcome(trained(text("u*u_x = 0.05*u_xx", "xmin: u = 1, xmax: u = -1")), 0.5)
+    assert abs(middle) < 1e-2
+    assert "several" not in remarks
 
 
 def test_a_stable_answer_is_left_alone():
