@@ -11,7 +11,7 @@ import sympy as sp
 from pinnrun.arrays import Array
 from pinnrun.estimation.estimate import Answer
 from pinnrun.estimation.singularities import apart_from, unbounded
-from pinnrun.estimation.survey_points import at_times, centred, even_positions, in_small_cells, survey_times
+from pinnrun.estimation.survey_points import at_times, centred, in_small_cells, survey_times, weighted_positions
 from pinnrun.problem.complex_parts import parts
 from pinnrun.problem.model import Problem
 from pinnrun.representation.approximation import Approximation
@@ -51,19 +51,19 @@ class Surveyor:
         self._values: WeakKeyDictionary[Approximation, dict[_Grid, dict[str, Array]]] = WeakKeyDictionary()
 
     @cached_property
-    def _positions(self) -> Array:
-        return even_positions(self.problem, 8192 if self.problem.time is None else 1024)
+    def _positions(self) -> tuple[Array, Array]:
+        return weighted_positions(self.problem, 8192 if self.problem.time is None else 1024)
 
     def survey(self, answer: Answer, times: int) -> Survey:
         assert answer.estimate is not None
         problem, pair = self.problem, (answer.approximation, answer.estimate.corrected)
-        (start, end), (shares, durations) = answer.span, survey_times(problem, times)
-        points = at_times(problem, self._positions, answer.span, shares)
+        (start, end), (shares, durations) = answer.span, survey_times(problem, answer.span, times)
+        (positions, even), corners = self._positions, {}
+        points = at_times(problem, positions, answer.span, shares)
         tables = [self._known(each, (answer.span, times), points) for each in pair]
-        even, corners = np.full(points.shape[1], 1 / points.shape[1]), {}
         # A thin layer can hold all of a field's variation, and patches show where one is.
         if problem.time is None and (cells := pair[1].cells or pair[0].cells) is not None:
-            more, even = in_small_cells(problem, cells.tree, points[0])
+            more, even = in_small_cells(problem, cells.tree, points[0], even)
             points = np.hstack([points, more[None]])
             for table, each in zip(tables, pair, strict=True) if len(more) else ():
                 table |= {name: np.hstack([table[name], row[None]]) for name, row in self._sampled(each, more).items()}

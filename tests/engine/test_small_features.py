@@ -128,6 +128,17 @@ def by_tangents(trial):
     return Assessment.of(Surveyor(engine), [answer], marching.scales)
 
 
+@pytest.mark.parametrize("along", ["x", "t"])
+def test_an_error_that_lies_only_within_a_feature_is_measured(along):
+    text = f"""coordinates: {{x: [0, 1], t: [0, 1]}}
+fields: [u]
+equations: {{e: u = x + t + exp(-(({along} - 0.4537)/3e-5)^2)}}
+"""
+    assessment = by_tangents(trained(text, f"{ALONE} {SMALL} sampler=grid optimizer.steps=20"))
+    missed = (3e-5 * np.sqrt(np.pi / 2)) ** 0.5 / np.sqrt(1 / 6)
+    assert 0.5 < assessment.error / missed < 3
+
+
 def test_a_narrow_source_does_not_hide_a_layer_that_is_unexplained():
     text = """coordinates: {x: [0, 1]}
 fields: [u]
