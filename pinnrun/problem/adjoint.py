@@ -21,7 +21,7 @@ from pinnrun.problem.linearised import Evaluate, is_known, operator_of, slopes, 
 from pinnrun.problem.model import Problem
 from pinnrun.problem.numeric import Evaluator
 from pinnrun.problem.probes import probes
-from pinnrun.problem.sides import Side, is_interior, sides
+from pinnrun.problem.sides import Side, is_interior, lie_on, sides
 from pinnrun.problem.symbols import DOMAIN, Jump
 from pinnrun.problem.trial_states import coefficients_of, flat, generic, is_transparent, level
 
@@ -65,9 +65,10 @@ class Adjoint:
         self.equations = [
             (name, each)
             for name, each in equations
-            if all(problem.time not in variables_of(jet) for jet in operator_of(problem, each))
-            and is_transparent(problem, each)
+            if (problem.time in problem.periodic or not _has_rates(problem, each)) and is_transparent(problem, each)
         ]
+        # Rates of change cancel only over a whole period.
+        self.over_period = any(_has_rates(problem, each) for _, each in self.equations)
         # Squares serve a sphere's radius.
         free = [axis for axis, each in enumerate(space.symbols) if each not in problem.periodic]
         powers = (1, 2) if space.dimension < 3 else (1,)
@@ -82,7 +83,7 @@ class Adjoint:
         if not np.isfinite(sizes).all() or self._underflows:
             return
         basis, seen = _null_space(inner / sizes.max(axis=2, keepdims=True).clip(1e-300)), []
-        for side in sides(self.problem, _POINTS):
+        for side in self.sides():
             if abs(basis[:count]).max(initial=0) < CANCELLED or (traces := self._traces(side, side.site)) is None:
                 return
             basis = basis @ _null_space(traces.rest @ basis)
@@ -95,6 +96,13 @@ class Adjoint:
             ):
                 yield vector
 
+    def sides(self) -> Iterator[Side]:
+        """What leaves through a periodic face comes back through the other."""
+        seams = {f"{each}{end}" for each in self.problem.periodic for end in ("min", "max")}
+        return (
+            each for each in sides(self.problem, _POINTS) if not lie_on(self.problem, seams, each.site.points).all()
+        )
+
     def confirms(self, vector: Array) -> bool:
         """Whether it is a null vector on quadrature nodes too, which every region and facet has, however small."""
 
@@ -103,7 +111,7 @@ class Adjoint:
             times = np.resize(self._inside.points[:, self.problem.time_axis or 0], len(positions))
             return Evaluator(self.problem, self.problem.join(positions, times), normals)
 
-        every = (self._traces(side, nodes(side.name)) for side in sides(self.problem, _POINTS))
+        every = (self._traces(side, nodes(side.name)) for side in self.sides())
         return _cancels(*self._currents(nodes(DOMAIN), [(generic, 0)], {}), vector) and all(
             each is not None and _is_fixed(each, vector) for each in every
         )
@@ -132,7 +140,11 @@ class Adjoint:
     @cached_property
     def _families(self) -> list[list[Product]]:
         operators = [operator_of(self.problem, each) for _, each in self.equations]
-        return [*map(by_parts, operators), *curls(self.problem, operators)]
+        in_space = [
+            [term for term in by_parts(each) if term.axis is None or term.axis != self.problem.time]
+            for each in operators
+        ]
+        return [*in_space, *curls(self.problem, operators)]
 
     @cached_property
     def _usual(self) -> dict[sp.Expr, float]:
@@ -241,20 +253,8 @@ class Adjoint:
                 yield from ((at, jet, sign * values * c) for at, jet, c in self._row(site, node.inner, sign, state))
 
 
-def adjoints(problem: Problem) -> Iterator[Adjoint]:
-    """Of the equations as they are written, then over their leading coefficients, as for k*lap(u) with a varying k."""
-    stated = [(term.name, each) for term in problem.terms if term.place == DOMAIN for each in term.residuals]
-    yield Adjoint(problem, stated)
-    if (divided := [(name, each / _leading(problem, each)) for name, each in stated]) != stated:
-        yield Adjoint(problem, divided)
-
-
-def _leading(problem: Problem, residual: sp.Expr) -> sp.Expr:
-    operator = operator_of(problem, residual)
-    order = max((len(variables_of(jet)) for jet in operator), default=0)
-    highest = (operator[jet] for jet in sorted(operator, key=str) if len(variables_of(jet)) == order)
-    varying = (each for each in highest if is_known(problem, each) and each.free_symbols & set(problem.space.symbols))
-    return next(varying, sp.S.One)
+def _has_rates(problem: Problem, residual: sp.Expr) -> bool:
+    return any(problem.time in variables_of(jet) for jet in operator_of(problem, residual))
 
 
 def _null_space(rows: Array) -> Array:

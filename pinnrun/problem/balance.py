@@ -1,6 +1,6 @@
 """Finds sources and fluxes that must cancel for a solution to exist, and do not."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -10,13 +10,15 @@ import sympy as sp
 from pinnrun.arrays import Array
 from pinnrun.geometry.charts import Seeds
 from pinnrun.geometry.cubature import Effort, integrate
-from pinnrun.problem.adjoint import CANCELLED, Adjoint, adjoints
+from pinnrun.problem.adjoint import CANCELLED, Adjoint
 from pinnrun.problem.counting import listed
+from pinnrun.problem.divergence_form import forms
 from pinnrun.problem.features import features_in
 from pinnrun.problem.model import Problem
 from pinnrun.problem.numeric import Evaluator, switches
 from pinnrun.problem.probes import finite, probes
-from pinnrun.problem.sides import Side, sides
+from pinnrun.problem.seams import with_seams
+from pinnrun.problem.sides import Side
 from pinnrun.problem.symbols import DOMAIN
 from pinnrun.problem.trial_states import at_rest, coefficients_of
 
@@ -24,9 +26,13 @@ from pinnrun.problem.trial_states import at_rest, coefficients_of
 ROUNDED = 1e-4
 # Shares of the duration. They avoid the round times at which a periodic load is zero.
 _TIMES = (0.013, 0.271, 0.618, 0.977)
+# Each costs an integral over space.
+_NODES_IN_TIME, _MOST_EDGES = (20, 16, 13), 6
 # By the dimension of a place: Gauss nodes along each axis of a box, and the most nodes.
 _ORDERS, _MOST_NODES = (0, 12, 8, 6), (0, 4000, 20_000, 40_000)
 _TOLERANCE = 1e-6
+# Among many holes, and past three dimensions.
+_FIXED_NODES = (20_000, 8000, 3000)
 # An excess is believed if it is this many times the error of its quadrature.
 _SAFETY = 4
 
@@ -57,24 +63,28 @@ def imbalance(problem: Problem, allowed: float = ROUNDED) -> Imbalance | None:
     if problem.observations or problem.ansatz or problem.enrichment or not problem.space.dimension:
         return None
     with np.errstate(all="ignore"):
-        return next(filter(None, (_first_excess(each, allowed) for each in adjoints(problem))), None)
+        problem = with_seams(problem)
+        return next(filter(None, (_first_excess(Adjoint(problem, each), allowed) for each in forms(problem))), None)
 
 
 def _first_excess(adjoint: Adjoint, allowed: float) -> Imbalance | None:
     problem = adjoint.problem
     if not (vectors := list(adjoint.null_vectors())):
         return None
-    boundary = list(sides(problem, 64))
+    boundary = list(adjoint.sides())
     parts = [_of_domain(adjoint, vectors), *(_of_side(adjoint, vectors, side) for side in boundary)]
     parts = [part for part in parts if any(load != 0 for load, _ in part.loads)]
-    for time in _times(problem, parts):
-        sums = np.array([_integrated(problem, part, time) for part in parts]).reshape(len(parts), 3, len(vectors))
+
+    def at(time: float) -> Array:
+        return np.array([_integrated(problem, part, time) for part in parts]).reshape(len(parts), 3, len(vectors))
+
+    for when, sums in (_over_period if adjoint.over_period else _at_times)(problem, parts, at):
         for vector, (nets, errors, masses) in zip(vectors, sums.T, strict=True):
             net, mass = abs(nets.sum()), masses.sum()
             excessive = net > _SAFETY * errors.sum() + allowed * mass / 2
             if excessive and adjoint.confirms(vector) and not _hides_a_peak(adjoint, boundary):
                 places = [part.place for part, each in zip(parts, masses, strict=True) if each > 1e-6 * mass]
-                return _described(adjoint, vector, places, 2 * net / (mass + net), time)
+                return _described(adjoint, vector, places, 2 * net / (mass + net), when)
     return None
 
 
@@ -89,11 +99,35 @@ def _of_side(adjoint: Adjoint, vectors: Sequence[Array], side: Side) -> _Part:
     return _Part(side.name, side.site, loads, lambda at: -adjoint.multipliers(np.array(vectors), side, at))
 
 
-def _times(problem: Problem, parts: Sequence[_Part]) -> list[float]:
+def _at_times(problem: Problem, parts: Sequence[_Part], at: Callable[[float], Array]) -> Iterator[tuple[str, Array]]:
     if (axis := problem.time_axis) is None:
-        return [0.0]
+        yield "", at(0.0)
+        return
     varies = any(load.has(problem.time) for part in parts for load, _ in part.loads)
-    return [problem.low[axis] + each * (problem.high - problem.low)[axis] for each in _TIMES[: None if varies else 1]]
+    for share in _TIMES[: None if varies else 1]:
+        time = problem.low[axis] + share * (problem.high - problem.low)[axis]
+        yield f" at t = {time:.4g}", at(time)
+
+
+def _over_period(problem: Problem, parts: Sequence[_Part], at: Callable[[float], Array]) -> Iterator[tuple[str, Array]]:
+    """By Gauss rules, between the times at which a piece or a peak of a load starts or ends."""
+    first, last = problem.low[problem.time_axis], problem.high[problem.time_axis]
+    loads = [(part.place, load) for part in parts for load, _ in part.loads if load.has(problem.time)]
+    found = [each for place, load in loads for each in features_in(problem, load, place)]
+    edges = np.unique([first, last, *(end[problem.time_axis] for each in found for end in (each.low, each.high))])
+    if len(edges) > _MOST_EDGES:
+        return
+    sums = []
+    for nodes, weights in map(np.polynomial.legendre.leggauss, _NODES_IN_TIME):
+        times = edges[:-1, None] + np.outer(np.diff(edges), (nodes + 1) / 2)
+        sums.append(np.tensordot(np.outer(np.diff(edges), weights).ravel(), [at(each) for each in times.ravel()], 1))
+    sums[0][:, 1] += _spread([each[:, 0] for each in sums])
+    yield " over a period", sums[0]
+
+
+def _spread(values: Sequence[Array]) -> Array:
+    """The error of three fixed rules. The wide margin is for those that resolve nothing, and agree by chance."""
+    return 10 * np.ptp(values, axis=0)
 
 
 def _integrated(problem: Problem, part: _Part, time: float) -> Array:
@@ -117,10 +151,10 @@ def _integrated(problem: Problem, part: _Part, time: float) -> Array:
     count, small = len(factors), _small_boxes(problem, part, time)
     atlas = space.atlas(part.place, breaks, cut=True)
     if atlas is None or (atlas.masked and not len(small)):
-        rules = [place.quadrature(size, breaks) for size in (20_000, 4000)]
-        fine, coarse = (integrand(positions, normals) for positions, _, normals in rules)
-        values, masses = fine @ rules[0][1], abs(fine) @ rules[0][1]
-        errors = abs(values - coarse @ rules[1][1]) + (np.inf if len(small) and place.dimension else 0)
+        rules = [place.quadrature(size, breaks) for size in _FIXED_NODES]
+        weighted = [integrand(positions, normals) * weights for positions, weights, normals in rules]
+        values, masses = weighted[0].sum(axis=1), abs(weighted[0]).sum(axis=1)
+        errors = _spread([each.sum(axis=1) for each in weighted]) + (np.inf if len(small) and place.dimension else 0)
     else:
         effort = Effort(_ORDERS[place.dimension], (_TOLERANCE,) * count, _MOST_NODES[place.dimension])
         each_one = np.ones(len(small), bool)
@@ -164,14 +198,13 @@ def _hides_a_peak(adjoint: Adjoint, boundary: Sequence[Side]) -> bool:
     return any(feature.small for place, each in varying for feature in features_in(problem, each, place))
 
 
-def _described(adjoint: Adjoint, vector: Array, places: Sequence[str], share: float, time: float) -> Imbalance:
+def _described(adjoint: Adjoint, vector: Array, places: Sequence[str], share: float, when: str) -> Imbalance:
     problem = adjoint.problem
     weights = adjoint.weights(vector, probes(problem, DOMAIN, 64))
     names = list(dict.fromkeys(name for (name, _), each in zip(adjoint.equations, weights, strict=True) if each.any()))
     turns = np.count_nonzero(weights.any(axis=1)) > 1 and np.ptp(weights, axis=1).any()
     on = [each for each in places if each != DOMAIN]
     parts = [f"the sources of {listed(names)}"] * (DOMAIN in places) + [f"the fluxes through {listed(on)}"] * bool(on)
-    when = "" if problem.time is None else f" at t = {time:.4g}"
     excess = "a net moment" if turns else "a net source, inflow or force"
     percent = float(f"{100 * share:.2g}")
     return Imbalance(

@@ -7,7 +7,7 @@ from itertools import combinations
 import sympy as sp
 
 from pinnrun.problem.calculus import differentiate
-from pinnrun.problem.linearised import Operator, component_of, variables_of
+from pinnrun.problem.linearised import Operator, component_of, order_in_space, variables_of
 from pinnrun.problem.model import Problem
 
 
@@ -42,7 +42,12 @@ def curls(problem: Problem, operators: Sequence[Operator]) -> Iterator[list[Prod
 
     A mixed derivative can be integrated in either order, and only one blend of the two gives elasticity its traction.
     """
-    second = [(jet, each) for operator in operators for jet, each in operator.items() if len(variables_of(jet)) == 2]
+    second = [
+        (jet, each)
+        for operator in operators
+        for jet, each in operator.items()
+        if order_in_space(problem, jet) == len(variables_of(jet)) == 2
+    ]
     if not any(len(set(variables_of(jet))) == 2 for jet, _ in second):
         return
     for factor in dict.fromkeys(each.as_coeff_Mul()[1] for _, each in second):

@@ -73,6 +73,7 @@ PIN = "constraints: {level: integral(u) = 0}"
 INSULATED = "boundary: dn(u) = 0"
 CHIP = "where(abs(x - 0.31) < 1e-3 and abs(y - 0.72) < 1e-3, 1/4e-6, 0)"
 SPOT = "exp(-((x - 0.31)^2 + (y - 0.72)^2)/1e-6)/(pi*1e-6)"
+JOINED = "ymin: [u = u(x, 1), u_y = u_y(x, 1)]"
 FREE = "rest: [tx = 0, ty = 0]"
 
 # Each with the place that its message must name.
@@ -145,6 +146,11 @@ UNBALANCED = {
     "a disk": scalar(DISK, "lap(u) = 2", "rim: dn(u) = 1.001"),
     "a cube": scalar(CUBE, "lap(u) = 1", "xmax: dn(u) = 0.999; rest: dn(u) = 0"),
     "periodic": scalar(SQUARE, "lap(u) = sin(2*pi*x) + 1e-3", "", "periodic: [x, y]"),
+    "periodic by penalty": scalar(LINE, "u_xx = sin(2*pi*x) + 1e-3", "xmin: [u(0) = u(1), u_x(0) = u_x(1)]", PIN),
+    "by penalty in a plane": scalar(SQUARE, "lap(u) = 1", f"{JOINED}; xmin, xmax: dn(u) = 0.501"),
+    "periodic in time": scalar(STRIP, "u_t = u_xx + sin(4*pi*t) + 1e-3", INSULATED, "periodic: [t]"),
+    "a duty cycle": scalar(STRIP, "u_t = u_xx + step(0.15 - t) - 0.299", f"initial: u = u(x, 0.5); {INSULATED}"),
+    "advection between walls": scalar(LINE, "u_xx - u_x = exp(x)*(cos(pi*x) + 1e-3)", INSULATED),
     "a varying conductor": scalar(SQUARE, "div((1 + x^2)*grad(u)) = 2", "xmax: dn(u) = 1.01; rest: dn(u) = 0"),
     "a divergence times a factor": scalar(SQUARE, "(1 + x)*lap(u) = 1", INSULATED),
     "a nonlinear conductor": scalar(SQUARE, "div((1 + u^2)*grad(u)) = 1", INSULATED),
@@ -152,6 +158,12 @@ UNBALANCED = {
     "a cylinder": scalar(AXIS, "u_rr + u_r/r + u_zz = 2", "rmin: open; rmax: u_r = 1.001; rest: u_z = 0"),
     "polar coordinates": scalar(AXIS, "r^2*u_rr + r*u_r + u_zz = 0", "rmin: open; rmax: u_r = 1", "periodic: [z]"),
     "a sphere": scalar("coordinates: {r: [0, 1]}\n", "u_rr + 2*u_r/r = 3", "rmin: u_r = 0; rmax: u_r = 1.01"),
+    "a globe": scalar(
+        "coordinates: {a: [0, pi], b: [0, 2*pi]}\n",
+        "u_aa + cos(a)/sin(a)*u_a + u_bb/sin(a)^2 = cos(a) + 1e-3",
+        "amin, amax: open",
+        "periodic: [b]",
+    ),
     "two materials": layered(-0.999),
     "a source on a joint": layered(-1, "jump(k*dn(u)) = 0.01"),
     "a chip": scalar(SQUARE, f"lap(u) = {CHIP} - 0.999", INSULATED),
@@ -208,6 +220,16 @@ SOUND = {
     "as much in as out": channel("xmax: [u = pi*sin(pi*y)/12, v = 0]"),
     "a turning wall": flow("rim: [u = -y, v = x]", head=DISK),
     "walls that are at rest but for rounding": flow("boundary: [u = sin(pi*x)^2*sin(pi*y), v = sin(pi*x)*sin(pi*y)]"),
+    "by penalty in a plane": scalar(SQUARE, "lap(u) = 1", f"{JOINED}; xmin, xmax: dn(u) = 0.5"),
+    "equal ends with unequal slopes": scalar(LINE, "u_xx = 1", "xmin: u(0) = u(1); xmax: u = 0"),
+    "a fast load in a period": scalar(STRIP, "u_t = u_xx + sin(36*pi*t)^2 - 0.5", INSULATED, "periodic: [t]"),
+    "a duty cycle": scalar(STRIP, "u_t = u_xx + step(0.15 - t) - 0.3", INSULATED, "periodic: [t]"),
+    "a flash in each period": scalar(
+        STRIP, "u_t = u_xx + exp(-(t - 0.2)^2/1e-8)/(1e-4*sqrt(pi)) - 2", INSULATED, "periodic: [t]"
+    ),
+    "advection between walls": scalar(LINE, "u_xx - u_x = exp(x)*cos(pi*x)", INSULATED),
+    "a strong drift out of a wall": scalar(LINE, "1e-3*u_xx + u_x = 1", "xmin: u = 0; xmax: u_x = 0"),
+    "a strong drift into a wall": scalar(LINE, "1e-2*u_xx - u_x = 1", "xmin: u_x = 0; xmax: u = 0"),
     "a step": scalar(SQUARE, "lap(u) = where(x + y < 0.6, 1, 0) - 0.18", INSULATED, PIN),
     "a chip": scalar(SQUARE, f"lap(u) = {CHIP} - 1", INSULATED, PIN),
     "a spot": scalar(SQUARE, f"lap(u) = {SPOT}", "boundary: dn(u) = 0.25", PIN),
