@@ -13,7 +13,7 @@ from pinnrun.arrays import Array
 from pinnrun.branches.choice import Choice, Sampler
 from pinnrun.branches.form import Eigenproblem
 from pinnrun.branches.held import guessed_coefficients, upward
-from pinnrun.branches.spectrum import Eigenvalue, Spectrum
+from pinnrun.branches.spectrum import Eigenvalue, Neighbourhood, Spectrum
 from pinnrun.loss.collocation import collocation_sets
 from pinnrun.loss.scales import Scales
 from pinnrun.loss.windows import time_range
@@ -48,56 +48,51 @@ class _Modes:
         self.basis, self.sized = cache(self._basis), cache(self._sized)
 
     def choice(self) -> Choice:
-        shape = None if self.guess is None else guessed_coefficients
-        near = self.spectrum.near(self.unknown.guess, self._nearest if shape is None else self._likest, shape)
-        nearest = self._nearest(near.found)
-        if shape is not None and self._likeness(near.picked) < _ALIKE:
-            other = self.spectrum.near(self.spectrum.rayleigh_quotient(shape), self._likest, shape)
-            near = other if self._likeness(other.picked) > 1.01 * self._likeness(near.picked) else near
-        chosen, found = near.picked, near.found
-        if chosen is None or (coefficients := self.sized(chosen)) is None:
+        near = self.spectrum.near(self.unknown.guess, self._nearest, guessed_coefficients if self.guess else None)
+        nearest, near = near.picked, self._around_guess(near) if self.guess else near
+        if (chosen := near.picked) is None or (coefficients := self.sized(chosen)) is None:
             return Choice(remarks=(f"No real eigenvalue {self.unknown.name} was found near its guess.",))
-        others = sorted((each for each in found if each is not chosen), key=lambda each: abs(each.value - chosen.value))
-        mode, gap = (
-            self.spectrum.function(chosen, coefficients),
-            abs(others[0].value - chosen.value) if others else math.inf,
-        )
-        radius = _RADIUS * self.sampler.size(self.sampler.values(mode))
-        name = f"the mode with {self.unknown.name} = {_written(chosen)}"
-        # The fields tell a close pair apart, even where training leaves the eigenvalue less sure than their gap.
-        gap = max(gap / 2, 0.01 * abs(chosen.value))
+        gaps = {each: abs(each.value - chosen.value) for each in near.found if each is not chosen}
+        others, mode = sorted(gaps, key=gaps.__getitem__), self.spectrum.function(chosen, coefficients)
         size = max(abs(each.value) for each in (chosen, *others[:2]))
-        close = [each for each in others if abs(each.value - chosen.value) < _CLOSE * size]
-        remarks = tuple(self._remarks(chosen, nearest, others))
+        remarks = list(self._remarks(chosen, nearest, others))
         if not near.complete:
-            remarks += ("Nearer eigenvalues may have been missed, as their modes are too fine for the search.",)
-        return Choice(mode, name, radius, gap, remarks, self._pins([chosen, *close], mode))
+            remarks.append("Nearer eigenvalues may have been missed, as their modes are too fine for the search.")
+        return Choice(
+            solution=mode,
+            name=f"the mode with {self.unknown.name} = {_written(chosen)}",
+            radius=_RADIUS * self.sampler.size(self.sampler.values(mode)),
+            # The fields tell a close pair apart, even where training leaves the eigenvalue less sure than their gap.
+            gap=max(min(gaps.values(), default=math.inf) / 2, 0.01 * size),
+            remarks=tuple(remarks),
+            pins=self._pins([chosen, *(each for each in others if gaps[each] < _CLOSE * size)], mode),
+        )
+
+    def _around_guess(self, near: Neighbourhood) -> Neighbourhood:
+        """That of the mode most like the fields' guess, given that of the eigenvalue's."""
+        if self._likeness(near.picked) >= _ALIKE:
+            return near
+        likest = self._likest(near.found)
+        alike = likest is not None and self._likeness(likest) >= _ALIKE
+        centre = likest.value if likest and alike else self.spectrum.rayleigh_quotient(guessed_coefficients)
+        other = self.spectrum.near(centre, self._likest, guessed_coefficients)
+        return other if self._likeness(other.picked) > 1.01 * self._likeness(near.picked) else near
 
     def _pins(self, eigenvalues: Sequence[Eigenvalue], mode: Approximation) -> tuple[tuple[float, ...], ...]:
         """Points whose values tell the modes apart best, the largest first. They would fight a complex mode's phase."""
-        table, points = (
-            np.concatenate([self.basis(each)[1] for each in eigenvalues]) / self.sampler.scales,
-            self.sampler.points,
-        )
+        table = np.concatenate([self.basis(each)[1] for each in eigenvalues]) / self.sampler.scales
         if len(table) == 1 or self._parts > 1:
             return ()
         # The values of a field that is known up to a constant say nothing.
         table[:, self.sampler.free[:, 0]] = 0
-        best, values = (
-            qr(table.reshape(len(table), -1), mode="r", pivoting=True)[1][: len(table)],
-            self.sampler.values(mode),
-        )
-        pins = [
-            (float(c), float(values[c, p]), *points[p].tolist())
-            for c, p in zip(*np.divmod(best, len(points)), strict=True)
-        ]
-        return tuple(sorted(pins, key=lambda pin: -abs(pin[1]) / self.sampler.scales[int(pin[0]), 0]))
+        best = qr(table.reshape(len(table), -1), mode="r", pivoting=True)[1][: len(table)]
+        values, points = self.sampler.values(mode), self.sampler.points
+        best = sorted(best, key=lambda index: -abs(values / self.sampler.scales).flat[index])
+        return tuple((float(k // len(points)), float(values.flat[k]), *points[k % len(points)].tolist()) for k in best)
 
     def _remarks(self, chosen: Eigenvalue, nearest: Eigenvalue | None, others: list[Eigenvalue]) -> Iterator[str]:
         name, guess = self.unknown.name, self.unknown.guess
-        text = (
-            f"Of the eigenvalues that were found, {name} = {_written(chosen)} is the nearest to its guess of {guess:g}."
-        )
+        text = f"Of the eigenvalues found, {name} = {_written(chosen)} is the nearest to its guess of {guess:g}."
         if nearest is not None and abs(nearest.value - chosen.value) > nearest.doubt + chosen.doubt:
             text = (
                 f"The fields' guess picked the mode with {name} = {_written(chosen)}. "
@@ -109,11 +104,10 @@ class _Modes:
             text += f" Neighbours: {', '.join(map(_written, named))}."
         yield text
         allowed = self._allowed([chosen, *others])
-        for each in (
-            each for each in named if each not in allowed and abs(each.value - guess) < abs(chosen.value - guess)
-        ):
-            terms = " and ".join(term.name for term in self.eigenproblem.sizes)
-            yield f"{name} = {_written(each)} is nearer, but no multiple of its mode meets `{terms}`."
+        terms = " and ".join(term.name for term in self.eigenproblem.sizes)
+        for each in named:
+            if each not in allowed and abs(each.value - guess) < abs(chosen.value - guess):
+                yield f"{name} = {_written(each)} is nearer, but no multiple of its mode meets `{terms}`."
         # A complex mode times i is the same mode.
         if (count := len(self.basis(chosen)[0]) // self._parts) > 1:
             which = "most like the guess" if self.guess else "one of many, and a field's `guess` picks another"
@@ -123,7 +117,9 @@ class _Modes:
             )
 
     def _nearest(self, found: Sequence[Eigenvalue]) -> Eigenvalue | None:
-        return min(self._allowed(found), key=lambda each: abs(each.value - self.unknown.guess), default=None)
+        """Of two that are as near, such as the loads ±k, the higher."""
+        guess = self.unknown.guess
+        return min(self._allowed(found), key=lambda each: abs(each.value - each.doubt - guess), default=None)
 
     def _likest(self, found: Sequence[Eigenvalue]) -> Eigenvalue | None:
         return max(self._allowed(found), key=self._likeness, default=None)
@@ -189,4 +185,4 @@ class _Modes:
 def _written(eigenvalue: Eigenvalue) -> str:
     """With the digits that are sure. The doubt is a residual, and the error itself is far smaller."""
     digits = math.log10(abs(eigenvalue.value) / eigenvalue.doubt) + 1 if eigenvalue.value else 0
-    return f"{eigenvalue.value:.{min(max(int(digits), 2), 9)}g}"
+    return f"{eigenvalue.value:.{min(max(int(digits), 3), 9)}g}"

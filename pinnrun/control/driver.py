@@ -90,6 +90,7 @@ class Driver:
         self.precise = engine if settings.dtype == "float64" else Engine(problem, device=self.device)
         with shielded():
             self.marching = TimeMarching(engine, self.precise, settings, state.marching if state else None)
+        with contextlib.suppress(Cancelled):
             if mode:
                 self.marching.start_from(mode)
         self._estimator = Estimator(self.precise, self.marching, self._freedom.check)
@@ -347,6 +348,10 @@ class Driver:
         if self._freedom.train:
             return self.trainer.best
         found = self._estimator.patched(self.trainer.best, True, self.run.floors, self._aim)
+        if found is None and self._chooser.is_due(None, lost=True):
+            self._choose()
+            self.trainer.prepare()
+            return self._in_hand()
         if found is None:
             raise Breakdown(
                 "Newton's method found no solution in patches. Give the fields a `guess`, or try representation=auto."

@@ -49,7 +49,7 @@ def bratu_peaks(rate):
         (text(LOGISTIC), "", 1),
         (text("-60*u = u_xx - 60*u^2"), "representation.patches=false", 1),
         (text("-(1 + x)*(u_xx + 60*u*(1 - u/1e5)) = 0"), "representation=plain", 1e5),
-        (text("q = -u_x; q_x = 60*u*(1 - u)", fields="[u, q]"), "", 1),
+        (text("q = -u_x; q_x = 60*u*(1 - u)", fields="[u, q]"), "representation=patches", 1),
     ],
     ids=["plain", "rearranged", "scaled", "flux"],
 )
@@ -114,8 +114,9 @@ def test_only_a_guess_of_the_trivial_solution_itself_gets_it(guess, wanted):
     assert peak == pytest.approx(wanted, abs=2e-3)
 
 
-def test_a_network_that_is_trapped_starts_again_from_the_only_solution():
-    trial = trained(text(PELLET[0].replace("0.05", "0.12"), PELLET[1]), "representation.patches=false")
+@pytest.mark.parametrize("line", ["representation.patches=false", "representation=patches"])
+def test_a_run_that_is_trapped_starts_again_from_the_only_solution(line):
+    trial = trained(text(PELLET[0].replace("0.05", "0.12"), PELLET[1]), line)
     assert abs(outcome(trial, 0)[0]) < 1e-3
     assert trial.driver.marching.led
 

@@ -9,6 +9,7 @@ from scipy.special import jn_zeros
 from trials import SPRING, prepared, started, trained
 
 from pinnrun.branches.form import as_eigenproblem
+from pinnrun.cancellation import cancelled_when
 from pinnrun.control.choosing import first_choice
 
 LINE, SQUARE = "x: [0, 1]", "x: [0, 1], y: [0, 1]"
@@ -41,6 +42,7 @@ NEAREST = {
     "tiny_units": (text(0, "-1e-38*u_xx = k*u", on="x: [0, 1e-9]"), 1e-20 * pi**2),
     "by_slope": (text(70, conditions="xmin: [u = 0, u_x = 1], xmax: u = 0", size=""), 9 * pi**2),
     "axis": (text(0, "x*u_xx + u_x + k^2*x*u = 0", "xmin: u_x = 0, xmax: u = 0", "u(0) = 1"), jn_zeros(0, 1)[0]),
+    "either_sign": (text(0, "-u_xx = k*x*u", on="x: [-1, 1]"), 12.8238),
     "two_powers": (text(3, "-u_xx = k^2*u", "xmin: u = 0, xmax: u_x = k*u"), 1.25 * pi),
     "no_polynomial": (
         text(0, conditions="xmin: u_x = 0, xmax: u_x = -sqrt(50 - k)*u"),
@@ -75,7 +77,7 @@ def test_other_problems_are_not_taken_for_eigenproblems(source):
     assert as_eigenproblem(prepared(source)[0]) is None
 
 
-@pytest.mark.parametrize("line", ["", "representation=plain", "optimizer.steps=30"])
+@pytest.mark.parametrize("line", ["", "representation=plain", "representation=patches", "optimizer.steps=30"])
 def test_a_run_returns_that_mode_and_names_its_neighbours(line):
     trial = trained(text(45, more="exact: {u: sqrt(2)*sin(2*pi*x)}").replace("45}", "45, truth: 4*pi^2}"), line)
     verdict = trial.driver.verdict()
@@ -116,6 +118,14 @@ def test_a_degenerate_mode_is_held_at_the_mix_that_was_guessed_even_after_a_resu
     assert verdict.status == "trusted"
     assert "2 modes have it" in " ".join(verdict.remarks)
     assert resumed.error() == whole.error() < 1e-3
+
+
+def test_a_search_that_was_cut_off_is_made_again_on_resuming():
+    source = text(45)
+    with cancelled_when(lambda: True):
+        cut = started(source)
+    assert cut.driver.marching.choice is None
+    assert cut.resumed().finish().driver.solution().constants == trained(source).driver.solution().constants
 
 
 def test_a_run_says_where_it_could_not_search():
