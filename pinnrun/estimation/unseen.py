@@ -29,11 +29,13 @@ from pinnrun.sampling.sobol import even_points
 _EVEN_POINTS, _MOST_EVEN_POINTS, _IN_A_BIN = {1: 128, 2: 1024}, 4096, 16
 # The share of that size which is unseen, however well the correction meets the equations, and however badly.
 _LEAST_SHARE, _MOST_SHARE = 0.1, 1e3
+# An estimate that sees the smooth part of an error leaves a wavy one, of which an integral keeps about this share.
+_UNCANCELLED = 0.1
 # An estimate is blind if it leaves this share of a residual that is well above rounding, in scaled units.
 _BLIND_SHARE, _BLIND_RESIDUAL = 0.9, 1e-6
 
 
-def is_blind(estimate: Estimate) -> bool:
+def _is_blind(estimate: Estimate) -> bool:
     """What it cannot follow may be a layer of any thinness, so it says nothing of derivatives."""
     return estimate.unexplained > max(_BLIND_SHARE * estimate.residual, _BLIND_RESIDUAL)
 
@@ -44,17 +46,20 @@ class Comparison(CentredReader):
     def __init__(self, engine: Engine, pair: Sequence[Approximation], answers: Sequence[Answer]) -> None:
         super().__init__(engine, pair, [each.span for each in answers])
         self._estimates = [each.estimate for each in answers if each.estimate]
+        self._blind = np.array([_is_blind(each) for each in self._estimates])
         self._on_even_points: dict[tuple[sp.Expr, ...], Array] = {}
 
     @np.errstate(all="ignore")
     def _local(self, expression: sp.Expr, points: Array, normals: Array | None) -> Reading:
         found, windows = super()._local(expression, points, normals), self.windows(points)
         size, share = np.abs(found.values[0] - found.values[1]), self._shares[windows]
-        # An integral gathers the sizes all over its place.
+        blind = self._blind[windows]
+        # Only an integrand has normals.
         if normals is None:
             size = np.fmax(size, self._around((expression,), points)[0])
+        else:
+            size *= np.where(blind, 1, _UNCANCELLED)
         if any(each.is_Derivative for each in sought(self.problem, expression)):
-            blind = np.array([is_blind(each) for each in self._estimates])[windows]
             share = np.where(blind, np.nan, np.fmax(share, self._left_at(points)))
         return replace(found, error=share * size)
 
@@ -64,10 +69,10 @@ class Comparison(CentredReader):
         left = np.array([each.unexplained for each in self._estimates])
         explained = np.sqrt(np.maximum(np.array([each.residual for each in self._estimates]) ** 2 - left**2, 1e-300))
         shares = np.clip(left / explained, _LEAST_SHARE, _MOST_SHARE)
-        if (blind := np.array([is_blind(each) for each in self._estimates])).any():
+        if self._blind.any():
             components, scales = self.problem.components, self.approximations[0].model.scales
             sizes = np.sqrt(self._squares(components).mean(axis=1)) / [scales[fields.name_of(c)] for c in components]
-            shares = np.where(blind, np.maximum(shares, left / max(sizes.max(), 1e-300)), shares)
+            shares = np.where(self._blind, np.maximum(shares, left / max(sizes.max(), 1e-300)), shares)
         return shares
 
     def _left_at(self, points: Array) -> Array:

@@ -124,4 +124,4 @@ exact: {{u: x}}
 """
     trial = trained(text.replace("guess: 0.5", "guess: 0.5, truth: 1"), f"{SMALL} tolerance=null optimizer.steps=20")
     assert trial.error() < 1e-3
-    assert trial.driver.verdict().errors["u"] == pytest.approx(trial.error(), rel=0.5)
+    assert trial.error() / 3 < trial.driver.verdict().errors["u"] < 1e-3

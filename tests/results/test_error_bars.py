@@ -2,6 +2,7 @@
 
 import csv
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,8 @@ import pinnrun
 from pinnrun.cli.main import main
 from pinnrun.control.driver import Driver
 from pinnrun.control.stops import StopReason
+from pinnrun.estimation.outputs import output_errors, without_errors
+from pinnrun.results.checkpoint import load_checkpoint
 from pinnrun.runner.closing import closing_summary
 
 ALONE = "representation.width=8 representation.depth=2 sampler.points=200 representation.patches=false"
@@ -181,7 +184,7 @@ def test_an_unreliable_run_gives_no_errors_and_says_so(tmp_path):
         assert np.isnan(result(X, errors=True)["u.error"]).all()
 
 
-def test_a_layer_that_the_estimate_cannot_follow_leaves_no_error_far_too_small(tmp_path):
+def test_a_faint_layer_that_the_network_missed_is_in_the_errors(tmp_path):
     text = """coordinates: {x: [0, 1]}
 fields: [u]
 equations: {drift: u_x - u_xx/1e5 = 1}
@@ -189,13 +192,18 @@ conditions: {xmin: u = 0, xmax: u = 0.9995}
 outputs: {late: u(0.9), total: integral(u), wall: u_x(1)}
 """
     metrics = solved(tmp_path, text, "optimizer.steps=30 tolerance=null").metrics
-    errors = metrics["verdict"]["absolute_output_error"]
-    assert metrics["verdict"]["status"] == "estimated" and errors["late"] and errors["total"]
     for name, true in {"late": 0.9, "total": 0.5, "wall": -49}.items():
-        if errors[name] is None:
-            assert f"No ± for {name}" in " ".join(metrics["verdict"]["remarks"])
-        else:
-            assert abs(metrics["outputs"][name] - true) <= 5 * errors[name]
+        assert abs(metrics["outputs"][name] - true) <= 3 * metrics["verdict"]["absolute_output_error"][name]
+
+
+def test_an_estimate_that_explains_nothing_gives_values_its_residual_and_derivatives_no_error(string):
+    (answer,) = load_checkpoint(string.folder)["answers"]
+    barely = replace(answer.approximation, vector=answer.approximation.vector * (1 + 1e-10))
+    blind = replace(answer.estimate, corrected=barely, residual=5e-4, unexplained=5e-4)
+    errors = output_errors(string.solution.engine, [replace(answer, estimate=blind)])
+    assert 5e-5 < errors["top"].error < 5e-3 and 5e-5 < errors["sinc"].error < 5e-2
+    assert np.isnan(errors["wall"].error)
+    assert any(each.startswith("No ± for slope, wall:") for each in without_errors(errors))
 
 
 def test_the_noise_of_observations_is_carried_to_fields_and_outputs(tmp_path):
