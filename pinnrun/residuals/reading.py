@@ -17,6 +17,8 @@ from pinnrun.residuals.system import evaluate
 
 # A divergent integral has no value if it shows that with a larger error than this share of the integral of |f|.
 _MOST_DIVERGENT = 0.03
+# A difference may be too wavy to resolve, but its many nodes then sample it, to well within this share.
+_MOST_MISSED = 0.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,7 +86,7 @@ class Reader:
             first, *changes, error = found.values
             # Its value would only tell where the nodes stopped.
             first = np.where(found.divergent & (found.errors[0] > _MOST_DIVERGENT * found.masses[0]), np.nan, first)
-            error = error + found.errors[min(len(changes), 1)]
+            error = error + (np.minimum(found.errors, _MOST_MISSED * found.masses)[1] if changes else found.errors[0])
             table = np.array([first, *(first + each for each in changes), error, found.divergent])
             self._integrals |= {(node, time): column for time, column in zip(new, table.T, strict=True)}
         table = np.column_stack([self._integrals[node, time] for time in times])[:, which]
