@@ -164,10 +164,8 @@ class Dynamics:
         raise Unsolvable
 
     def _growths(self, linear: Linearised, starts: Sequence[Array], count: int, reading: int) -> list[RitzPair]:
-        stencil, (coefficients, shifts) = (
-            self._mass(linear.discrete, reading),
-            (linear.unknowns.coefficients, linear.unknowns.raw),
-        )
+        stencil = self._mass(linear.discrete, reading)
+        coefficients, shifts = linear.unknowns.coefficients, linear.unknowns.raw
         here = stencil.values(coefficients, shifts).table
 
         def mass(mode: Array) -> Array:

@@ -12,7 +12,7 @@ from pinnrun.patches.background import Background
 from pinnrun.patches.cutting import first_tree
 from pinnrun.patches.discrete import Discrete, Unknowns
 from pinnrun.patches.mesh import Mesh
-from pinnrun.patches.newton import Solved, Unsolvable
+from pinnrun.patches.newton import Solved, factored
 from pinnrun.patches.refining import refined
 from pinnrun.patches.rows import Linearised
 from pinnrun.patches.solver import degree_for
@@ -66,14 +66,7 @@ class Held:
 
 
 def linearised(discrete: Discrete, coefficients: Array, *constants: float) -> Linearised:
-    """With its factor."""
-    linear = Linearised(discrete, Unknowns(coefficients, np.array(constants)))
-    try:
-        if np.isfinite(linear.rows).all() and np.isfinite(linear.terms).all() and linear.jacobian:
-            return linear
-    except np.linalg.LinAlgError:
-        pass
-    raise Unsolvable
+    return factored(discrete, Unknowns(coefficients, np.array(constants)))
 
 
 def change(linear: Linearised, step: Array) -> Array:

@@ -72,10 +72,8 @@ def masses(found: Sequence[Diffusion], evaluate: Evaluate) -> list[sp.Expr]:
     """Each equation's m at a state, free of the fields. There are none unless each is elliptic there, with one sign."""
     result = []
     for each in found:
-        orders, (*coefficients, mass) = (
-            np.array(list(each.coefficients)),
-            evaluate([*each.coefficients.values(), each.mass]),
-        )
+        orders = np.array(list(each.coefficients))
+        *coefficients, mass = evaluate([*each.coefficients.values(), each.mass])
         directions = np.array([way for way in itertools.product((-2, -1, 0, 1, 2), repeat=orders.shape[1]) if any(way)])
         symbols = (directions[:, None] ** orders).prod(axis=2) @ np.array(coefficients) * np.sign(mass.mean())
         if not (np.isfinite(symbols).all() and symbols.min() > 0):

@@ -22,7 +22,7 @@ from pinnrun.representation import fields
 from pinnrun.representation.approximation import Approximation
 
 # Rounds of refinement, and the patches of all of them together.
-_MOST_ROUNDS, _MOST_PATCHES = 16, 700
+_MOST_ROUNDS, _MOST_PATCHES = 20, 700
 # Vectors of the Krylov space, for each start and besides. The nearest third of its Ritz values are looked at.
 _VECTORS, _MORE_VECTORS, _MOST_STARTS = 10, 20, 7
 # Least squares is blind to an eigenvalue at the very shift, and a guess is often exact. So it is off by this share.
@@ -99,12 +99,15 @@ class Spectrum:
             own = min(pairs, key=lambda each: abs(each.value - (self._raised(chosen.value) if chosen else first)))
             gap = [*sorted(abs(each.value - own.value) for each in pairs), size, size][self._parts]
             allowed = max(min(_OF_GAP * gap, _OF_SIZE[axes - 1] * size), _SAME[axes - 1] * size / 4)
-            worst = max(_rivals(pairs, own, middle, shift), key=lambda each: each.unresolved)
+            rivals = _rivals(pairs, own, middle, shift)
+            worst = max(rivals, key=lambda each: each.unresolved)
             # There may be more modes than there were starts to find them.
             hiding = chosen is not None and block <= len(chosen.modes) < _MOST_STARTS
             block += hiding
             if own.unconverged > allowed or not (self.is_exact or abs(own.value - shift) < 3 * _BESIDE * size):
-                shift = own.value.real - math.copysign(max(2 * own.doubt, _BESIDE * size), own.value.real - middle)
+                # A shift that moves toward it would lose sight of a rival that is not yet resolved.
+                if all(each.unresolved <= 2 * own.doubt for each in rivals):
+                    shift = own.value.real - math.copysign(max(2 * own.doubt, _BESIDE * size), own.value.real - middle)
             elif worst.unresolved <= allowed and not hiding:
                 break
             if worst.unresolved > allowed:

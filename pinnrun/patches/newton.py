@@ -39,7 +39,7 @@ def newton(discrete: Discrete, unknowns: Unknowns, accuracy: float, most_factors
     """Until a step is shorter than `accuracy`, in the fields' scales."""
     with np.errstate(all="ignore"):
         for _ in range(most_factors):
-            linear = _linearised(discrete, unknowns)
+            linear = factored(discrete, unknowns)
             rows, last = linear.rows, np.inf
             for chord in range(_MOST_CHORDS):
                 step = -linear.jacobian.solve(rows)
@@ -59,7 +59,7 @@ def newton(discrete: Discrete, unknowns: Unknowns, accuracy: float, most_factors
     return Solved(linear, unknowns, False)
 
 
-def _linearised(discrete: Discrete, unknowns: Unknowns) -> Linearised:
+def factored(discrete: Discrete, unknowns: Unknowns) -> Linearised:
     linear = Linearised(discrete, unknowns)
     try:
         if np.isfinite(linear.rows).all() and np.isfinite(linear.terms).all() and linear.jacobian:

@@ -43,6 +43,7 @@ NEAREST = {
     "by_slope": (text(70, conditions="xmin: [u = 0, u_x = 1], xmax: u = 0", size=""), 9 * pi**2),
     "axis": (text(0, "x*u_xx + u_x + k^2*x*u = 0", "xmin: u_x = 0, xmax: u = 0", "u(0) = 1"), jn_zeros(0, 1)[0]),
     "either_sign": (text(0, "-u_xx = k*x*u", on="x: [-1, 1]"), 12.8238),
+    "narrow_well": (text(-700, "-u_xx - 800*sech(20*(x - 3))^2*u = k*u", on="x: [-20, 20]"), -400),
     "two_powers": (text(3, "-u_xx = k^2*u", "xmin: u = 0, xmax: u_x = k*u"), 1.25 * pi),
     "no_polynomial": (
         text(0, conditions="xmin: u_x = 0, xmax: u_x = -sqrt(50 - k)*u"),
