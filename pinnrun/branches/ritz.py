@@ -11,8 +11,8 @@ import numpy as np
 
 from pinnrun.arrays import Array
 from pinnrun.branches.held import change, step_for, zeros
+from pinnrun.patches.cutting import Unsolvable
 from pinnrun.patches.moments import LOW_WEIGHT
-from pinnrun.patches.newton import Unsolvable
 from pinnrun.patches.rows import Linearised
 
 # A new vector of which less than this share is left holds nothing new.

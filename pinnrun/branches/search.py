@@ -12,7 +12,7 @@ from pinnrun.branches.dynamics import OutOfWork, State
 from pinnrun.branches.held import guessed_coefficients, upward, zeros
 from pinnrun.branches.stability import Analysis, Growth, Stability
 from pinnrun.loss.scales import Scales
-from pinnrun.patches.newton import Unsolvable
+from pinnrun.patches.cutting import Unsolvable
 from pinnrun.representation.approximation import Approximation
 
 # Two solutions are one if they differ by this share of their distance from rest.

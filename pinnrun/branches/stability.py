@@ -13,7 +13,7 @@ from pinnrun.branches.dynamics import Dynamics, State
 from pinnrun.branches.mass import diffusions, masses, slope
 from pinnrun.branches.ritz import RitzPair
 from pinnrun.loss.scales import Scales
-from pinnrun.patches.newton import Unsolvable
+from pinnrun.patches.cutting import Unsolvable
 from pinnrun.problem.structure import equations
 from pinnrun.representation.approximation import Approximation
 

@@ -58,7 +58,7 @@ def _kept(assessment: Assessment, errors: dict[str, float] | None, settings: Set
         return
     count = sum(len(each.cells or ()) for each in patched)
     role = "correct the network" if all(each.has_networks for each in patched) else "took the network's place"
-    alone = "" if errors is None else f" The network alone had an error of {max(errors.values()):.1e}."
+    alone = "" if errors is None else f" By then the network alone had an error of {max(errors.values()):.1e}."
     yield f"{count} polynomial patches {role} in this answer.{alone} representation.patches=false leaves them out."
 
 

@@ -14,7 +14,7 @@ from pinnrun.control.marching import TimeMarching
 from pinnrun.control.verdict import Finding, Verdict
 from pinnrun.estimation.estimate import Answer
 from pinnrun.loss.scales import Scales, find_scales
-from pinnrun.patches.newton import Unsolvable
+from pinnrun.patches.cutting import Unsolvable
 from pinnrun.patches.solver import one_thread
 from pinnrun.problem.model import Problem
 from pinnrun.problem.structure import why_patches_cannot_serve

@@ -29,6 +29,8 @@ def diagnose(engine: Engine, settings: Settings, assessment: Assessment, ending:
     problem, answer, last = engine.problem, assessment.answers[-1], assessment.estimates[-1]
     training, model = answer.training, answer.approximation.model
     otherwise = _unfinished(settings, ending, assessment.error)
+    if answer.approximation.cells is not None:
+        return [_patches_spent(assessment) if ending.reason is StopReason.NO_GAIN else otherwise]
     to_patches = not settings.keeps_patches and not why_patches_cannot_serve(problem)
     remedy = "representation=auto representation.patches=true" if to_patches else otherwise.remedy
     # What is too small for the network looks like a contradiction, a fading field or fast waves, and is none of them.
@@ -182,6 +184,11 @@ def _high_frequencies(engine: Engine, answer: Answer, last: Estimate) -> Iterato
             )
             yield Finding("high_frequencies", text, f"representation=fourier representation.K={round(1.5 * waves)}")
             return
+
+
+def _patches_spent(assessment: Assessment) -> Finding:
+    text = "The patches are as many, or as small, as they may be, and the error is still too large."
+    return Finding("unfinished", text, f"tolerance={2 * assessment.error:.0e}" if assessment.credible else "")
 
 
 def _unfinished(settings: Settings, ending: Stop, error: float) -> Finding:

@@ -170,12 +170,18 @@ class Driver:
                 return row
         self._catch_up()
         estimated = self._estimate(self.candidate or self._in_hand())
-        status = self._status()
-        run, action = self._policy(self.run, status, estimated.found)
+        before, status = self.run, self._status()
+        run, action = self._policy(before, status, estimated.found)
         if isinstance(action, CheckInPatches):
             estimated = self._estimator.checked(estimated, self._rival, self.run.floors, self._aim)
-            run, action = self._policy(self.run, status, estimated.found)
-        best, candidate = self._best_after(run, estimated), self._candidate(estimated, action)
+            run, action = self._policy(before, status, estimated.found)
+        best = self._best_after(run, estimated)
+        if isinstance(action, KeepPatches) and estimated.found.patched:
+            # Finer patches may take longer than the time that is left, and these are an answer already.
+            self.best, self.candidate, self.run = best, estimated.answer.approximation, replace(run, attempt=self.run.attempt)
+        candidate = self._candidate(estimated, action)
+        if isinstance(action, KeepPatches) and candidate is None:
+            run, action = self._policy(before, status, replace(estimated.found, room=False))
         self.steps, self.best, self.candidate = int(row["step"]), best, candidate
         with shielded():
             self._perform(run, action)
@@ -347,7 +353,7 @@ class Driver:
         """The trained network or, where there is none to train, patches that start from where it would."""
         if self._freedom.train:
             return self.trainer.best
-        found = self._estimator.patched(self.trainer.best, True, self.run.floors, self._aim)
+        found = self._estimator.patched(self.trainer.best, self.run.floors, self._aim)
         if found is None and self._chooser.is_due(None, lost=True):
             self._choose()
             self.trainer.prepare()
@@ -371,11 +377,13 @@ class Driver:
             return estimated.correction.polished(action.share)
         if not isinstance(action, KeepPatches):
             return None
-        start = estimated.answer.approximation if estimated.check is None else estimated.check.solved.approximation
-        return self._estimator.patched(start, not start.has_networks, self.run.floors, action.aim) or start
+        if estimated.check is None:
+            return self._estimator.patched(estimated.answer.approximation, self.run.floors, action.aim, finer=True)
+        start = estimated.check.solved.approximation
+        return self._estimator.patched(start, self.run.floors, action.aim) or start
 
     def _estimate_contenders(self) -> None:
-        if self.candidate is not None:
+        if self.candidate is not None and (self.best is None or self.best.approximation is not self.candidate):
             self._record(self.candidate, self.run.attempt)
         status = self._status()
         behind = leader(self.run, status) is not Contender.BEST or may_have_overtaken(self.run, status, THRESHOLDS)

@@ -13,13 +13,10 @@ from pinnrun.control.thresholds import THRESHOLDS
 from pinnrun.estimation.assessment import Assessment
 from pinnrun.estimation.correction import Correction, correct
 from pinnrun.estimation.estimate import Answer, Estimate
-from pinnrun.estimation.in_patches import Check, InPatches, estimate_of, has_room
+from pinnrun.estimation.in_patches import MOST_UNEXPLAINED, Check, InPatches, estimate_of
 from pinnrun.estimation.survey import Surveyor
 from pinnrun.representation.approximation import Approximation
 from pinnrun.residuals.engine import Engine
-
-# Patches that are of use explain most of an error, however large their doubt.
-_MOST_UNEXPLAINED = 0.6
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,9 +46,7 @@ class Estimator:
             own = self._patches(marching.span, _trained(marching.before), floors, aim).higher(approximation)
             answer = replace(answer, estimate=own, own=own, training=None)
             found = of_answer(marching, answer, _rival(best), assess)
-            return Estimated(
-                answer, replace(found, checked=True, thorough=True, patched=True, room=has_room(approximation))
-            )
+            return Estimated(answer, replace(found, checked=True, thorough=True, patched=True))
         correction = self._solve(marching.span, approximation, marching.before)
         own = Estimate.of(correction)
         answer = replace(answer, estimate=own, own=own)
@@ -83,11 +78,11 @@ class Estimator:
         return Estimated(answer, replace(found, in_patches=not own.free_field, blind=blind), first.correction, check)
 
     def patched(
-        self, start: Approximation, alone: bool, floors: Mapping[str, float], aim: float
+        self, start: Approximation, floors: Mapping[str, float], aim: float, finer: bool = False
     ) -> Approximation | None:
-        """An answer in patches for the window in hand, or None if they find none."""
-        marching = self._marching
-        return self._patches(marching.span, _trained(marching.before), floors, aim).solve(start, alone)
+        """An answer in patches for the window in hand, or None if they find none. A bare network is only a start."""
+        marching, alone = self._marching, start.cells is None or not start.has_networks
+        return self._patches(marching.span, _trained(marching.before), floors, aim).solve(start, alone, finer)
 
     def inheriting(self, estimated: Estimated, before: Answer | None, aim: float) -> Answer:
         """With the error of the window before carried through the solve."""
@@ -152,7 +147,7 @@ class Estimator:
         # What is known of the residual, and of what is free, holds whichever basis found the error.
         kept = replace(tangents, corrected=found.corrected, margin=found.margin, explained=True, checked=True)
         kept = replace(
-            kept, unexplained=tangents.residual * min(check.doubt / max(check.error, 1e-300), _MOST_UNEXPLAINED)
+            kept, unexplained=tangents.residual * min(check.doubt / max(check.error, 1e-300), MOST_UNEXPLAINED)
         )
         return replace(kept, free_field=tangents.free_field or found.free_field), check
 

@@ -158,21 +158,21 @@ def _worth_checking(now: Situation) -> bool:
 def _worth_patching(now: Situation) -> bool:
     found = now.found
     if found.patched:
-        return found.room and now.gained > now.limits.progress
+        return found.room
     return now.fit.may.keep_patches and found.in_patches and (found.blind or now.stalled or _beyond_network(now))
 
 
 def _keep_patches(now: Situation) -> Decision:
     state = replace(now.state, attempt=replace(now.state.attempt, parent=now.error, newton=0))
     if now.found.patched:
-        return state, KeepPatches(now.aim / now.limits.stricter)
+        return state, KeepPatches(now.aim)
     error = f"is {now.found.error:.1e}" if now.found.credible else "is large"
     return state, KeepPatches(now.aim, words=f"The network's error {error}. Going on with polynomial patches.")
 
 
 def _patches_spent(now: Situation) -> bool:
     """They are the best answer, and the network will not overtake them."""
-    leading = now.best.credible and now.best.found_at == now.state.estimates
+    leading = now.best.credible and now.latest.error <= now.limits.progress * now.best.error
     return now.found.patched and (leading or not now.fit.may.train)
 
 

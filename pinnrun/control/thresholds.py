@@ -54,8 +54,6 @@ class Thresholds:
 
     # Where patches find this many times the error that the tangents did, the network cannot mend it either.
     blind: float = 2.0
-    # Patches that fell short go on toward an error this many times below the aim.
-    stricter: float = 3.0
 
     # Mends in one window. Each starts the forecast again, so they must end.
     most_mends: int = 4

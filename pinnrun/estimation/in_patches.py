@@ -12,11 +12,12 @@ from weakref import WeakKeyDictionary
 import numpy as np
 
 from pinnrun.arrays import Array
-from pinnrun.estimation.assessment import Assessment
+from pinnrun.estimation.assessment import LARGEST_CREDIBLE, Assessment
 from pinnrun.estimation.estimate import Answer, Estimate
 from pinnrun.estimation.outputs import seen_errors
 from pinnrun.patches.background import Background
-from pinnrun.patches.newton import Solved, Unsolvable
+from pinnrun.patches.cutting import Unsolvable
+from pinnrun.patches.newton import Solved
 from pinnrun.patches.null_space import free_field
 from pinnrun.patches.solver import PatchSolver
 from pinnrun.representation.approximation import Approximation
@@ -24,10 +25,16 @@ from pinnrun.residuals.engine import Engine
 
 # Time and memory are bounded by this. Patches that only confirm a small error, or only try, stop sooner.
 MOST_WEIGHTS, _MOST_TO_CONFIRM, _MOST_TO_TRY = 40_000, 4_000, 16_000
+# Patches that take over are estimated, and so kept safe, at this size and whenever they have doubled.
+_FIRST_WEIGHTS = 24_000
 _LOWER = 2
+# Patches that are of use explain most of an error, whatever they leave of the residual at a singular point.
+MOST_UNEXPLAINED = 0.6
 # At a singular corner two degrees gain little, so patches are wrong by up to this many times what those change. On a
 # line more patches cost next to nothing, and a singular source converges more slowly still.
-_SLOWEST, _SLOWEST_ON_A_LINE = 2.0, 20.0
+_SLOWEST, _SLOWEST_ON_A_LINE, _SLOWEST_IF_STUCK = 2.0, 20.0, 100.0
+# However much two degrees lower the residual, an answer's error is taken as at least this many times their change.
+_LEAST_MARGIN = 1.5
 # However little two degrees change, a residual in the fields' scales leaves at least this share of itself as error.
 _LEAST_GAIN = 0.1
 # An estimate has settled when the patches' own error is this share of it, and is of use up to the second.
@@ -73,7 +80,6 @@ class InPatches:
         aim: float,
     ) -> None:
         self.engine, self.span, self.before, self.aim, self._assess = engine, span, before, aim, assess
-        self._slowest = _SLOWEST if len(engine.problem.coordinates) > 1 else _SLOWEST_ON_A_LINE
         self._errors: WeakKeyDictionary[Solved, Array] = WeakKeyDictionary()
 
     def check(self, approximation: Approximation, expected: float, alone: bool) -> Check | None:
@@ -81,10 +87,11 @@ class InPatches:
         solver, found = self._solver(approximation, alone, min(expected, 1e-2)), None
         steady, ratio, measured_at = self.engine.problem.time is None, 0.0, 0
         most = MOST_WEIGHTS if steady else _MOST_TO_TRY
+        confirming = expected <= (_CONFIRMED * self.aim or LARGEST_CREDIBLE)
         for solved in self._levels(solver, approximation, most):
             error, residual = self._distance(approximation, solved.approximation).error, solved.leftover.size
             size, floor = solved.linear.discrete.size, self._floor(solver, solved, approximation, error)
-            agrees = error <= _ALIKE * expected < math.inf and size > _MOST_TO_CONFIRM
+            agrees = confirming and error <= _ALIKE * expected and size > _MOST_TO_CONFIRM
             # Fronts and sudden starts take many patches, and the tangents follow them well.
             if agrees and not steady:
                 return Check(solved, error, math.inf)
@@ -92,7 +99,7 @@ class InPatches:
             foreseen = max(floor, ratio * residual if size < 2 * measured_at else 0.0)
             if foreseen > _SETTLED * max(error, self.aim) and size < most / 2 and not agrees:
                 continue
-            found = Check(solved, error, max(floor, self._slowest * self._lower(solver, solved).error))
+            found = Check(solved, error, max(floor, _slowest(solved) * self._lower(solver, solved).error))
             ratio, measured_at, bound = found.doubt / max(residual, 1e-300) / 3, size, error + found.doubt
             if (
                 found.settled
@@ -102,19 +109,19 @@ class InPatches:
                 break
         return found
 
-    def solve(self, start: Approximation, alone: bool) -> Approximation | None:
-        """Patches within the aim, or as near as a few times their weights get."""
-        aim = self.aim
-        solver, found, waited = self._solver(start, alone, aim), None, 0
-        most = min(MOST_WEIGHTS, max(_MOST_TO_TRY, 2 * _weights(start)))
+    def solve(self, start: Approximation, alone: bool, finer: bool) -> Approximation | None:
+        """Patches within the aim, or as near as a few times their weights get. They may have to be `finer`."""
+        solver, found, waited = self._solver(start, alone, self.aim), None, 0
+        most = min(MOST_WEIGHTS, max(_FIRST_WEIGHTS, 2 * _weights(start)))
         for solved in self._levels(solver, start, most):
-            found = solved.approximation
-            if _LEAST_GAIN * solved.leftover.size > aim:
+            fresh = not finer or start.cells is None or solved.linear.discrete.cells.tree is not start.cells.tree
+            found = solved.approximation if fresh else None
+            if _LEAST_GAIN * solved.leftover.size > self.aim:
                 continue
             distance = self._lower(solver, solved)
-            if self._slowest * distance.error <= aim:
+            if fresh and _slowest(solved) * distance.error <= self.aim:
                 waited += 1
-                if waited > _LEVELS_FOR_OUTPUTS or self._slowest * self._beyond_fields(distance) <= aim:
+                if waited > _LEVELS_FOR_OUTPUTS or _slowest(solved) * self._beyond_fields(distance) <= self.aim:
                     break
         return found
 
@@ -130,10 +137,9 @@ class InPatches:
         left = min(solved.leftover.size / max(own_rows, 1e-300), 1.0)
         explained = solved.converged and _LEAST_GAIN * solved.leftover.size < max(self.aim, 1e-3)
         # If each two degrees leave that share, the changes add up as a geometric series.
-        margin = min(1 / max(1 - left, 1e-9), 1 + _SLOWEST)
-        return replace(
-            estimate_of(solved, margin), residual=own_rows, unexplained=own_rows * (1 - 1 / margin), explained=explained
-        )
+        margin = float(np.clip(1 / max(1 - left, 1e-9), _LEAST_MARGIN, 1 + _slowest(solved)))
+        left = min(left, MOST_UNEXPLAINED) * own_rows
+        return replace(estimate_of(solved, margin), residual=own_rows, unexplained=left, explained=explained)
 
     def _levels(self, solver: PatchSolver, start: Approximation, most_weights: int) -> Iterator[Solved]:
         with contextlib.suppress(Unsolvable):
@@ -194,9 +200,10 @@ def estimate_of(solved: Solved, margin: float) -> Estimate:
     )
 
 
-def has_room(patched: Approximation) -> bool:
-    """A level adds about half as many again."""
-    return 1.5 * _weights(patched) < MOST_WEIGHTS
+def _slowest(solved: Solved) -> float:
+    if len(solved.linear.discrete.problem.coordinates) > 1:
+        return _SLOWEST
+    return _SLOWEST_IF_STUCK if solved.stuck else _SLOWEST_ON_A_LINE
 
 
 def _weights(approximation: Approximation) -> int:

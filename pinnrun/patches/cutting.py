@@ -4,7 +4,6 @@ import numpy as np
 
 from pinnrun.arrays import Array
 from pinnrun.patches.landmarks import Landmarks, landmarks, lengths_of
-from pinnrun.patches.newton import Unsolvable
 from pinnrun.problem.model import Problem
 from pinnrun.representation.tree import Tree
 
@@ -18,11 +17,17 @@ _SNAP, _LONG = 0.25, 0.1
 _SHORTEST = 1e-10
 
 
+class Unsolvable(Exception):
+    """The problem takes too many cells, or its residuals are not finite, or their slopes cannot be factored."""
+
+
 def first_tree(problem: Problem, span: tuple[float, float], most_leaves: int) -> Tree:
     marks, low, high = landmarks(problem), problem.low.astype(float), problem.high.astype(float)
     lengths = lengths_of(problem, span)
     if (axis := problem.time_axis) is not None:
         low[axis], high[axis] = span
+    if marks.hidden:
+        raise Unsolvable
     tree = Tree.of_box(low, high)
     while len(tree.leaves) <= most_leaves:
         sides = (tree.high - tree.low)[tree.leaves] / lengths

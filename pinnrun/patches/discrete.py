@@ -22,6 +22,10 @@ from pinnrun.residuals.formula import Formula
 from pinnrun.residuals.system import evaluate
 
 
+# With three coordinates the faces' rows are nearly all of the cost, so their moments stop so many degrees sooner.
+_FEWER_IN_SPACE = 2
+
+
 @dataclass(frozen=True, eq=False)
 class Unknowns:
     """`coefficients` [patches, components, terms] are in the user's units, and `raw` as in a weight vector."""
@@ -187,6 +191,6 @@ class Discrete:
             if end is cells.low:
                 points[:, faces.axis] = cells.tree.low[cells.leaf[owners], faces.axis]
             tables.append(cells.basis(self.problem, points, owners, indices) * stretches[owners].T[:, :, None])
-        table, matrices = np.array(tables), tests(elements, cells.degree)
+        table, matrices = np.array(tables), tests(elements, cells.degree - _FEWER_IN_SPACE * (len(along) > 2))
         moments = [matrix @ table[:, :, rows] for rows, (matrix, _) in zip(elements, matrices, strict=True)]
         return Seam(faces, orders, moments, [low for _, low in matrices])

@@ -12,6 +12,7 @@ from pinnrun.problem.candidates import PIECE
 from pinnrun.problem.features import features
 from pinnrun.problem.model import Problem
 from pinnrun.problem.symbols import DOMAIN, FINAL, INITIAL, NOWHERE
+from pinnrun.sampling.zones import zones_of
 
 # A polygon with more corners than this stands for a curve, and its corners are not cut at.
 _MOST_CORNERS = 48
@@ -21,10 +22,14 @@ _MOST_ASPECT = 40.0
 
 @dataclass(frozen=True, eq=False)
 class Landmarks:
-    """Boxes [count, 2, coordinates]. No cell straddles a face of the `edges`, or dwarfs a `small` one near it."""
+    """Boxes [count, 2, coordinates]. No cell straddles a face of the `edges`, or dwarfs a `small` one near it.
+
+    A feature is `hidden` if it fills so little of its boxes that Gauss points could all miss it.
+    """
 
     edges: Array
     small: Array
+    hidden: bool
 
 
 @lru_cache(maxsize=8)
@@ -41,8 +46,9 @@ def landmarks(problem: Problem) -> Landmarks:
     edges += [over_time(_flat_windows(place)) for place in _places(problem)]
     edges += [over_time(np.stack([corners, corners], axis=1))] if len(corners) else []
     small = [each.boxes for each in found if each.small] + ([over_time(space.shape_bounds())] if axes else [])
+    hidden = (zones := zones_of(problem)) is not None and zones.elusive is not None
     empty = np.empty((0, 2, len(problem.coordinates)))
-    return Landmarks(np.concatenate([empty, *edges]), np.concatenate([empty, *small]))
+    return Landmarks(np.concatenate([empty, *edges]), np.concatenate([empty, *small]), hidden)
 
 
 def lengths_of(problem: Problem, span: tuple[float, float]) -> Array:

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from pinnrun.patches.cutting import Unsolvable, may_cut
 from pinnrun.patches.discrete import Discrete, Unknowns
 from pinnrun.patches.rows import Leftover, Linearised
 from pinnrun.representation.approximation import Approximation
@@ -12,10 +13,6 @@ from pinnrun.representation.approximation import Approximation
 MOST_FACTORS, _MOST_CHORDS, _MOST_HALVINGS = 14, 6, 8
 # A step on an old factor must be this many times shorter than the one before it.
 _CONTRACTION = 3.0
-
-
-class Unsolvable(Exception):
-    """The residuals or their slopes are not finite, or they cannot be factored."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +30,12 @@ class Solved:
     @cached_property
     def leftover(self) -> Leftover:
         return self.linear.leftover(self.unknowns)
+
+    @cached_property
+    def stuck(self) -> bool:
+        """Whether most of the residual is at a singular point, in cells that are as small as rounding allows."""
+        cells, squares = self.linear.discrete.cells, self.leftover.by_patch
+        return bool(2 * squares[~may_cut(cells.tree, cells.leaf).any(axis=1)].sum() > squares.sum())
 
 
 def newton(discrete: Discrete, unknowns: Unknowns, accuracy: float, most_factors: int = MOST_FACTORS) -> Solved:

@@ -75,6 +75,8 @@ class PatchSolver:
         tree = first_tree(problem, self.span, 2 * most) if start.cells is None else start.cells.tree
         for _ in range(_MOST_LEVELS):
             yield (solved := self.solve(tree, self.degree, start))
+            if solved.stuck and len(problem.coordinates) == 1:
+                return
             failures = 0 if solved.converged else failures + 1
             start, cells = solved.approximation if solved.converged else start, solved.linear.discrete.cells
             with np.errstate(all="ignore"):
