@@ -12,9 +12,9 @@ from pinnrun.arrays import Array
 from pinnrun.branches.held import Held, change, linearised
 from pinnrun.branches.ritz import RitzPair, ritz_pairs, rough_shapes
 from pinnrun.loss.scales import Scales
+from pinnrun.patches.cutting import Unsolvable
 from pinnrun.patches.discrete import Discrete, Unknowns
 from pinnrun.patches.newton import newton
-from pinnrun.patches.cutting import Unsolvable
 from pinnrun.patches.rows import Linearised
 from pinnrun.patches.stencil import Stencil
 from pinnrun.problem.model import Problem, Unknown

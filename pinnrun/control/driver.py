@@ -178,7 +178,11 @@ class Driver:
         best = self._best_after(run, estimated)
         if isinstance(action, KeepPatches) and estimated.found.patched:
             # Finer patches may take longer than the time that is left, and these are an answer already.
-            self.best, self.candidate, self.run = best, estimated.answer.approximation, replace(run, attempt=self.run.attempt)
+            self.best, self.candidate, self.run = (
+                best,
+                estimated.answer.approximation,
+                replace(run, attempt=self.run.attempt),
+            )
         candidate = self._candidate(estimated, action)
         if isinstance(action, KeepPatches) and candidate is None:
             run, action = self._policy(before, status, replace(estimated.found, room=False))

@@ -149,7 +149,7 @@ class Estimator:
         kept = replace(
             kept, unexplained=tangents.residual * min(check.doubt / max(check.error, 1e-300), MOST_UNEXPLAINED)
         )
-        return replace(kept, free_field=tangents.free_field or found.free_field), check
+        return replace(kept, free_field=tangents.free_field or found.free_field, imbalance=found.imbalance), check
 
     def _patches(
         self, span: tuple[float, float], before: Approximation | None, floors: Mapping[str, float], aim: float

@@ -11,6 +11,8 @@ from pinnrun.residuals.engine import Engine
 
 # In scaled units. An answer with a larger residual may not even flow the right way.
 _FITTED = 3e-2
+# A smaller imbalance may be that of the patches' own quadrature.
+_QUADRATURE = 1e-4
 
 
 def ill_posed(engine: Engine, assessment: Assessment, tolerance: float | None) -> Iterator[Finding]:
@@ -19,6 +21,12 @@ def ill_posed(engine: Engine, assessment: Assessment, tolerance: float | None) -
         yield Finding("not_unique", _sentences("conditions", short.text), "")
     if excess := imbalance(engine.problem, min(tolerance or ROUNDED, ROUNDED)):
         yield Finding("unbalanced", _sentences(f"equations.{excess.equation}", excess.text), "")
+    elif (share := max(each.imbalance for each in assessment.estimates)) > _QUADRATURE:
+        text = (
+            f"The problem has no solution: its sources, fluxes or forces are out of balance by about {share:.1g} of an "
+            "equation's terms, and no condition takes up the excess. Balance them, or give a value on the boundary."
+        )
+        yield Finding("unbalanced", text, "")
 
 
 def _sentences(key: str, text: str) -> str:

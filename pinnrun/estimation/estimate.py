@@ -23,7 +23,8 @@ class Estimate:
     """An answer's error is `margin` times its distance from `corrected`, which holds if enough is `explained`.
 
     `losses` has each term of the physics on the estimate's own points, and the `worst_term` peaks at `worst_point`.
-    It is `checked` once patches have been tried on it. The rest is from `uncertainty`.
+    It is `checked` once patches have been tried on it, which also find any `imbalance` of the loads.
+    The rest is from `uncertainty`.
     """
 
     corrected: Approximation
@@ -41,6 +42,7 @@ class Estimate:
     misfits: tuple[tuple[str, str, float, float], ...]
     noisy: tuple[Approximation, ...] = ()
     checked: bool = False
+    imbalance: float = 0.0
 
     @classmethod
     def of(cls, correction: Correction) -> "Estimate":

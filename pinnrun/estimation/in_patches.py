@@ -18,7 +18,7 @@ from pinnrun.estimation.outputs import seen_errors
 from pinnrun.patches.background import Background
 from pinnrun.patches.cutting import Unsolvable
 from pinnrun.patches.newton import Solved
-from pinnrun.patches.null_space import free_field
+from pinnrun.patches.solvability import free_field, imbalance
 from pinnrun.patches.solver import PatchSolver
 from pinnrun.representation.approximation import Approximation
 from pinnrun.residuals.engine import Engine
@@ -197,6 +197,7 @@ def estimate_of(solved: Solved, margin: float) -> Estimate:
         worst_point=tuple(((cells.low[worst] + cells.high[worst]) / 2).tolist()),
         free_field=free,
         undetermined=bool(free),
+        imbalance=imbalance(solved),
     )
 
 

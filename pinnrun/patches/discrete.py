@@ -12,18 +12,15 @@ from pinnrun.geometry.places import Surface
 from pinnrun.loss.collocation import CollocationSet, collocation_sets, sides
 from pinnrun.loss.windows import time_range
 from pinnrun.patches.background import Background, outputs_of
-from pinnrun.patches.mesh import Elements, Faces, Mesh
+from pinnrun.patches.mesh import Elements, Mesh
 from pinnrun.patches.moments import tests
+from pinnrun.patches.seams import seams
 from pinnrun.patches.stencil import Stencil, Values, is_shared, taps_of
 from pinnrun.problem.symbols import DOMAIN, INTERFACE, At, Nonlocal, Over
 from pinnrun.representation.approximation import Approximation
 from pinnrun.residuals.engine import Mode
 from pinnrun.residuals.formula import Formula
 from pinnrun.residuals.system import evaluate
-
-
-# With three coordinates the faces' rows are nearly all of the cost, so their moments stop so many degrees sooner.
-_FEWER_IN_SPACE = 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,24 +46,6 @@ class Part:
         return self.stencil.elements
 
 
-@dataclass(frozen=True, eq=False)
-class Seam:
-    """The faces across one axis. `moments` has for each [2, orders, rows, terms], of the patches below and above.
-
-    They are those of each order of derivative across it, in the coordinates. A field keeps `orders` of them.
-    """
-
-    faces: Faces
-    orders: Array
-    moments: list[Array]
-    low: list[int]
-
-    @cached_property
-    def jumps(self) -> tuple[Array, Array]:
-        """The component and the order of derivative of each jump."""
-        return np.repeat(np.arange(len(self.orders)), self.orders), np.concatenate([np.arange(n) for n in self.orders])
-
-
 class Discrete:
     """`before` is the answer from which a later window starts."""
 
@@ -75,7 +54,7 @@ class Discrete:
         # Integrals and values at fixed points: each is one more unknown, so that it joins no rows but its own.
         self.totals: dict[Nonlocal, Stencil] = {}
         self.parts = [part for each in collocation_sets(self.problem, *self.span) for part in self._parts(each, before)]
-        self.seams = [seam for faces in mesh.faces if (seam := self._seam(faces)).orders.any()]
+        self.seams = list(seams(mesh, self.parts[0].stencil.formula))
 
     @property
     def span(self) -> tuple[float, float]:
@@ -176,21 +155,3 @@ class Discrete:
     def _point(self, point: Array) -> Elements:
         normals, patch = np.zeros((1, self.problem.space.dimension)), self.cells.patch_of(self.problem, point[None])
         return Elements(point[None], normals, np.ones(1), np.arange(2), patch, np.zeros(1, bool))
-
-    def _seam(self, faces: Faces) -> Seam:
-        """A field's derivatives across a face are continuous below its order in the equations along that axis."""
-        cells, elements, orders = self.cells, faces.elements, np.zeros(len(self.background.names), int)
-        for jet in self.parts[0].stencil.formula.jets:
-            orders[jet.output] = max(orders[jet.output], jet.stream[0][0][faces.axis])
-        along = np.arange(len(self.problem.coordinates)) == faces.axis
-        indices = [tuple((order * along).tolist()) for order in range(max(1, orders.max()))]
-        stretches, tables = cells.stretches(indices), []
-        for patches, end in ((elements.patches, cells.high), (faces.above, cells.low)):
-            owners, points = patches[elements.owner], elements.points.copy()
-            # Beyond a periodic face, the same face has the other end's coordinate.
-            if end is cells.low:
-                points[:, faces.axis] = cells.tree.low[cells.leaf[owners], faces.axis]
-            tables.append(cells.basis(self.problem, points, owners, indices) * stretches[owners].T[:, :, None])
-        table, matrices = np.array(tables), tests(elements, cells.degree - _FEWER_IN_SPACE * (len(along) > 2))
-        moments = [matrix @ table[:, :, rows] for rows, (matrix, _) in zip(elements, matrices, strict=True)]
-        return Seam(faces, orders, moments, [low for _, low in matrices])

@@ -8,9 +8,10 @@ import numpy as np
 
 from pinnrun.arrays import Array
 from pinnrun.cancellation import cancellation_point
-from pinnrun.patches.discrete import Discrete, Part, Seam, Unknowns
+from pinnrun.patches.discrete import Discrete, Part, Unknowns
 from pinnrun.patches.mesh import Elements
 from pinnrun.patches.moments import LOW_WEIGHT, tests
+from pinnrun.patches.seams import Seam
 from pinnrun.patches.sizing import Sizing
 from pinnrun.patches.sparse import Block, SparseRows
 from pinnrun.patches.stencil import Slopes, Values
@@ -47,6 +48,14 @@ class Linearised:
         """By this the residual shows what the polynomials cannot follow."""
         return self._sizing(spreading=False)
 
+    @cached_property
+    def low(self) -> Array:
+        """Which rows are low moments."""
+        parts = self.discrete.parts
+        own = [np.tile(np.arange(len(test)) < low, len(part.terms)) for part in parts for test, low in part.tests]
+        shared = [face.low for seam in self.discrete.seams for face in seam.faces]
+        return np.concatenate([*own, *shared, np.ones(len(self.discrete.totals), bool)])
+
     def rows_at(self, unknowns: Unknowns) -> Array:
         return self._rows(self.discrete.values(unknowns)[0], unknowns)
 
@@ -77,10 +86,9 @@ class Linearised:
             for term, total in zip(part.terms, squares.sum(1), strict=True):
                 by_term[term] += float(total)
         for seam, factors in zip(discrete.seams, self.local.jump_factors, strict=True):
-            below, above, volumes = seam.faces.elements.patches, seam.faces.above, self.weights
-            squares = np.zeros(len(below))
-            for face, (jumps, low) in enumerate(zip(_jumps(seam, factors, unknowns), seam.low, strict=True)):
-                squares[face] = np.square(jumps[:, :low] / LOW_WEIGHT).sum() + np.square(jumps[:, low:]).sum()
+            (below, above), volumes = seam.patches, self.weights
+            pieces = zip(seam.faces, _jumps(seam, factors, unknowns), strict=True)
+            squares = np.array([np.square(np.where(face.low, rows / LOW_WEIGHT, rows)).sum() for face, rows in pieces])
             # It is the larger patch that cannot follow the smaller.
             share = volumes[below] ** 4 / (volumes[below] ** 4 + volumes[above] ** 4)
             by_patch += np.bincount(below, share * squares, count) + np.bincount(above, (1 - share) * squares, count)
@@ -104,16 +112,14 @@ class Linearised:
                     border[start:end] = moments.reshape(end - start, -1) * self._shared
                 start = end
         for seam, factors in zip(discrete.seams, self._seam_factors, strict=True):
-            components, orders = seam.jumps
-            for moments, factor, *pair in zip(
-                seam.moments, factors, seam.faces.elements.patches, seam.faces.above, strict=True
-            ):
-                for sign, patch, own in zip((1, -1), pair, moments, strict=True):
-                    matrix = np.zeros((len(orders), own.shape[1], len(seam.orders), own.shape[2]))
-                    scaled = sign * factor * self.sizes[patch, components]
-                    matrix[np.arange(len(orders)), :, components] = own[orders] * scaled[:, None, None]
-                    blocks.append(Block(start, int(patch), matrix.reshape(len(orders) * own.shape[1], -1)))
-                start += len(orders) * moments.shape[2]
+            for face, factor in zip(seam.faces, factors, strict=True):
+                components, count = seam.components[face.jumps], len(face.jumps)
+                for sign, patch, moments in zip((1, -1), face.patches, face.moments, strict=True):
+                    matrix = np.zeros((count, self.sizes.shape[1], moments.shape[1]))
+                    scaled = sign * factor[face.jumps] * self.sizes[patch, components]
+                    matrix[np.arange(count), components] = moments * scaled[:, None]
+                    blocks.append(Block(start, patch, matrix.reshape(count, -1)))
+                start += count
         totals = zip(discrete.totals.values(), self._inner_slopes, strict=True)
         for index, (total, slopes) in enumerate(totals, len(self.unknowns.raw)):
             weights, factor = total.elements.weights, np.array([LOW_WEIGHT / self._shared[index]])
@@ -129,7 +135,7 @@ class Linearised:
         for part, each, factors in zip(discrete.parts, values, self.factors, strict=True):
             found += _moments(part, each.table - part.targets, factors)
         for seam, factors in zip(discrete.seams, self._seam_factors, strict=True):
-            found += [jumps.ravel() for jumps in _jumps(seam, factors, unknowns)]
+            found += _jumps(seam, factors, unknowns)
         return np.concatenate([*found, np.zeros(len(discrete.totals))])
 
     def _blocks(
@@ -148,13 +154,14 @@ class Linearised:
 
 
 def _jumps(seam: Seam, factors: Array, unknowns: Unknowns) -> Iterator[Array]:
-    """[jumps, moments] on each face."""
-    (components, orders), coefficients = seam.jumps, unknowns.coefficients
-    for moments, factor, below, above in zip(
-        seam.moments, factors, seam.faces.elements.patches, seam.faces.above, strict=True
-    ):
-        jumps = moments[0] @ coefficients[below].T - moments[1] @ coefficients[above].T
-        yield jumps[orders, :, components] * factor[:, None]
+    """The rows of each face."""
+    for face, factor in zip(seam.faces, factors, strict=True):
+        (below, above), components = face.patches, seam.components[face.jumps]
+        sides = (
+            face.moments[0] * unknowns.coefficients[below, components]
+            - face.moments[1] * unknowns.coefficients[above, components]
+        )
+        yield sides.sum(axis=1) * factor[face.jumps]
 
 
 def _quadrature_errors(elements: Elements, values: Array, degree: int) -> Array:

@@ -9,8 +9,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from pinnrun.arrays import Array
-from pinnrun.patches.discrete import Discrete, Part, Seam
+from pinnrun.patches.discrete import Discrete, Part
 from pinnrun.patches.landmarks import lengths_of
+from pinnrun.patches.seams import Seam
 from pinnrun.patches.stencil import Slopes, Stencil
 
 # A patch's rows count by this power of its share of the volume, by the number of coordinates. In the plane an error
@@ -44,6 +45,14 @@ class Sizing:
         self.factors = list(map(self._factors, discrete.parts, parts))
         self.jump_factors = list(map(self._jump_factors, discrete.seams))
 
+    def over_the_box(self) -> Array:
+        """Each equation's typical size when the fields change by their scales over half the box."""
+        cells = self._discrete.cells
+        shares = 2 * self._spreads / cells.degree / (cells.tree.high[0] - cells.tree.low[0])
+        terms = self.terms * (shares[:, None] ** np.array(self.indices)).prod(axis=2)[:, None, None]
+        sizes = (terms.sum(3) * (self._discrete.background.scales / self.sizes)[:, None]).sum(2)
+        return np.average(sizes, axis=0, weights=cells.sides.prod(axis=1))
+
     def _term_sizes(self, stencil: Stencil, table: Array, within: bool) -> Array:
         """[elements, rows, components, indices], for fields of size 1. A source `within` a patch is a flux from it."""
         cells, orders = self._discrete.cells, np.array(stencil.indices)
@@ -72,12 +81,12 @@ class Sizing:
 
     def _jump_factors(self, seam: Seam) -> Array:
         """[faces, jumps]. A jump is a source on the face, and counts as much as the terms in which it would be one."""
-        axis, (components, orders) = seam.faces.axis, seam.jumps
-        higher = np.array(self.indices)[:, axis] > orders[:, None]
+        indices, components = np.array(self.indices), seam.components
+        higher = (indices >= (seam.derivatives + (np.arange(indices.shape[1]) == seam.axis))[:, None]).all(axis=2)
         shares = (self.terms[:, :, components] * higher).sum(3) / self.terms.sum((2, 3))[:, :, None].clip(min=1e-300)
-        lengths = self._spreads[:, [axis]] / self._discrete.cells.degree
-        factors = self.weights[:, None] * shares.max(1) * lengths**orders / self.sizes[:, components]
-        return np.sqrt(factors[seam.faces.elements.patches] * factors[seam.faces.above])
+        lengths = ((self._spreads[:, None] / self._discrete.cells.degree) ** seam.derivatives).prod(axis=2)
+        factors = self.weights[:, None] * shares.max(1) * lengths / self.sizes[:, components]
+        return np.sqrt(factors[seam.patches].prod(axis=0))
 
 
 def _spreads(discrete: Discrete) -> Array:

@@ -155,6 +155,7 @@ ESTIMATE = record(
     misfits=sequence(TUPLE),
     noisy=sequence(APPROXIMATION),
     checked=FLAG,
+    imbalance=NUMBER,
 )
 ANSWER = record(
     Answer,

@@ -68,7 +68,7 @@ def _from_format_1(content: Stored) -> Stored:
 _ADDED_IN_3: dict[str, Stored] = {
     "stage_outputs": {"cells": None},
     "longest": {"choice": None, "led": False},
-    "misfits": {"noisy": (), "checked": False},
+    "misfits": {"noisy": (), "checked": False, "imbalance": 0.0},
     "own": {"network": None},
 }
 
