@@ -9,7 +9,7 @@ import torch
 from pinnrun.arrays import Array
 from pinnrun.loss.windows import time_range
 from pinnrun.patches.background import Background
-from pinnrun.patches.cutting import Unsolvable, first_tree
+from pinnrun.patches.cutting import first_tree
 from pinnrun.patches.discrete import Discrete, Unknowns
 from pinnrun.patches.mesh import Mesh
 from pinnrun.patches.newton import Solved, factored

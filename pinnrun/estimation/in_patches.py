@@ -128,7 +128,7 @@ class InPatches:
     def higher(self, patched: Approximation, own: Approximation | None = None) -> Estimate:
         """The error of an answer in patches, by two degrees more. `own` is that solve without what it inherits."""
         assert patched.cells is not None
-        solver = self._solver(patched, not patched.has_networks, self.aim / 10)
+        solver = self._solver(patched, not patched.has_networks, self.aim)
         try:
             solved = solver.solve(patched.cells.tree, patched.cells.degree + _LOWER, own or patched)
         except Unsolvable:

@@ -12,7 +12,8 @@ from pinnrun.arrays import Array
 from pinnrun.patches.mesh import Elements
 from pinnrun.representation.legendre import polynomials
 
-LOW_WEIGHT = 300.0
+# The leak falls as the square of this. Ten times more, and a slender beam's rows can no longer be solved.
+LOW_WEIGHT = 3000.0
 # On a curve or a sliver some polynomials all but coincide. What is left of one must be this large to count.
 _LEAST_LOW, _LEAST = 0.05, 1e-4
 

@@ -71,10 +71,13 @@ class Linearised:
         return Unknowns(unknowns.coefficients + change, unknowns.raw + step[: len(unknowns.raw)])
 
     def length(self, step: Array) -> float:
-        """About the RMS change of the fields and constants in a step, in their sizes."""
-        change = np.linalg.norm(step[len(self._shared) :].reshape(len(self.weights), -1), axis=1)
-        fields = np.linalg.norm(change * self.weights) / np.linalg.norm(self.weights)
-        return float(np.hypot(fields, np.linalg.norm(step[: len(self.unknowns.raw)])))
+        """About the RMS change of the fields and constants in a step, in their sizes.
+
+        It goes by values, since a polynomial may change much outside the domain and little within.
+        """
+        change = self.discrete.sampled(step[len(self._shared) :].reshape(self.unknowns.coefficients.shape))
+        squares = np.average(self.discrete.mesh.interior.means(np.square(change).sum(axis=1)), weights=self.weights**2)
+        return float(np.sqrt(squares + np.square(step[: len(self.unknowns.raw)]).sum()))
 
     def leftover(self, unknowns: Unknowns) -> Leftover:
         discrete, count = self.discrete, len(self.discrete.cells)
