@@ -8,7 +8,7 @@ from pinnrun.control.actions import Stop
 from pinnrun.control.stops import StopReason
 from pinnrun.control.verdict import Finding
 from pinnrun.estimation.assessment import Assessment
-from pinnrun.estimation.estimate import Answer, Estimate
+from pinnrun.estimation.estimate import NEGLIGIBLE_RESIDUAL, Answer, Estimate
 from pinnrun.estimation.spectrum import residual_waves
 from pinnrun.estimation.survey import Survey
 from pinnrun.loss.layers import thinnest_layer
@@ -43,7 +43,7 @@ def diagnose(engine: Engine, settings: Settings, assessment: Assessment, ending:
         *(_between_points(settings, training) if training else ()),
         *(() if small else _high_frequencies(engine, answer, last)),
     ]
-    return found or [otherwise]
+    return found or [*_refuted(last)] or [otherwise]
 
 
 def more_time(settings: Settings) -> str:
@@ -184,6 +184,15 @@ def _high_frequencies(engine: Engine, answer: Answer, last: Estimate) -> Iterato
             )
             yield Finding("high_frequencies", text, f"representation=fourier representation.K={round(1.5 * waves)}")
             return
+
+
+def _refuted(last: Estimate) -> Iterator[Finding]:
+    if last.checked and not last.explained and last.unexplained < NEGLIGIBLE_RESIDUAL:
+        text = (
+            "The residual is small, but patches do not bear the answer out. The problem may magnify a residual too "
+            "much for float64, as a very slender part does. Try a model with fewer coordinates, such as a beam."
+        )
+        yield Finding("unconfirmed", text, "")
 
 
 def _patches_spent(assessment: Assessment) -> Finding:

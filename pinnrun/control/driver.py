@@ -381,9 +381,10 @@ class Driver:
             return estimated.correction.polished(action.share)
         if not isinstance(action, KeepPatches):
             return None
-        if estimated.check is None:
+        if estimated.found.patched:
             return self._estimator.patched(estimated.answer.approximation, self.run.floors, action.aim, finer=True)
-        start = estimated.check.solved.approximation
+        assert estimated.answer.own is not None
+        start = estimated.answer.own.corrected
         return self._estimator.patched(start, self.run.floors, action.aim) or start
 
     def _estimate_contenders(self) -> None:

@@ -54,22 +54,21 @@ def fit_status(marching: TimeMarching, may: Freedom, has_candidate: bool, best_l
     )
 
 
-def of_answer(marching: TimeMarching, answer: Answer, best: Answer | None, assess: Assess) -> ErrorEstimate:
-    """What follows from the corrected answer alone. `answer` and `best` have their windows' own estimates."""
-    trainer, estimate, found = marching.trainer, answer.estimate, assess([answer])
+def measured(
+    known: ErrorEstimate, marching: TimeMarching, answer: Answer, best: Answer | None, assess: Assess
+) -> ErrorEstimate:
+    """With what follows from the corrected answer alone. `answer` and `best` have their windows' own estimates."""
+    trainer, found = marching.trainer, assess([answer])
     credible = found.credible
-    assert estimate is not None
 
-    def crossed(measured: Answer, by: Answer) -> float:
-        error = assess([measured.measured_by(by)]).error
+    def crossed(one: Answer, by: Answer) -> float:
+        error = assess([one.measured_by(by)]).error
         return error if error < LARGEST_CREDIBLE else max(error, 1.0)
 
-    return ErrorEstimate(
+    return replace(
+        known,
         error=found.error,
         credible=credible,
-        residual=estimate.residual,
-        unexplained=estimate.unexplained,
-        undetermined=estimate.undetermined,
         constants=_constants(answer) if credible else (),
         outputs=seen_errors(marching.precise, found.answers) if credible else (),
         best_error=math.inf if best is None else crossed(best, answer),

@@ -25,7 +25,7 @@ from pinnrun.residuals.engine import Engine
 
 # Time and memory are bounded by this. Patches that only confirm a small error, or only try, stop sooner.
 MOST_WEIGHTS, _MOST_TO_CONFIRM, _MOST_TO_TRY = 40_000, 4_000, 16_000
-# Patches that take over are estimated, and so kept safe, at this size and whenever they have doubled.
+# Patches that take over are estimated, and so kept safe, before they pass this size.
 _FIRST_WEIGHTS = 24_000
 _LOWER = 2
 # Patches that are of use explain most of an error, whatever they leave of the residual at a singular point.
@@ -83,12 +83,18 @@ class InPatches:
         self._errors: WeakKeyDictionary[Solved, Array] = WeakKeyDictionary()
 
     def check(self, approximation: Approximation, expected: float, alone: bool) -> Check | None:
-        """The patches lie on its networks, or replace them if `alone`. Its error is `expected` to be about so large."""
+        """The patches lie on its networks, or replace them if `alone`. Its error is `expected` to be about so large.
+
+        None if the problem takes too many cells. If Newton's method fails on every mesh, the doubt is infinite.
+        """
         solver, found = self._solver(approximation, alone, min(expected, 1e-2)), None
         steady, ratio, measured_at = self.engine.problem.time is None, 0.0, 0
         most = MOST_WEIGHTS if steady else _MOST_TO_TRY
         confirming = expected <= (_CONFIRMED * self.aim or LARGEST_CREDIBLE)
         for solved in self._levels(solver, approximation, most):
+            if not solved.converged:
+                found = found or Check(solved, math.nan, math.inf)
+                continue
             error, residual = self._distance(approximation, solved.approximation).error, solved.leftover.size
             size, floor = solved.linear.discrete.size, self._floor(solver, solved, approximation, error)
             agrees = confirming and error <= _ALIKE * expected and size > _MOST_TO_CONFIRM
@@ -110,10 +116,12 @@ class InPatches:
         return found
 
     def solve(self, start: Approximation, alone: bool, finer: bool) -> Approximation | None:
-        """Patches within the aim, or as near as a few times their weights get. They may have to be `finer`."""
+        """Patches within the aim, or as near as their weights allow. They may have to be `finer`."""
         solver, found, waited = self._solver(start, alone, self.aim), None, 0
-        most = min(MOST_WEIGHTS, max(_FIRST_WEIGHTS, 2 * _weights(start)))
+        most = MOST_WEIGHTS if finer else _FIRST_WEIGHTS
         for solved in self._levels(solver, start, most):
+            if not solved.converged:
+                continue
             fresh = not finer or start.cells is None or solved.linear.discrete.cells.tree is not start.cells.tree
             found = solved.approximation if fresh else None
             if _LEAST_GAIN * solved.leftover.size > self.aim:
@@ -125,12 +133,11 @@ class InPatches:
                     break
         return found
 
-    def higher(self, patched: Approximation, own: Approximation | None = None) -> Estimate:
-        """The error of an answer in patches, by two degrees more. `own` is that solve without what it inherits."""
-        assert patched.cells is not None
+    def higher(self, patched: Approximation) -> Estimate:
+        """The error of an answer in patches, by two degrees more."""
         solver = self._solver(patched, not patched.has_networks, self.aim)
         try:
-            solved = solver.solve(patched.cells.tree, patched.cells.degree + _LOWER, own or patched)
+            solved = solver.solve_again(patched, _LOWER)
         except Unsolvable:
             return replace(_between(patched), explained=False)
         own_rows = solved.linear.leftover(solved.linear.discrete.fitted(patched)).size
@@ -143,7 +150,7 @@ class InPatches:
 
     def _levels(self, solver: PatchSolver, start: Approximation, most_weights: int) -> Iterator[Solved]:
         with contextlib.suppress(Unsolvable):
-            yield from (each for each in solver.levels(start, most_weights, self._errors) if each.converged)
+            yield from solver.levels(start, most_weights, self._errors)
 
     def _solver(self, approximation: Approximation, alone: bool, error: float) -> PatchSolver:
         networks = approximation.without_patches
@@ -154,7 +161,7 @@ class InPatches:
         """How far patches of a lower degree lie from these. Where they do shows which cells to refine."""
         cells, lower = solved.linear.discrete.cells, solver.background.networks
         with contextlib.suppress(Unsolvable):
-            lower = solver.solve(cells.tree, cells.degree - _LOWER, solved.approximation, most_factors=2).approximation
+            lower = solver.solve_again(solved.approximation, -_LOWER, most_factors=2).approximation
         distance = self._distance(lower, solved.approximation)
         survey = distance.surveys[0]
         squares = sum(
@@ -205,10 +212,6 @@ def _slowest(solved: Solved) -> float:
     if len(solved.linear.discrete.problem.coordinates) > 1:
         return _SLOWEST
     return _SLOWEST_IF_STUCK if solved.stuck else _SLOWEST_ON_A_LINE
-
-
-def _weights(approximation: Approximation) -> int:
-    return 0 if approximation.cells is None else sum(approximation.model.subnetworks[-1].counts)
 
 
 def _between(better: Approximation) -> Estimate:

@@ -17,7 +17,7 @@ from pinnrun.sampling.zones import zones_of
 # A polygon with more corners than this stands for a curve, and its corners are not cut at.
 _MOST_CORNERS = 48
 # Sides of the box that differ by more than this factor are taken to be in different units.
-_MOST_ASPECT = 40.0
+_MOST_ASPECT = 2000.0
 
 
 @dataclass(frozen=True, eq=False)

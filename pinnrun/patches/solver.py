@@ -57,9 +57,17 @@ class PatchSolver:
     def discrete(self, tree: Tree, degree: int) -> Discrete:
         return Discrete(Mesh(self.background.engine, tree, degree), self.background, self.before)
 
-    def solve(self, tree: Tree, degree: int, start: Approximation, most_factors: int = MOST_FACTORS) -> Solved:
+    def solve(self, tree: Tree, degree: int, start: Approximation) -> Solved:
         with one_thread():
             discrete = self.discrete(tree, degree)
+            return newton(discrete, discrete.fitted(start), self.accuracy)
+
+    def solve_again(self, solution: Approximation, change: int, most_factors: int = MOST_FACTORS) -> Solved:
+        """On its tree, with that many degrees more. A linear problem starts afresh, so that a stalled solve shows."""
+        assert solution.cells is not None
+        with one_thread():
+            discrete = self.discrete(solution.cells.tree, solution.cells.degree + change)
+            start = self.background.networks if discrete.linear else solution
             return newton(discrete, discrete.fitted(start), self.accuracy, most_factors)
 
     def levels(

@@ -17,7 +17,7 @@ from pinnrun.cancellation import cancellation_point
 from pinnrun.representation.cells import Cells
 
 # Of each column's square. S is as ill conditioned as this is small, so a larger one is tried where a factor fails.
-_DAMPINGS = (1e-13, 1e-12, 1e-10, 1e-8)
+_DAMPINGS = (1e-15, 1e-14, 1e-13, 1e-11, 1e-8)
 _MOST_DIRECTIONS = 24
 
 

@@ -1,0 +1,48 @@
+"""Which of two estimates holds: that of the network's tangents, or that of the patches which check it."""
+
+import math
+from dataclasses import dataclass, replace
+
+from pinnrun.control.thresholds import THRESHOLDS
+from pinnrun.estimation.assessment import Assessment
+from pinnrun.estimation.estimate import Estimate
+from pinnrun.estimation.in_patches import MOST_UNEXPLAINED, InPatches, estimate_of
+
+
+@dataclass(frozen=True, eq=False)
+class Checked:
+    """The `estimate` is that of the patches if they `settled`. Else they may still have `confirmed` a small error."""
+
+    estimate: Estimate
+    settled: bool = False
+    confirmed: bool = False
+
+
+def checked_in(patches: InPatches, first: Assessment) -> Checked:
+    """`first` is of one answer, by its tangents."""
+    approximation, tangents = first.answers[0].approximation, replace(first.estimates[0], checked=True)
+    # Polynomials would spend themselves on undoing a lost network, or the features of a corner in space.
+    corners = approximation.model.subnetworks[0].inputs.corners
+    alone = not first.credible or first.error > THRESHOLDS.lost or any(not each.diffusivity for each in corners)
+    check = patches.check(approximation, first.error if first.credible else math.inf, alone)
+    if check is None:
+        return Checked(tangents)
+    steady = patches.engine.problem.time is None
+    # Features let a network hide a load in a corner, so there even doubtful patches know more than the tangents.
+    if not (check.of_use or (steady and alone and check.doubt < math.inf)):
+        refuted = steady and not check.error < THRESHOLDS.lost
+        estimate = replace(tangents, explained=tangents.explained and not refuted)
+        return Checked(estimate, confirmed=check.error <= patches.aim)
+    doubt = check.doubt / max(check.error, 1e-300)
+    found = estimate_of(check.solved, 1 + doubt / 2)
+    # What the tangents found of the residual, and of what is free, still holds.
+    estimate = replace(
+        tangents,
+        corrected=found.corrected,
+        margin=found.margin,
+        explained=True,
+        unexplained=tangents.residual * min(doubt, MOST_UNEXPLAINED),
+        free_field=tangents.free_field or found.free_field,
+        imbalance=found.imbalance,
+    )
+    return Checked(estimate, settled=True)
