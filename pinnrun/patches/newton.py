@@ -1,6 +1,6 @@
 """Newton's method on one mesh of patches. A factor is used for as long as its steps shrink fast."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -11,6 +11,7 @@ from pinnrun.patches.rows import Leftover, Linearised
 from pinnrun.representation.approximation import Approximation
 
 MOST_FACTORS, _MOST_CHORDS, _MOST_HALVINGS = 14, 6, 8
+_MOST_MULTIPLIERS = 2
 # A step on an old factor must be this many times shorter than the one before it.
 _CONTRACTION = 3.0
 
@@ -70,6 +71,25 @@ def factored(discrete: Discrete, unknowns: Unknowns) -> Linearised:
     except np.linalg.LinAlgError:
         pass
     raise Unsolvable
+
+
+def without_leak(solved: Solved, accuracy: float) -> Solved:
+    """No finite weight makes the low moments vanish, and a slender part magnifies what is left, at any degree.
+
+    So their targets are moved by what they miss (the method of multipliers).
+    """
+    linear, unknowns = solved.linear, solved.unknowns
+    rows, missed = linear.rows_at(unknowns), np.zeros(len(linear.rows))
+    for _ in range(_MOST_MULTIPLIERS):
+        missed += rows * linear.low
+        for chord in range(_MOST_CHORDS):
+            step = -linear.jacobian.solve(rows + missed)
+            unknowns, rows = linear.moved(unknowns, step), rows + linear.jacobian.jvp(step)
+            if not linear.length(step) > accuracy:
+                if not chord:
+                    return replace(solved, unknowns=unknowns)
+                break
+    return replace(solved, unknowns=unknowns)
 
 
 def _searched(

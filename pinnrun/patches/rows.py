@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -41,6 +41,7 @@ class Linearised:
         sizing = self._sizing(spreading=True)
         self.weights, self.sizes, self.terms, self.factors = sizing.weights, sizing.sizes, sizing.terms, sizing.factors
         self._shared, self._seam_factors = sizing.shared, sizing.jump_factors
+        self.length = partial(_length, discrete, sizing.weights, len(unknowns.raw))
         self.rows = self._rows(self._values, unknowns)
 
     @cached_property
@@ -69,15 +70,6 @@ class Linearised:
     def moved(self, unknowns: Unknowns, step: Array) -> Unknowns:
         change = step[len(self._shared) :].reshape(unknowns.coefficients.shape) * self.sizes[:, :, None]
         return Unknowns(unknowns.coefficients + change, unknowns.raw + step[: len(unknowns.raw)])
-
-    def length(self, step: Array) -> float:
-        """About the RMS change of the fields and constants in a step, in their sizes.
-
-        It goes by values, since a polynomial may change much outside the domain and little within.
-        """
-        change = self.discrete.sampled(step[len(self._shared) :].reshape(self.unknowns.coefficients.shape))
-        squares = np.average(self.discrete.mesh.interior.means(np.square(change).sum(axis=1)), weights=self.weights**2)
-        return float(np.sqrt(squares + np.square(step[: len(self.unknowns.raw)]).sum()))
 
     def leftover(self, unknowns: Unknowns) -> Leftover:
         discrete, count = self.discrete, len(self.discrete.cells)
@@ -131,7 +123,7 @@ class Linearised:
             border[start] = factor * (weights @ slopes.by_shared[:, 0]) * self._shared
             border[start, index] -= LOW_WEIGHT
             start += 1
-        return SparseRows(discrete.cells, blocks, border)
+        return SparseRows(discrete.cells, blocks, border, self.length)
 
     def _rows(self, values: Sequence[Values], unknowns: Unknowns) -> Array:
         discrete, found = self.discrete, []
@@ -154,6 +146,16 @@ class Linearised:
     def _sizing(self, spreading: bool) -> Sizing:
         constants = self.discrete.background.constants(self.unknowns.raw)[1]
         return Sizing(self.discrete, self._slopes, self._inner_slopes, constants, spreading)
+
+
+def _length(discrete: Discrete, weights: Array, constants: int, step: Array) -> float:
+    """About the RMS change of the fields and constants in a step, in their sizes.
+
+    It goes by values, since a polynomial may change much outside the domain and little within.
+    """
+    change = discrete.sampled(step[-discrete.size :].reshape(len(weights), -1, discrete.cells.terms))
+    squares = np.average(discrete.mesh.interior.means(np.square(change).sum(axis=1)), weights=weights**2)
+    return float(np.sqrt(squares + np.square(step[:constants]).sum()))
 
 
 def _jumps(seam: Seam, factors: Array, unknowns: Unknowns) -> Iterator[Array]:

@@ -10,8 +10,12 @@ from pinnrun.representation.legendre import polynomials
 
 # A field is free if this share of a smooth change is left after all has been taken back that the rows see.
 _FREE = 0.02
+# What is merely soft, such as a slender beam, is taken back a little more by each solve.
+_MOST_SOLVES = 8
 # A source that no field can answer leaves this share of its squared rows in the low moments, and is above rounding.
 _IN_LOW_MOMENTS, _UNANSWERED = 0.9, 1e-5
+# Where the loads balance, the low moments hold far less than this share of the rows.
+_TELLING = 0.01
 
 
 def free_field(solved: Solved) -> str:
@@ -22,13 +26,16 @@ def free_field(solved: Solved) -> str:
         return ""
     change = discrete.fit(_smooth(discrete, 3, len(owners)) * discrete.background.scales) / linear.sizes[:, :, None]
     step = np.concatenate([np.zeros(linear.jacobian.border.shape[1]), change.ravel()])
-    with one_thread():
-        for _ in range(2):
+    weights, last = interior.weights / interior.weights.sum(), np.inf
+    for _ in range(_MOST_SOLVES):
+        with one_thread():
             step -= linear.jacobian.solve(linear.jacobian.jvp(step))
-    left = linear.moved(Unknowns(0 * change, linear.unknowns.raw), step).coefficients
-    values, weights = discrete.sampled(left) / discrete.background.scales, interior.weights / interior.weights.sum()
-    values -= (weights @ values) * [field.up_to_constant for field in owners]
-    sizes = np.sqrt(weights @ values**2)
+        left = linear.moved(Unknowns(0 * change, linear.unknowns.raw), step).coefficients
+        values = discrete.sampled(left) / discrete.background.scales
+        sizes = np.sqrt(weights @ (values - (weights @ values) * [field.up_to_constant for field in owners]) ** 2)
+        if not _FREE < sizes.max() < 0.99 * last:
+            break
+        last = sizes.max()
     return owners[int(sizes.argmax())].name if sizes.max() > _FREE else ""
 
 
@@ -39,6 +46,8 @@ def imbalance(solved: Solved) -> float:
     """
     linear, discrete = solved.linear, solved.linear.discrete
     rows, sizes, found = linear.rows_at(solved.unknowns), linear.local.over_the_box(), 0.0
+    if np.linalg.norm(rows[linear.low]) < _TELLING * np.linalg.norm(rows):
+        return found
     shapes = _smooth(discrete, 1, len(sizes)).T
     for source in np.eye(len(sizes))[:, :, None] * shapes * sizes[:, None]:
         whole = left = linear.projected([source])

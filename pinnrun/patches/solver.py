@@ -12,7 +12,7 @@ from pinnrun.patches.background import Background
 from pinnrun.patches.cutting import first_tree
 from pinnrun.patches.discrete import Discrete
 from pinnrun.patches.mesh import Mesh
-from pinnrun.patches.newton import MOST_FACTORS, Solved, newton
+from pinnrun.patches.newton import MOST_FACTORS, Solved, newton, without_leak
 from pinnrun.patches.refining import refined
 from pinnrun.problem.model import Problem
 from pinnrun.problem.structure import equations, order_along
@@ -63,12 +63,16 @@ class PatchSolver:
             return newton(discrete, discrete.fitted(start), self.accuracy)
 
     def solve_again(self, solution: Approximation, change: int, most_factors: int = MOST_FACTORS) -> Solved:
-        """On its tree, with that many degrees more. A linear problem starts afresh, so that a stalled solve shows."""
+        """On its tree, with that many degrees more, and so as to share as few of its faults as can be.
+
+        A linear problem starts afresh, which shows a stalled solve. A steady one is rid of its leak.
+        """
         assert solution.cells is not None
         with one_thread():
             discrete = self.discrete(solution.cells.tree, solution.cells.degree + change)
             start = self.background.networks if discrete.linear else solution
-            return newton(discrete, discrete.fitted(start), self.accuracy, most_factors)
+            solved = newton(discrete, discrete.fitted(start), self.accuracy, most_factors)
+            return without_leak(solved, self.accuracy) if solved.converged and self.problem.time is None else solved
 
     def levels(
         self, start: Approximation, most_weights: int, errors: Mapping[Solved, Array] | None = None

@@ -6,7 +6,7 @@ dense Cholesky factor at each node. Conjugate directions then undo the damping.
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -42,10 +42,11 @@ class _Front:
 class SparseRows:
     """A Jacobian: blocks, and a dense `border` [rows, k] for the unknowns that belong to no patch.
 
-    A step is the border's k numbers, and then each patch's coefficients.
+    A step is the border's k numbers, and then each patch's coefficients. `length` measures one.
     """
 
-    def __init__(self, cells: Cells, blocks: Sequence[Block], border: Array) -> None:
+    def __init__(self, cells: Cells, blocks: Sequence[Block], border: Array, length: Callable[[Array], float]) -> None:
+        self._length = length
         self.cells, self.border, self.width = cells, border, blocks[0].matrix.shape[1]
         merged: dict[tuple[int, int], Array] = {}
         for block in blocks:
@@ -89,9 +90,9 @@ class SparseRows:
             if not (size := np.linalg.norm(image)) > 0:
                 break
             directions.append((direction / size, image / size))
-            length = left @ image / size**2
-            step, left = step + length * direction, left - length * image
-            if abs(length) * np.linalg.norm(direction) <= accuracy * np.linalg.norm(step):
+            share = left @ image / size**2
+            step, left = step + share * direction, left - share * image
+            if abs(share) * self._length(direction) <= accuracy * self._length(step):
                 break
         return step
 
@@ -138,14 +139,14 @@ class SparseRows:
         patches = defaultdict(list)
         for patch, leaf in enumerate(self.cells.leaf.tolist()):
             patches[leaf].append(patch)
+        self._front_under(0, patches)
 
-        def front(node: int) -> _Front | None:
-            cancellation_point()
-            child = int(self.cells.tree.child[node])
-            parts = [front(child), front(child + 1)] if child else map(self._front_of, patches[node])
+    def _front_under(self, node: int, patches: Mapping[int, list[int]]) -> _Front | None:
+        cancellation_point()
+        if child := int(self.cells.tree.child[node]):
+            parts = [self._front_under(child, patches), self._front_under(child + 1, patches)]
             return self._joined([each for each in parts if each is not None])
-
-        front(0)
+        return self._joined([self._front_of(patch) for patch in patches[node]])
 
     def _front_of(self, patch: int) -> _Front:
         own = self._own[patch]
