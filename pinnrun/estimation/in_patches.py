@@ -27,7 +27,7 @@ from pinnrun.residuals.engine import Engine
 MOST_WEIGHTS, _MOST_TO_CONFIRM, _MOST_TO_TRY = 40_000, 4_000, 16_000
 # Patches that take over are estimated, and so kept safe, before they pass this size.
 _FIRST_WEIGHTS = 24_000
-_LOWER = 2
+_LOWER, _WORSE = 2, 100.0
 # Patches that are of use explain most of an error, whatever they leave of the residual at a singular point.
 MOST_UNEXPLAINED = 0.6
 # At a singular corner two degrees gain little, so patches are wrong by up to this many times what those change. On a
@@ -117,17 +117,18 @@ class InPatches:
 
     def solve(self, start: Approximation, alone: bool, finer: bool) -> Approximation | None:
         """Patches within the aim, or as near as their weights allow. They may have to be `finer`."""
-        solver, found, waited = self._solver(start, alone, self.aim), None, 0
+        solver, found, waited, least = self._solver(start, alone, self.aim), None, 0, math.inf
         most = MOST_WEIGHTS if finer else _FIRST_WEIGHTS
         for solved in self._levels(solver, start, most):
             if not solved.converged:
                 continue
             fresh = not finer or start.cells is None or solved.linear.discrete.cells.tree is not start.cells.tree
-            found = solved.approximation if fresh else None
-            if _LEAST_GAIN * solved.leftover.size > self.aim:
-                continue
-            distance = self._lower(solver, solved)
-            if fresh and _slowest(solved) * distance.error <= self.aim:
+            distance = None if _LEAST_GAIN * solved.leftover.size > self.aim else self._lower(solver, solved)
+            # Finer patches are worse conditioned, and in a very slender part that can outweigh their gain.
+            if distance is not None and distance.error > _WORSE * least:
+                break
+            found, least = solved.approximation if fresh else None, min(least, distance.error if distance else least)
+            if distance is not None and fresh and _slowest(solved) * distance.error <= self.aim:
                 waited += 1
                 if waited > _LEVELS_FOR_OUTPUTS or _slowest(solved) * self._beyond_fields(distance) <= self.aim:
                     break

@@ -78,10 +78,9 @@ class Mesh:
         self.engine, self.problem = engine, engine.problem
         self.count = count = degree + (2 if len(self.problem.coordinates) < 3 else 1)
         space, self._switches = self.problem.space, _switches(self.problem)
-        plain = not self._switches and len(space.regions) < 2 and space.is_box
-        self._label = None if plain else self._kind
+        self._plain = not self._switches and len(space.regions) < 2 and space.is_box
         low, high = tree.low[tree.leaves], tree.high[tree.leaves]
-        rule = cut_rule(low, high, count, self._label)
+        rule = cut_rule(low, high, count, None if self._plain else self._kind)
         regions = rule.labels % _KINDS - 1
         order = np.lexsort((regions, rule.box))
         edges = runs(rule.box[order], regions[order])
@@ -190,7 +189,7 @@ class Mesh:
             inside = np.logical_and.reduce([self._region(points + shift[boxes]) == own for shift in shifts])
             return inside * (1 + (self._signs(points) if len(shifts) == 1 else 0))
 
-        rule = cut_rule(low, high, self.count, None if self._label is None else label)
+        rule = cut_rule(low, high, self.count, None if self._plain else label)
         edges, normals = runs(rule.box), np.zeros((len(rule.points), self.problem.space.dimension))
         kept = rule.box[edges[:-1]]
         return Elements(rule.points, normals, rule.weights, edges, patches[kept], np.zeros(len(kept), bool)), kept

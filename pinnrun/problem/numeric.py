@@ -75,6 +75,14 @@ def switches(expression: sp.Basic) -> list[sp.Expr]:
     return sorted(set(found), key=sp.default_sort_key)
 
 
+def on_vertex(problem: Problem, expression: sp.Basic, points: Array) -> Array:
+    """Where one of its angles is atan2(0, 0), which NumPy calls 0 though it has no value."""
+    site, found = Evaluator(problem, points), np.zeros(len(points), bool)
+    for angle in (each for each in expression.atoms(sp.atan2) if not each.has(AppliedUndef, Nonlocal)):
+        found |= (site.values(angle.args[0]) == 0) & (site.values(angle.args[1]) == 0)
+    return found
+
+
 @dataclass(frozen=True, eq=False)
 class Evaluator:
     """Evaluates at one set of points. `forms` stand in for fields, and `known` holds values already worked out."""

@@ -10,7 +10,7 @@ import sympy as sp
 from pinnrun.arrays import Array
 from pinnrun.geometry.space import Space
 from pinnrun.problem.model import Observation, Problem, SolverReference
-from pinnrun.problem.numeric import evaluate, substitute
+from pinnrun.problem.numeric import evaluate, on_vertex, substitute
 from pinnrun.problem.symbols import DOMAIN, At, Jump, Nonlocal, Over
 from pinnrun.reference.solver.functions import compile_expressions
 
@@ -64,7 +64,8 @@ def reference_for(problem: Problem, say: Callable[[str], None] = lambda text: No
         return None
 
     def closed_form(expression: sp.Expr, points: Array, normals: Array | None) -> Array:
-        return evaluate(problem, substitute(problem, expression, problem.exact), points, normals)
+        values = evaluate(problem, substitute(problem, expression, problem.exact), points, normals)
+        return np.where(on_vertex(problem, sp.Tuple(*problem.exact.values()), points), np.nan, values)
 
     known = {component for each in problem.fields if each.name in problem.exact for component in each.components}
     return _from_function(problem, closed_form, {*known, *truths}, None)

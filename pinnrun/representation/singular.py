@@ -12,7 +12,7 @@ import sympy as sp
 
 from pinnrun.arrays import Array
 from pinnrun.problem.model import Problem
-from pinnrun.problem.numeric import Evaluator
+from pinnrun.problem.numeric import Evaluator, on_vertex
 from pinnrun.problem.probes import probes, variation
 from pinnrun.problem.symbols import DOMAIN, NET, Step
 from pinnrun.representation.inputs import CORE, Corner
@@ -38,11 +38,7 @@ class SingularPoints:
         if not self._rough:
             return points
         values = self._values(points)
-        angles = [each for expression in self._rough for each in expression.atoms(sp.atan2)]
-        site = Evaluator(self.problem, points)
-        on_pole = ~np.isfinite(values).all(axis=0)
-        for angle in angles:
-            on_pole |= (site.values(angle.args[0]) == 0) & (site.values(angle.args[1]) == 0)
+        on_pole = ~np.isfinite(values).all(axis=0) | on_vertex(self.problem, sp.Tuple(*self._rough), points)
         rows = np.flatnonzero(on_pole | ~self._holds(points))
         # Most such points lie on a curved boundary, where nothing jumps, and need no search.
         shifts = _STEPS[-1] * self._scale * np.vstack([np.eye(points.shape[1]), -np.eye(points.shape[1])])
