@@ -31,8 +31,9 @@ def freedom(problem: Problem, settings: Settings) -> Freedom:
     whole = len(problem.space.regions) < 2 or is_decomposed(problem, settings)
     # A correction is a Gauss–Newton step on a larger network, so it is not for a run that was told otherwise.
     corrects = traits_of(settings).linearises and whole and not settings.pinned & _SIZES
-    # One smooth network for several regions has no kink that patches could add to.
-    check, alone = whole and not why_patches_cannot_serve(problem), settings.representation.name == "patches"
+    # A network that lacks the problem's own kink or jump is not the answer to anything that patches could solve.
+    complete = whole and (not problem.enrichment or is_enriched(problem, settings))
+    check, alone = complete and not why_patches_cannot_serve(problem), settings.representation.name == "patches"
     return Freedom(
         correct=corrects,
         split=may_split(problem, settings),

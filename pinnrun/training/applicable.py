@@ -42,8 +42,6 @@ def _check_representation(problem: Problem, settings: Settings) -> None:
     chosen = settings.representation
     if chosen.name == "patches" and (reason := why_patches_cannot_serve(problem)):
         raise BadInput(f"representation=patches cannot solve this problem: {reason}. Choose representation=auto.")
-    if chosen.name == "patches" and settings.aim is None:
-        raise BadInput("representation=patches refines until it is within `tolerance`. Give one, such as 1e-3.")
     if chosen.name == "enriched" and not problem.enrichment:
         raise BadInput("representation=enriched needs an `enrichment` in the problem file. Add one, or choose auto.")
     if chosen.name == "decomposed" and len(problem.space.regions) < 2:
