@@ -3,7 +3,8 @@
     python benchmarks/estimate_study.py [--processes 2] [--plot docs/images/estimates.png] [--rules]
 
 Each run trains on one thread. Its true error is measured against the problem's closed form or the classical solver.
-`--rules` makes only the runs that train to a tolerance, and each again without each remedy that acted in it.
+`--rules` makes only the smooth problems' runs that train to a tolerance, with the network alone, and each again
+without each remedy that acted in it.
 """
 
 import argparse
@@ -54,7 +55,7 @@ STUDY = {
     "schrodinger": ["optimizer.steps=30", "optimizer.steps=90"],
     **{own(name): EVERY for name in ("boundary_layer", "bratu", "predators", "standing_wave", "sudden_heat")},
 }
-# Runs that need the policy's remedies.
+# Runs that need the policy's remedies, and so are of the network alone.
 HARD = {
     own("reactor"): [
         "tolerance=1e-3",
@@ -100,7 +101,7 @@ LOCAL = {
 # The processor time after which a run is stopped, as max_seconds would stop it.
 MOST_SECONDS = 60
 # The other rules of the table are the course of any run.
-ALWAYS = {"accept", "train_on", "give_up"}
+ALWAYS = {"check", "accept", "keep_patches", "patches_spent", "train_on", "check_stall", "give_up"}
 
 
 @dataclass(frozen=True)
@@ -207,7 +208,9 @@ def main() -> None:
     parser.add_argument("--rules", action="store_true")
     options = parser.parse_args()
     os.environ |= {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
-    lines = [(name, line) for part in (STUDY, HARD, LOCAL) for name, lines in part.items() for line in lines]
+    alone = f" {ALONE}"
+    parts = [(STUDY, alone), (HARD, alone)] if options.rules else [(STUDY, ""), (HARD, alone), (LOCAL, "")]
+    lines = [(name, line + more) for part, more in parts for name, lines in part.items() for line in lines]
     runs = [(seed, *run) for seed, run in enumerate(lines) if "tolerance" in run[1] or not options.rules]
     with multiprocessing.get_context("spawn").Pool(options.processes) as pool:
         outcomes = pool.starmap(attempt, runs, chunksize=1)

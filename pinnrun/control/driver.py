@@ -169,27 +169,8 @@ class Driver:
             if not self.run.due:
                 return row
         self._catch_up()
-        estimated = self._estimate(self.candidate or self._in_hand())
-        before, status = self.run, self._status()
-        run, action = self._policy(before, status, estimated.found)
-        if isinstance(action, CheckInPatches):
-            estimated = self._estimator.checked(estimated, self._rival, self.run.floors, self._aim)
-            run, action = self._policy(before, status, estimated.found)
-        best = self._best_after(run, estimated)
-        if isinstance(action, KeepPatches) and estimated.found.patched:
-            # Finer patches may take longer than the time that is left, and these are an answer already.
-            self.best, self.candidate, self.run = (
-                best,
-                estimated.answer.approximation,
-                replace(run, attempt=self.run.attempt),
-            )
-        candidate = self._candidate(estimated, action)
-        if isinstance(action, KeepPatches) and candidate is None:
-            run, action = self._policy(before, status, replace(estimated.found, room=False))
-        self.steps, self.best, self.candidate = int(row["step"]), best, candidate
-        with shielded():
-            self._perform(run, action)
-        return row | {"estimated_error": estimated.found.error}
+        error = self._act_on(self._estimate(self.candidate or self._in_hand()), int(row["step"]))
+        return row | {"estimated_error": error}
 
     def stop(self, reason: StopReason) -> None:
         """End from outside. The state does not record it, so a run that is resumed goes on."""
@@ -241,6 +222,26 @@ class Driver:
 
     def collocation(self) -> dict[str, Array]:
         return {key: found.points for key, found in self.trainer.drawn.items()}
+
+    def _act_on(self, estimated: Estimated, step: int) -> float:
+        """Ask the policy, and do what it says. Gives the error that it went by."""
+        before, status = self.run, self._status()
+        run, action = self._policy(before, status, estimated.found)
+        if isinstance(action, CheckInPatches):
+            estimated = self._estimator.checked(estimated, self._rival, before.floors, self._aim)
+            run, action = self._policy(before, status, estimated.found)
+        best = self._best_after(run, estimated)
+        if isinstance(action, KeepPatches) and estimated.found.patched:
+            # Finer patches may take longer than the time that is left, and these are an answer already.
+            self.best, self.candidate = best, estimated.answer.approximation
+            self.run = replace(run, attempt=before.attempt)
+        candidate = self._candidate(estimated, action)
+        if isinstance(action, KeepPatches) and candidate is None:
+            run, action = self._policy(before, status, replace(estimated.found, room=False))
+        self.steps, self.best, self.candidate = step, best, candidate
+        with shielded():
+            self._perform(run, action)
+        return estimated.found.error
 
     def _perform(self, run: RunState, action: Action) -> None:
         marching, self.run = self.marching, run

@@ -19,7 +19,9 @@ def ill_posed(engine: Engine, assessment: Assessment, tolerance: float | None) -
     fitted = assessment.credible or all(each.residual < _FITTED for each in assessment.estimates)
     if short := shortfall(engine.problem, solution_of(engine, assessment.answers).evaluate if fitted else None):
         yield Finding("not_unique", _sentences("conditions", short.text), "")
-    if excess := imbalance(engine.problem, min(tolerance or ROUNDED, ROUNDED)):
+    # A larger imbalance was refused before training or, in a stored run, shows in the estimate.
+    allowed = min(tolerance or ROUNDED, ROUNDED)
+    if (allowed < ROUNDED or not assessment.credible) and (excess := imbalance(engine.problem, allowed)):
         yield Finding("unbalanced", _sentences(f"equations.{excess.equation}", excess.text), "")
     elif (share := max(each.imbalance for each in assessment.estimates)) > _QUADRATURE:
         text = (

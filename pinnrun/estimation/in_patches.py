@@ -24,7 +24,7 @@ from pinnrun.representation.approximation import Approximation
 from pinnrun.residuals.engine import Engine
 
 # Time and memory are bounded by this. Patches that only confirm a small error, or only try, stop sooner.
-MOST_WEIGHTS, _MOST_TO_CONFIRM, _MOST_TO_TRY = 40_000, 4_000, 16_000
+MOST_WEIGHTS, _MOST_TO_CONFIRM, _MOST_TO_TRY = 40_000, 2_000, 16_000
 # Patches that take over are estimated, and so kept safe, before they pass this size.
 _FIRST_WEIGHTS = 24_000
 _LOWER, _WORSE = 2, 100.0
@@ -107,11 +107,8 @@ class InPatches:
                 continue
             found = Check(solved, error, max(floor, _slowest(solved) * self._lower(solver, solved).error))
             ratio, measured_at, bound = found.doubt / max(residual, 1e-300) / 3, size, error + found.doubt
-            if (
-                found.settled
-                or (agrees and bound <= _CONFIRMED * self.aim)
-                or bound <= max(_ROUNDING, _FAR_WITHIN * self.aim)
-            ):
+            confirmed = agrees and bound <= _CONFIRMED * (self.aim or _ALIKE * expected)
+            if found.settled or confirmed or bound <= max(_ROUNDING, _FAR_WITHIN * self.aim):
                 break
         return found
 

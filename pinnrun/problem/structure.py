@@ -1,6 +1,7 @@
 """What the form of a problem's equations says about it: their orders, and whether time can be marched through."""
 
 from collections.abc import Iterable
+from itertools import permutations
 
 import numpy as np
 import sympy as sp
@@ -12,6 +13,8 @@ from pinnrun.problem.symbols import DOMAIN, FINAL, INITIAL, NOWHERE, At, Nonloca
 
 # A patch's polynomials and Gauss points grow as a power of the coordinates.
 _MOST_FOR_PATCHES = 3
+# With up to so many equations, every assignment is tried.
+_MOST_TO_TRY = 5
 
 
 def equations(problem: Problem) -> list[sp.Expr]:
@@ -50,8 +53,9 @@ def system_orders(problem: Problem, coordinate: sp.Symbol, paired: bool = True) 
 
 def best_assignment(table: Array) -> tuple[Array, Array]:
     """The rows, in order, and a column for each, whose entries have the largest sum."""
-    if table.size == 1:
-        return np.zeros(1, int), np.zeros(1, int)
+    if 0 < len(table) == table.shape[1] <= _MOST_TO_TRY:
+        rows, orders = np.arange(len(table)), np.array(list(permutations(range(len(table)))))
+        return rows, orders[table[rows, orders].sum(axis=1).argmax()]
     # This import takes a tenth of a short run.
     from scipy.optimize import linear_sum_assignment
 
