@@ -27,7 +27,10 @@ from pinnrun.residuals.engine import Engine
 MOST_WEIGHTS, _MOST_TO_CONFIRM, _MOST_TO_TRY = 40_000, 2_000, 16_000
 # Patches that take over are estimated, and so kept safe, before they pass this size.
 _FIRST_WEIGHTS = 24_000
-_LOWER, _WORSE = 2, 100.0
+# The degrees between the two solves that are compared.
+_LOWER = 2
+# Finer patches are worse conditioned. In a very slender part they can be so many times worse, and refining then ends.
+_WORSE = 100.0
 # Patches that are of use explain most of an error, whatever they leave of the residual at a singular point.
 MOST_UNEXPLAINED = 0.6
 # At a singular corner two degrees gain little, so patches are wrong by up to this many times what those change. On a
@@ -121,7 +124,6 @@ class InPatches:
                 continue
             fresh = not finer or start.cells is None or solved.linear.discrete.cells.tree is not start.cells.tree
             distance = None if _LEAST_GAIN * solved.leftover.size > self.aim else self._lower(solver, solved)
-            # Finer patches are worse conditioned, and in a very slender part that can outweigh their gain.
             if distance is not None and distance.error > _WORSE * least:
                 break
             found, least = solved.approximation if fresh else None, min(least, distance.error if distance else least)
@@ -137,7 +139,8 @@ class InPatches:
         try:
             solved = solver.solve_again(patched, _LOWER)
         except Unsolvable:
-            return replace(_between(patched), explained=False)
+            middle = patched.model.subnetworks[-1].inputs.centres
+            return replace(_between(patched), explained=False, worst_point=middle)
         own_rows = solved.linear.leftover(solved.linear.discrete.fitted(patched)).size
         left = min(solved.leftover.size / max(own_rows, 1e-300), 1.0)
         explained = solved.converged and _LEAST_GAIN * solved.leftover.size < max(self.aim, 1e-3)
@@ -214,10 +217,5 @@ def _slowest(solved: Solved) -> float:
 
 def _between(better: Approximation) -> Estimate:
     """An estimate that only measures against another approximation."""
-    scatter, middle = (
-        dict.fromkeys(better.model.constants, 0.0),
-        better.model.subnetworks[0].inputs.centres if better.model.subnetworks else (),
-    )
-    return Estimate(
-        better, 1.0, True, math.inf, 0.0, {"": np.inf}, "", middle, scatter, (), "", False, (), checked=True
-    )
+    scatter = dict.fromkeys(better.model.constants, 0.0)
+    return Estimate(better, 1.0, True, math.inf, 0.0, {}, "", (), scatter, (), "", False, (), checked=True)

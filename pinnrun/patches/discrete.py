@@ -12,6 +12,7 @@ from pinnrun.geometry.places import Surface
 from pinnrun.loss.collocation import CollocationSet, collocation_sets, sides
 from pinnrun.loss.windows import time_range
 from pinnrun.patches.background import Background, outputs_of
+from pinnrun.patches.boundary import elements_on
 from pinnrun.patches.mesh import Elements, Mesh
 from pinnrun.patches.moments import tests
 from pinnrun.patches.seams import seams
@@ -120,7 +121,7 @@ class Discrete:
         elif ground.place is None:
             elements = self._point((self.cells.low[0] + self.cells.high[0]) / 2)
         elif isinstance(ground.place, Surface):
-            elements = mesh.on(place, ground.place)
+            elements = elements_on(mesh, place, ground.place)
         else:
             elements = mesh.at_time(ground.start)
         expressions, targets = collocation_set.expressions, 0.0
@@ -148,7 +149,9 @@ class Discrete:
             else:
                 assert isinstance(node, Over)
                 place = self.problem.space.place(node.place)
-                elements = self.mesh.on(node.place, place) if isinstance(place, Surface) else self.mesh.interior
+                elements = (
+                    elements_on(self.mesh, node.place, place) if isinstance(place, Surface) else self.mesh.interior
+                )
                 self.totals[node] = self._stencil(formula, elements, -(node.place == INTERFACE))
         return len(self.background.model.constants) + list(self.totals).index(node)
 

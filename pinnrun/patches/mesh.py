@@ -1,33 +1,29 @@
-"""The patches of a tree, and Gauss points in them, on the faces between them and on the boundary.
+"""The patches of a tree, and Gauss points in them and on the faces between them.
 
 An element is a run of points whose residuals are projected on polynomials together: a patch, a face, or the part of
 a place that lies in one patch.
 """
 
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 import sympy as sp
+from sympy.core.function import AppliedUndef
 
 from pinnrun.arrays import Array
-from pinnrun.geometry.places import Surface
 from pinnrun.patches.rules import INSET, cut_rule, runs
 from pinnrun.problem import numeric
 from pinnrun.problem.model import Problem
-from pinnrun.problem.symbols import INTERFACE, Nonlocal
+from pinnrun.problem.symbols import Nonlocal
 from pinnrun.representation.cells import Cells
 from pinnrun.representation.tree import Tree
 from pinnrun.residuals.engine import Engine
 
 # A label holds a region, or a patch, below this, and above it a code of the signs of the switches.
-_KINDS = 2**32
-# A panel of a boundary is halved at most so often, until it is no larger than the patches that it meets.
-_MOST_HALVINGS = 80
-# How many times as long as them it may stay. A line is searched all along, and only its two ends are not seen.
-_PANEL, _LINE = 1.5, 1000.0
+KINDS = 2**32
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,7 +77,7 @@ class Mesh:
         self._plain = not self._switches and len(space.regions) < 2 and space.is_box
         low, high = tree.low[tree.leaves], tree.high[tree.leaves]
         rule = cut_rule(low, high, count, None if self._plain else self._kind)
-        regions = rule.labels % _KINDS - 1
+        regions = rule.labels % KINDS - 1
         order = np.lexsort((regions, rule.box))
         edges = runs(rule.box[order], regions[order])
         first = order[edges[:-1]]
@@ -89,10 +85,8 @@ class Mesh:
         whole = np.diff(edges) == count ** low.shape[1]
         whole &= np.isclose(np.add.reduceat(rule.weights[order], edges[:-1]) / (high - low)[boxes].prod(axis=1), 1)
         # In a box about its own part of the cell, a sliver's polynomials are as well conditioned as any.
-        lowest, highest = (
-            np.minimum.reduceat(rule.low[order], edges[:-1]),
-            np.maximum.reduceat(rule.high[order], edges[:-1]),
-        )
+        lowest = np.minimum.reduceat(rule.low[order], edges[:-1])
+        highest = np.maximum.reduceat(rule.high[order], edges[:-1])
         margin = 0.05 * (highest - lowest)
         lowest, highest = np.maximum(lowest - margin, low[boxes]), np.minimum(highest + margin, high[boxes])
         self.cells = Cells(tree, tree.leaves[boxes], regions[first], lowest, highest, degree)
@@ -116,41 +110,8 @@ class Mesh:
         found = (self._faces(axis) for axis in range(len(self.problem.coordinates)))
         return [each for each in found if len(each.elements)]
 
-    def on(self, name: str, place: Surface) -> Elements:
-        """A part of the boundary, or of the interfaces, over the span of time."""
-        problem, cells, dimension = self.problem, self.cells, place.dimension
-        low, high = place.windows()[1:]
-        if (axis := problem.time_axis) is not None:
-            span = cells.tree.low[0, axis], cells.tree.high[0, axis]
-            low, high = (
-                np.column_stack([each, np.full(len(each), end)]) for each, end in zip((low, high), span, strict=True)
-            )
-
-        def located(unit: Array, windows: Array) -> tuple[Array, Array, Array, Array]:
-            positions, normals, kept = place.at(windows, unit[:, :dimension])
-            points = problem.join(positions, unit[:, -1] if problem.time is not None else 0.0)
-            sides = (-2, 2) if name == INTERFACE else (-2,)
-            patches = [cells.patch_of(problem, self.engine.beside(points, normals, side)) for side in sides]
-            return points, normals, np.array(patches), kept
-
-        windows = np.arange(len(low))
-        if low.shape[1]:
-            low, high, windows = self._panels(low, high, windows, located)
-
-        def label(unit: Array, panels: Array) -> Array:
-            points, _, patches, kept = located(unit, windows[panels])
-            return kept * (1 + patches[0] * len(cells) + patches[-1] + _KINDS * self._signs(points))
-
-        rule = cut_rule(low, high, self.count, label)
-        points, normals, patches, _ = located(rule.points, windows[rule.box])
-        # Faces that meet at an angle have residuals that no one polynomial follows.
-        facets = place.windows()[0][windows[rule.box]]
-        order = np.lexsort((facets, patches[-1], patches[0]))
-        edges = runs(patches[0, order], patches[-1, order], facets[order])
-        weights, owners = rule.weights * place.facet_measures()[windows[rule.box]], patches[0, order[edges[:-1]]]
-        return Elements(points[order], normals[order], weights[order], edges, owners, np.zeros(len(owners), bool))
-
-    def _signs(self, points: Array) -> Array:
+    def signs(self, points: Array) -> Array:
+        """A code that changes wherever a term jumps or bends."""
         evaluator, code = numeric.Evaluator(self.problem, points), np.zeros(len(points), int)
         for switch in self._switches:
             code = (3 * code + (evaluator.values(switch) > 0)) % (2**30 - 35)
@@ -158,7 +119,7 @@ class Mesh:
 
     def _kind(self, points: Array, boxes: Array) -> Array:
         regions = self._region(points)
-        return regions + _KINDS * self._signs(points) * (regions > 0)
+        return regions + KINDS * self.signs(points) * (regions > 0)
 
     def _region(self, points: Array) -> Array:
         """From 1, and 0 outside the domain."""
@@ -187,43 +148,12 @@ class Mesh:
         def label(points: Array, boxes: Array) -> Array:
             own = self.cells.region[patches[boxes]] + 1
             inside = np.logical_and.reduce([self._region(points + shift[boxes]) == own for shift in shifts])
-            return inside * (1 + (self._signs(points) if len(shifts) == 1 else 0))
+            return inside * (1 + (self.signs(points) if len(shifts) == 1 else 0))
 
         rule = cut_rule(low, high, self.count, None if self._plain else label)
         edges, normals = runs(rule.box), np.zeros((len(rule.points), self.problem.space.dimension))
         kept = rule.box[edges[:-1]]
         return Elements(rule.points, normals, rule.weights, edges, patches[kept], np.zeros(len(kept), bool)), kept
-
-    def _panels(
-        self, low: Array, high: Array, windows: Array, located: Callable[[Array, Array], tuple[Array, ...]]
-    ) -> tuple[Array, Array, Array]:
-        """A rule sees only what crosses a box's edges, so no patch may be much smaller than a panel that it meets."""
-        dimension, done = low.shape[1], []
-        lattice = INSET + (1 - 2 * INSET) * np.array(list(itertools.product((0, 0.5, 1), repeat=dimension)))
-        shaped = partial(np.reshape, shape=(-1, *[3] * dimension, len(self.problem.coordinates)))
-        for _ in range(_MOST_HALVINGS):
-            unit = (low[:, None] + lattice * (high - low)[:, None]).reshape(-1, dimension)
-            points, _, patches, _ = located(unit, np.repeat(windows, len(lattice)))
-            tree, leaves = self.cells.tree, self.cells.leaf[patches[0]]
-            smallest = (tree.high - tree.low)[leaves].reshape(len(low), len(lattice), -1).min(axis=1)
-            spans = [
-                np.ptp(shaped(points), axis=axis + 1).reshape(len(low), -1, points.shape[1]).max(axis=1)
-                for axis in range(dimension)
-            ]
-            ratios = np.column_stack([(span / smallest).max(axis=1) for span in spans])
-            large = ratios.max(axis=1) > (_PANEL if dimension > 1 else _LINE)
-            done.append((low[~large], high[~large], windows[~large]))
-            if not large.any():
-                break
-            low, high, windows, axes = (
-                np.repeat(each[large], 2, axis=0) for each in (low, high, windows, ratios.argmax(axis=1))
-            )
-            rows = np.arange(0, len(low), 2)
-            high[rows, axes[rows]] = low[rows + 1, axes[rows]] = (low + high)[rows, axes[rows]] / 2
-        else:
-            done.append((low, high, windows))
-        low, high, windows = (np.concatenate(each) for each in zip(*done, strict=True))
-        return low, high, windows
 
 
 def _in_plain_order(points: Array, edges: Array, count: int) -> Array:
@@ -239,7 +169,5 @@ def _switches(problem: Problem) -> list[sp.Expr]:
     """Functions of the coordinates at whose zeros a term jumps or bends."""
     found = {each for term in problem.terms for residual in term.residuals for each in numeric.switches(residual)}
     known = set(problem.coordinates)
-    plain = (
-        each for each in found if each.free_symbols <= known and not each.has(sp.core.function.AppliedUndef, Nonlocal)
-    )
+    plain = (each for each in found if each.free_symbols <= known and not each.has(AppliedUndef, Nonlocal))
     return sorted(plain, key=sp.default_sort_key)

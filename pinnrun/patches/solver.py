@@ -9,7 +9,7 @@ from threadpoolctl import ThreadpoolController
 
 from pinnrun.arrays import Array
 from pinnrun.patches.background import Background
-from pinnrun.patches.cutting import first_tree
+from pinnrun.patches.cutting import Unsolvable, first_tree
 from pinnrun.patches.discrete import Discrete
 from pinnrun.patches.mesh import Mesh
 from pinnrun.patches.newton import MOST_FACTORS, Solved, newton, without_leak
@@ -85,6 +85,9 @@ class PatchSolver:
         most = most_weights // (len(problem.components) * len(degrees(len(problem.coordinates), self.degree)))
         most = min(most, _MOST_PATCHES)
         tree = first_tree(problem, self.span, 2 * most) if start.cells is None else start.cells.tree
+        # Leaves outside the domain have no patch.
+        if len(tree.leaves) > most and len(Mesh(self.background.engine, tree, 1).cells) > most:
+            raise Unsolvable
         for _ in range(_MOST_LEVELS):
             yield (solved := self.solve(tree, self.degree, start))
             if solved.stuck and len(problem.coordinates) == 1:
