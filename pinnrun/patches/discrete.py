@@ -112,7 +112,7 @@ class Discrete:
     @cached_property
     def _bases(self) -> list[Array]:
         interior, zero = self.mesh.interior, [(0,) * len(self.problem.coordinates)]
-        return [taps[0][1][0] for taps in taps_of(self.mesh, interior, interior.points, False, zero)[0]]
+        return [taps[0][1][0] for taps in taps_of(self.mesh, interior, interior.points, None, zero)[0]]
 
     def _parts(self, collocation_set: CollocationSet, before: Approximation | None) -> Sequence[Part]:
         mesh, ground, place = self.mesh, collocation_set.ground, collocation_set.place
@@ -136,8 +136,7 @@ class Discrete:
         ]
 
     def _stencil(self, formula: Formula, elements: Elements, side: int = 0) -> Stencil:
-        points = self.mesh.engine.beside(elements.points, elements.normals, side) if side else None
-        return Stencil(self.mesh, self.background, formula, elements, self._share, points)
+        return Stencil(self.mesh, self.background, formula, elements, self._share, side=side)
 
     def _share(self, node: Nonlocal, formula: Formula) -> int:
         assert is_shared(node)

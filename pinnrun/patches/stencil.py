@@ -48,7 +48,8 @@ def _is_fixed(node: Nonlocal) -> bool:
 class Stencil:
     """The shared numbers are the constants, and then the children for which `share` gives a place among them.
 
-    `points` are the elements' own, or those from which a child takes its value.
+    `points` are the elements' own, or those from which a child takes its value. A `side` of an interface only picks
+    the region. Its polynomials are read on the interface itself, since even that short step is much in a thin film.
     """
 
     def __init__(
@@ -59,9 +60,11 @@ class Stencil:
         elements: Elements,
         share: Callable[[Nonlocal, Formula], int],
         points: Array | None = None,
+        side: int = 0,
     ) -> None:
         engine, self.formula, self.elements = mesh.engine, formula, elements
-        moved, points = points is not None, elements.points if points is None else points
+        moved, at = points is not None or side != 0, elements.points if points is None else points
+        points = engine.beside(at, elements.normals, side) if side else at
         self.indices = sorted({jet.stream[0][0] for jet in formula.jets})
         self._slots = [(self.indices.index(jet.stream[0][0]), jet.output) for jet in formula.jets]
         self._components = len(mesh.problem.components)
@@ -69,17 +72,19 @@ class Stencil:
         self._background = background.jets(formula, points, elements)
         self._constants = [background.model.constants.index(name) for name in formula.constants]
         self.stretches = mesh.cells.stretches(self.indices)
-        self.taps, self.patches = taps_of(mesh, elements, points, moved, self.indices)
+        self.taps, self.patches = taps_of(mesh, elements, at, points if moved else None, self.indices)
         self._children: list[int | list[tuple[float, Stencil]]] = []
         for node, child in formula.children:
             if is_shared(node):
                 self._children.append(share(node, child))
                 continue
             if isinstance(node, At):
-                sources = [(1.0, np.column_stack([numeric.evaluate(mesh.problem, at, points) for at in node.position]))]
+                there = np.column_stack([numeric.evaluate(mesh.problem, each, points) for each in node.position])
+                self._children.append([(1.0, Stencil(mesh, background, child, elements, share, there))])
             else:
-                sources = [(side / 2, engine.beside(points, elements.normals, side)) for side in (-2, 2)]
-            self._children.append([(w, Stencil(mesh, background, child, elements, share, at)) for w, at in sources])
+                self._children.append(
+                    [(way / 2, Stencil(mesh, background, child, elements, share, at, way)) for way in (-2, 2)]
+                )
 
     def values(self, coefficients: Array, shared: Array, with_slopes: bool = False) -> Values:
         """`coefficients` is [patches, components, terms]."""
@@ -133,13 +138,16 @@ class Stencil:
 
 
 def taps_of(
-    mesh: Mesh, elements: Elements, points: Array, moved: bool, indices: list[Index]
+    mesh: Mesh, elements: Elements, points: Array, moved_to: Array | None, indices: list[Index]
 ) -> tuple[list[list[tuple[int, Array]]], Array]:
-    """For each element the patches that it reads, with their bases [indices, points, terms]; and the first of them."""
+    """For each element the patches that it reads, with their bases [indices, points, terms]; and the first of them.
+
+    They are the elements' own patches, or those that hold the points `moved_to`.
+    """
     if not indices:
         return [[] for _ in elements], elements.patches
-    cells, problem = mesh.cells, mesh.problem
-    patches = cells.patch_of(problem, points) if moved else elements.patches[elements.owner]
+    cells, problem, moved = mesh.cells, mesh.problem, moved_to is not None
+    patches = elements.patches[elements.owner] if moved_to is None else cells.patch_of(problem, moved_to)
     elements = replace(elements, whole=elements.whole & (not moved))
     rough = ~elements.whole[elements.owner]
     table, starts = cells.basis(problem, points[rough], patches[rough], indices), np.cumsum(rough) - 1
