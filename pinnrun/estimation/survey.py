@@ -90,21 +90,23 @@ class Surveyor:
         return dict(known[grid])
 
     def _on_networks(self, patched: Approximation, grid: _Grid, points: Array) -> dict[str, Array] | None:
-        """Patches on networks whose values are known, if the fields are their plain sum."""
-        if patched.cells is None or self.problem.ansatz or patched.model.enriched:
+        """Patches on networks, whose values are often known, if the fields are their plain sum.
+
+        They are summed so even if none are known, or the last digits would depend on where a run was resumed.
+        """
+        if patched.cells is None or not patched.has_networks or self.problem.ansatz or patched.model.enriched:
             return None
         networks, start = patched.without_patches, len(patched.model.constants)
-        for other, known in self._values.items():
+
+        def is_alike(other: Approximation) -> bool:
             alike = other.model.subnetworks == networks.model.subnetworks and other.model.scales == patched.model.scales
-            if alike and grid in known and other.vector[start:].cpu().equal(networks.vector[start:].cpu()):
-                alone = patched.patches_alone
-                model = replace(
-                    alone.model,
-                    offsets={name: each - other.model.offsets[name] for name, each in alone.model.offsets.items()},
-                )
-                added = self._sampled(Approximation(model, alone.vector), points)
-                return {name: known[grid][name] + added[name] for name in added}
-        return None
+            return alike and other.vector[start:].cpu().equal(networks.vector[start:].cpu())
+
+        other = next((each for each, known in self._values.items() if grid in known and is_alike(each)), networks)
+        under, alone = self._known(other, grid, points), patched.patches_alone
+        offsets = {name: each - other.model.offsets[name] for name, each in alone.model.offsets.items()}
+        added = self._sampled(Approximation(replace(alone.model, offsets=offsets), alone.vector), points)
+        return {name: under[name] + added[name] for name in added}
 
     def _sampled(self, approximation: Approximation, points: Array) -> dict[str, Array]:
         split = {name: parts(each) for name, each in measured(self.problem).items()}
