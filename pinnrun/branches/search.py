@@ -22,6 +22,8 @@ _FLAT = 1e-2
 # Newton's method starts at these multiples of the size at which a shape stops being linear.
 _SIZES = (3.0, 8.0, 24.0)
 _MOST_DESCENTS = 3
+# The range of a constant's noise is within this many times its RMS.
+_PEAK = 30.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -168,7 +170,11 @@ class Search:
         # Coarse patches may leave a front anywhere that costs next to nothing.
         if growth.neutral and (known := next((each for each in self.found if each.growth.neutral), None)):
             return known
-        trivial = self._sampler.variation(values) < self.dynamics.floor + 1e-6 * state.extent
+        least = self.dynamics.floor + 1e-6 * state.extent
+        # A thin layer may lie between the sampler's points, but not between those of the patches.
+        nodes = self._sampler.evaluate(function, self._problem.components, state.discrete.mesh.interior.points)
+        spread = np.ptp(nodes / self._sampler.scales, axis=1).max()
+        trivial = bool(self._sampler.variation(values) < least and spread < _PEAK * least)
         self.found.append(Branch(state, function, values, growth, trivial))
         return self.found[-1]
 

@@ -29,7 +29,7 @@ _VECTORS, _MORE_VECTORS, _MOST_STARTS = 10, 20, 7
 _BESIDE = 1.37e-3
 # An eigenvalue is known once its doubt is this share of the gap to the next, and of its own size, which goes by the
 # number of coordinates.
-_OF_GAP, _OF_SIZE = 3e-2, (1e-5, 1e-3, 1e-2)
+_OF_GAP, _OF_SIZE = 3e-2, (1e-5, 5e-3, 1e-2)
 # Eigenvalues that agree to this share of their size are not told apart. By the number of coordinates.
 _SAME = (1e-9, 1e-6, 1e-4)
 # Nor are those that differ by less than their doubt, up to this share.

@@ -25,7 +25,7 @@ def attributed(
             f"By the network's own tangents the error is {assessment.error:.1e}, but the time ran out before patches "
             "could check that. Resume the run with more time."
         )
-        return replace(verdict, status="unreliable", findings=(Finding("unestimated", text, more_time(settings)),))
+        return verdict.overruled(Finding("unestimated", text, more_time(settings)))
     return verdict
 
 

@@ -18,20 +18,24 @@ from pinnrun.patches.cutting import Unsolvable
 from pinnrun.patches.solver import one_thread
 from pinnrun.problem.model import Problem
 from pinnrun.problem.structure import why_patches_cannot_serve
+from pinnrun.representation.approximation import Approximation
 from pinnrun.residuals.engine import Engine
+from pinnrun.settings import Settings
 
 
 def first_choice(problem: Problem) -> Choice | None:
-    """An eigenproblem is searched before training. None is for any other, and for a search that was cancelled."""
+    """An eigenproblem is searched before training. None is for any other. It may be cancelled."""
     if (eigenproblem := as_eigenproblem(problem)) is None:
         return None
     # It imports SciPy's optimizers, which most runs never need.
     from pinnrun.branches.modes import chosen_mode
 
-    try:
-        return _searched(problem, partial(chosen_mode, eigenproblem), "Eigenvalues nearer to the guess")
-    except Cancelled:
-        return None
+    return _searched(problem, partial(chosen_mode, eigenproblem), "Eigenvalues nearer to the guess")
+
+
+def unsearched(verdict: Verdict, settings: Settings) -> Verdict:
+    text = "The time ran out in the search for the solution to return. Resume the run with more time."
+    return verdict.overruled(Finding("unestimated", text, more_time(settings)))
 
 
 class Chooser:
@@ -72,6 +76,8 @@ class Chooser:
             try:
                 choice = self._search(answer)
             except Cancelled:
+                if verdict.status != "inaccurate":
+                    return unsearched(verdict, self._marching.settings)
                 choice = Choice(remarks=("The time ran out before other solutions could be sought.",))
         if choice is None:
             return verdict
@@ -89,7 +95,16 @@ class Chooser:
             text += " A run on a budget of steps does not start again: train to a tolerance, or give a field a `guess`."
         else:
             text, remedy = f"{text} Resume the run with more time.", more_time(settings)
-        return replace(verdict, status="unreliable", findings=(Finding("other_solution", text, remedy),))
+        return verdict.overruled(Finding("other_solution", text, remedy))
+
+    def start_of_patches(self, proposed: Approximation) -> Approximation:
+        """A network may fit the chosen solution so badly that Newton's method would go from it to another."""
+        choice = self._marching.choice
+        if choice is None or choice.solution is None or not self._marching.led:
+            return proposed
+        if proposed.cells is not None and choice.is_met_by(self._engine, proposed):
+            return proposed
+        return self._marching.in_own_scales(choice.solution)
 
     def _meets(self, choice: Choice, answer: Answer) -> bool:
         """By the corrected answer, which is nearer to the solution that the answer stands for."""

@@ -28,7 +28,7 @@ from pinnrun.control.actions import (
 from pinnrun.control.answers import Assess, merged, served
 from pinnrun.control.attribution import attributed
 from pinnrun.control.best import Contender, leader, may_have_overtaken, recorded
-from pinnrun.control.choosing import Chooser, first_choice
+from pinnrun.control.choosing import Chooser, first_choice, unsearched
 from pinnrun.control.estimator import Estimated, Estimator
 from pinnrun.control.evidence import fit_status
 from pinnrun.control.freedom import freedom
@@ -79,7 +79,10 @@ class Driver:
         policy: Policy = decide,
     ) -> None:
         untrained = state is None or not (state.steps or state.marching.choice)
-        mode = first_choice(problem) if untrained else None
+        try:
+            mode, self._unsearched = first_choice(problem) if untrained else None, False
+        except Cancelled:
+            mode, self._unsearched = None, True
         state = None if mode else state
         if choice := state.marching.choice if state else mode:
             problem = choice.imposed_on(problem)
@@ -90,9 +93,11 @@ class Driver:
         self.precise = engine if settings.dtype == "float64" else Engine(problem, device=self.device)
         with shielded():
             self.marching = TimeMarching(engine, self.precise, settings, state.marching if state else None)
-        with contextlib.suppress(Cancelled):
+        try:
             if mode:
                 self.marching.start_from(mode)
+        except Cancelled:
+            self._unsearched = True
         self._estimator = Estimator(self.precise, self.marching, self._freedom.check)
         self.logbook = Logbook(state.fronts if state else ())
         self._chooser = Chooser(self.precise, self.marching)
@@ -100,7 +105,8 @@ class Driver:
         self.best, self.candidate = (state.best, state.candidate) if state else (None, None)
         self.earlier = list(state.earlier) if state else []
         self.ended = state.ended if state else None
-        self._stopped: Stop | None = None
+        # Without its search it would end on any mode. It takes no step, so that a resumed run searches.
+        self._stopped = Stop(StopReason.OUT_OF_TIME) if self._unsearched else None
         self._concluded = False
         self._best_losses: tuple[WindowTrainer, Approximation, Array] | None = None
         if self.run.tolerance != settings.aim:
@@ -192,6 +198,8 @@ class Driver:
             self._estimator.complete(self.earlier, self._aim)
 
     def verdict(self) -> Verdict:
+        if self._unsearched:
+            return unsearched(unestimated(self.problem, self.settings), self.settings)
         if not self._concluded:
             self.conclude()
         answers, ending = self.answers(), self.ending or Stop(StopReason.OUT_OF_TIME)
@@ -358,7 +366,7 @@ class Driver:
         """The trained network or, where there is none to train, patches that start from where it would."""
         if self._freedom.train:
             return self.trainer.best
-        found = self._estimator.patched(self.trainer.best, self.run.floors, self._aim)
+        found = self._estimator.patched(self._chooser.start_of_patches(self.trainer.best), self.run.floors, self._aim)
         if found is None and self._chooser.is_due(None, lost=True):
             self._choose()
             self.trainer.prepare()
@@ -385,7 +393,7 @@ class Driver:
         if estimated.found.patched:
             return self._estimator.patched(estimated.answer.approximation, self.run.floors, action.aim, finer=True)
         assert estimated.answer.own is not None
-        start = estimated.answer.own.corrected
+        start = self._chooser.start_of_patches(estimated.answer.own.corrected)
         return self._estimator.patched(start, self.run.floors, action.aim) or start
 
     def _estimate_contenders(self) -> None:

@@ -15,6 +15,9 @@ from pinnrun.loss.noise import DataWeights
 from pinnrun.loss.objective import Objective
 from pinnrun.loss.scales import Scales, find_scales
 from pinnrun.loss.windows import edges_for_waves, first_edges, halved, lengthened
+from pinnrun.patches.background import Background
+from pinnrun.patches.discrete import Discrete
+from pinnrun.patches.mesh import Mesh
 from pinnrun.representation import fields
 from pinnrun.representation.approximation import Approximation
 from pinnrun.representation.inputs import Corner
@@ -149,7 +152,10 @@ class TimeMarching:
         target = self._copy_of(choice)
         scales = scaled_to(self.problem, self.scales, target, exact=True)
         plan = first_plan(self.problem, self.settings, scales.waves.tolist())
-        start, misfit = fitted(self.engine, self.settings, self._new(plan, scales), target)
+        start, misfit = self._new(plan, scales), 0.0
+        # Patches alone start from the solution itself.
+        if self.settings.representation.name != "patches":
+            start, misfit = fitted(self.engine, self.settings, start, target)
         waving = first_plan(
             self.problem, self.settings, np.maximum(scales.waves, waves_of(self.problem, target)).tolist()
         )
@@ -158,6 +164,14 @@ class TimeMarching:
             start, plan = (other, waving) if its_misfit < misfit else (start, plan)
         self.choice, self.led, self.scales, self.plan, self.finished, self.previous = choice, True, scales, plan, [], []
         self._begin(start)
+
+    def in_own_scales(self, patches: Approximation) -> Approximation:
+        """The patches that training started from, with the run's scales. Its constants' offsets are their values."""
+        assert patches.cells is not None
+        model = model_for(self.problem, self.settings, (), self.scales)
+        background = Background(self.precise, Approximation(model, self.precise.tensor(np.zeros(model.size))))
+        discrete = Discrete(Mesh(background.engine, patches.cells.tree, patches.cells.degree), background)
+        return background.with_patches(discrete.cells, discrete.fitted(patches).coefficients, np.zeros(model.size))
 
     def refine(self, change: Refine) -> None:
         old, self.plan, self.scales = self.trainer, change.plan, self._resized(change.sizes)

@@ -1,7 +1,7 @@
 """What a run says of its own answer."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from pinnrun.arrays import Array
 from pinnrun.estimation.outputs import OutputError
@@ -37,3 +37,7 @@ class Verdict:
     deviations: Mapping[str, float] = field(default_factory=dict)
     remarks: tuple[str, ...] = ()
     network_errors: Mapping[str, float] | None = None
+
+    def overruled(self, finding: Finding) -> "Verdict":
+        """Unreliable for that reason, and so without the errors that only a credible verdict has."""
+        return replace(self, status="unreliable", findings=(finding,), output_errors={}, network_errors=None)

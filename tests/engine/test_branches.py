@@ -8,6 +8,7 @@ from trials import HEAT, SPRING, prepared, started, trained
 
 from pinnrun.branches import dynamics
 from pinnrun.branches.mass import diffusions
+from pinnrun.cancellation import Cancelled
 from pinnrun.control.stops import StopReason
 
 FIXED, SQUARE = "boundary: u = 0", "x: [0, 1], y: [0, 1]"
@@ -170,10 +171,28 @@ def test_linear_and_unsteady_problems_are_not_searched(source):
 
 @pytest.mark.parametrize("line", ["optimizer.steps=20", ""])
 def test_a_run_that_ends_on_the_wrong_solution_is_not_trusted(line):
-    trial = started(text(LOGISTIC), line).until(lambda driver: driver.steps == 20)
+    trial = started(text(LOGISTIC) + "outputs: {middle: u(0.5)}\n", line).until(lambda driver: driver.steps == 20)
     trial.driver.stop(StopReason.OUT_OF_TIME)
     verdict = trial.driver.verdict()
     assert (verdict.status, [each.cause for each in verdict.findings]) == ("unreliable", ["other_solution"])
+    assert (verdict.output_errors, verdict.network_errors) == ({}, None)
+
+
+def test_an_answer_is_not_trusted_until_its_search_has_ended(monkeypatch):
+    def cut_off(*_):
+        raise Cancelled
+
+    trial = trained(text("u_xx + exp(u) = 0"), "optimizer.steps=30")
+    with monkeypatch.context() as patch:
+        patch.setattr("pinnrun.branches.equilibria.chosen_branch", cut_off)
+        verdict = trial.driver.verdict()
+    assert (verdict.status, [each.cause for each in verdict.findings]) == ("unreliable", ["unestimated"])
+    assert trial.resumed().driver.verdict().status == "trusted"
+
+
+def test_a_thin_layer_is_not_called_trivial():
+    trial = trained(text("1e-10*u_xx = sinh(u)", "xmin: u = 3, xmax: u = 0"), "representation=patches")
+    assert "trivial" not in outcome(trial, 0.5)[1]
 
 
 @pytest.mark.parametrize("when", [lambda driver: driver.best is not None, lambda driver: driver.marching.led])

@@ -121,12 +121,21 @@ def test_a_degenerate_mode_is_held_at_the_mix_that_was_guessed_even_after_a_resu
     assert resumed.error() == whole.error() < 1e-3
 
 
-def test_a_search_that_was_cut_off_is_made_again_on_resuming():
+@pytest.mark.parametrize("line", ["", "representation=patches"])
+def test_a_search_that_was_cut_off_is_not_trusted_and_is_made_again_on_resuming(line):
     source = text(45)
     with cancelled_when(lambda: True):
-        cut = started(source)
-    assert cut.driver.marching.choice is None
-    assert cut.resumed().finish().driver.solution().constants == trained(source).driver.solution().constants
+        cut = started(source, line)
+    verdict = cut.finish().driver.verdict()
+    assert (verdict.status, [each.cause for each in verdict.findings]) == ("unreliable", ["unestimated"])
+    assert cut.resumed().finish().driver.solution().constants == trained(source, line).driver.solution().constants
+
+
+def test_patches_take_over_from_the_search_where_the_network_cannot_fit_the_mode():
+    driver = trained(text(-10, "-u_xx - where(abs(x) < 0.01, 300, 0)*u = k*u", on="x: [-12, 12]")).driver
+    depth = brentq(lambda z: np.sqrt(300 - z) * np.tan(0.01 * np.sqrt(300 - z)) - np.sqrt(z), 1, 50)
+    assert driver.verdict().status == "trusted"
+    assert driver.solution().constants["k"] == pytest.approx(-depth, rel=1e-3)
 
 
 def test_a_run_says_where_it_could_not_search():
