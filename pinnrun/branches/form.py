@@ -68,6 +68,19 @@ def as_eigenproblem(problem: Problem) -> Eigenproblem | None:
     return Eigenproblem(replace(problem, terms=tuple(operator)), tuple(sizes), eigenvalue)
 
 
+def resembles_eigenproblem(problem: Problem) -> bool:
+    """Whether it has unknowns and no data, and zero fields meet all of it but for one term that fixes their size."""
+    if problem.observations or not problem.unknowns or problem.time is not None or problem.ansatz:
+        return False
+    loaded = [term for term in problem.terms if not all(map(_vanishes, term.residuals))]
+    return len(loaded) == 1 and _is_one_row(problem, loaded[0])
+
+
+def _vanishes(residual: sp.Expr) -> bool:
+    local = residual.replace(Nonlocal, lambda inner, *_: inner)
+    return bool(local.xreplace(dict.fromkeys(_jets(local), sp.S.Zero)) == 0)
+
+
 def _fixes_phase(problem: Problem, term: Term, residual: sp.Expr) -> bool:
     """Whether it is one part of a complex value, whose other part the term does not hold at zero too."""
     pairs = [each.components for each in problem.fields if len(each.components) == 2]

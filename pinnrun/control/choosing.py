@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from pinnrun.branches.choice import Choice
-from pinnrun.branches.form import as_eigenproblem, is_steady_and_nonlinear
+from pinnrun.branches.form import as_eigenproblem, is_steady_and_nonlinear, resembles_eigenproblem
 from pinnrun.cancellation import Cancelled
 from pinnrun.control.diagnosis import more_time
 from pinnrun.control.marching import TimeMarching
@@ -26,7 +26,11 @@ from pinnrun.settings import Settings
 def first_choice(problem: Problem) -> Choice | None:
     """An eigenproblem is searched before training. None is for any other. It may be cancelled."""
     if (eigenproblem := as_eigenproblem(problem)) is None:
-        return None
+        remark = (
+            "Eigenvalues nearer to the guess were not sought, since the search needs terms that are linear in the "
+            "fields, and one unknown. Other guesses may give other solutions."
+        )
+        return Choice(remarks=(remark,)) if resembles_eigenproblem(problem) else None
     # It imports SciPy's optimizers, which most runs never need.
     from pinnrun.branches.modes import chosen_mode
 

@@ -143,3 +143,10 @@ def test_a_run_says_where_it_could_not_search():
     assert choice_for(source).remarks == (
         "Eigenvalues nearer to the guess were not sought, since it has more than 3 coordinates.",
     )
+
+
+def test_only_a_problem_that_resembles_an_eigenproblem_says_that_it_was_not_searched():
+    verdict = trained(text(10, "-u_xx + u^3 = k*u")).driver.verdict()
+    assert "were not sought" in " ".join(verdict.remarks)
+    assert choice_for(text(1, "-u_xx = k*u + 1")) is None
+    assert choice_for(SPRING) is None
