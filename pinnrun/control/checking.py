@@ -7,6 +7,7 @@ from pinnrun.control.thresholds import THRESHOLDS
 from pinnrun.estimation.assessment import Assessment
 from pinnrun.estimation.estimate import Estimate
 from pinnrun.estimation.in_patches import MOST_UNEXPLAINED, InPatches, estimate_of
+from pinnrun.problem.features import features
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,10 +25,13 @@ def checked_in(patches: InPatches, first: Assessment) -> Checked:
     # Polynomials would spend themselves on undoing a lost network, or the features of a corner in space.
     corners = approximation.model.subnetworks[0].inputs.corners
     alone = not first.credible or first.error > THRESHOLDS.lost or any(not each.diffusivity for each in corners)
+    # A network is read just beside an interface, which takes a little off a thin region. Patches alone are not.
+    problem = patches.engine.problem
+    alone = alone or (len(problem.space.regions) > 1 and any(each.small for each in features(problem)))
     check = patches.check(approximation, first.error if first.credible else math.inf, alone)
     if check is None:
         return Checked(tangents)
-    steady = patches.engine.problem.time is None
+    steady = problem.time is None
     # Features let a network hide a load in a corner, so there even doubtful patches know more than the tangents.
     if not (check.of_use or (steady and alone and check.doubt < math.inf)):
         refuted = steady and not check.error < THRESHOLDS.lost

@@ -9,13 +9,15 @@ from pinnrun.arrays import Array
 from pinnrun.estimation.estimate import Answer, Estimate
 from pinnrun.estimation.survey import Survey, Surveyor, measured
 from pinnrun.loss.scales import Scales
-from pinnrun.problem.model import Problem
 from pinnrun.representation import fields
+from pinnrun.representation.model import Model
 
 # Past this error the linearisation no longer holds.
 LARGEST_CREDIBLE = 0.25
 # A field that varies by less than this share of its scale, and by less than its error, is constant.
-_FLAT = 1e-5
+_FLAT, _ROUNDING = 1e-5, 1e-12
+# Where it could have a layer, its peak too must be below this share of its error.
+_PEAK = 0.3
 # Times surveyed in all, and at least in each window.
 _TIMES, _FEWEST_TIMES = 24, 8
 
@@ -37,7 +39,10 @@ class Assessment:
         """A field's error is measured against at least its entry in `floors`."""
         surveys = [surveyor.survey(each, max(_FEWEST_TIMES, _TIMES // len(answers))) for each in answers]
         sizes = {
-            name: max(_field_size(surveyor.problem, scales, surveys, name), (floors or {}).get(name, 0))
+            name: max(
+                _field_size(surveyor, answers[0].approximation.model, scales, surveys, name),
+                (floors or {}).get(name, 0),
+            )
             for name in measured(surveyor.problem)
         }
         errors = {
@@ -70,14 +75,20 @@ def variation(surveys: Sequence[Survey], name: str, tables: Sequence[Array]) -> 
     return _rms(surveys, name, [table - mean for table in tables])
 
 
-def _field_size(problem: Problem, scales: Scales, surveys: Sequence[Survey], name: str) -> float:
+def _field_size(surveyor: Surveyor, model: Model, scales: Scales, surveys: Sequence[Survey], name: str) -> float:
     """A field's variation or, if it has none, its scale."""
     values, errors = [each.values[name] for each in surveys], [each.errors[name] for each in surveys]
-    field = next((field for field in problem.fields if field.name == name), None)
+    field = next((field for field in surveyor.problem.fields if field.name == name), None)
     if field is None:
         # A coefficient matters by its size, however little it varies.
         return _rms(surveys, name, values) or 1.0
     scale = scales.scales[fields.name_of(field.components[0])]
-    corrected = variation(surveys, name, [value - error for value, error in zip(values, errors, strict=True)])
-    flat = corrected <= min(_FLAT * scale, max(_rms(surveys, name, errors), 1e-12 * scale))
+    corrected = [value - error for value, error in zip(values, errors, strict=True)]
+    spread, noise = variation(surveys, name, corrected), _rms(surveys, name, errors)
+    flat = spread <= min(_FLAT * scale, max(noise, _ROUNDING * scale))
+    flat = flat and not surveyor.constancy.is_stated_to_vary(field)
+    if flat and surveyor.constancy.may_be_local(model):
+        # A layer has a small RMS and a large peak.
+        mean = _mean(surveys, name, corrected)
+        flat = max(np.abs(each - mean).max() for each in corrected) <= max(_PEAK * noise, _ROUNDING * scale)
     return scale if flat else variation(surveys, name, values) or scale

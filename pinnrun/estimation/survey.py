@@ -9,6 +9,7 @@ import numpy as np
 import sympy as sp
 
 from pinnrun.arrays import Array
+from pinnrun.estimation.constancy import Constancy
 from pinnrun.estimation.estimate import Answer
 from pinnrun.estimation.singularities import apart_from, unbounded
 from pinnrun.estimation.survey_points import at_times, centred, in_small_cells, survey_times, weighted_positions
@@ -48,6 +49,7 @@ class Surveyor:
 
     def __init__(self, engine: Engine) -> None:
         self.engine, self.problem = engine, engine.problem
+        self.constancy = Constancy(engine)
         self._values: WeakKeyDictionary[Approximation, dict[_Grid, dict[str, Array]]] = WeakKeyDictionary()
 
     @cached_property
