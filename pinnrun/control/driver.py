@@ -229,7 +229,7 @@ class Driver:
         return {"total": float(self.trainer.weights @ by_line), **self.trainer.objective.by_name(by_line)}
 
     def collocation(self) -> dict[str, Array]:
-        return {key: found.points for key, found in self.trainer.drawn.items()}
+        return {key: found.points for key, found in self.trainer.drawn.items() if self._freedom.train}
 
     def _act_on(self, estimated: Estimated, step: int) -> float:
         """Ask the policy, and do what it says. Gives the error that it went by."""

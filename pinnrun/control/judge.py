@@ -49,7 +49,9 @@ def judge(engine: Engine, assessment: Assessment, settings: Settings, ending: St
         },
         where=locate(problem, assessment) if assessment.credible else locate_residual(problem, assessment),
         findings=tuple(findings),
-        deviations={name: float(np.hypot(solve_errors[name], size)) for name, size in last.scatter.items()},
+        deviations={
+            name: float(np.hypot(last.margin * solve_errors[name], size)) for name, size in last.scatter.items()
+        },
         remarks=(*_remarks(last), *without_errors(outputs)),
     )
 

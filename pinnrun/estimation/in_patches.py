@@ -16,7 +16,7 @@ from pinnrun.estimation.assessment import LARGEST_CREDIBLE, Assessment
 from pinnrun.estimation.estimate import Answer, Estimate
 from pinnrun.estimation.outputs import seen_errors
 from pinnrun.patches.background import Background
-from pinnrun.patches.cutting import Unsolvable
+from pinnrun.patches.cutting import Unsolvable, may_cut
 from pinnrun.patches.newton import Solved
 from pinnrun.patches.solvability import free_field, imbalance
 from pinnrun.patches.solver import PatchSolver
@@ -36,6 +36,8 @@ MOST_UNEXPLAINED = 0.6
 # At a singular corner two degrees gain little, so patches are wrong by up to this many times what those change. On a
 # line more patches cost next to nothing, and a singular source converges more slowly still.
 _SLOWEST, _SLOWEST_ON_A_LINE, _SLOWEST_IF_STUCK = 2.0, 20.0, 100.0
+# Patches on a line that are graded below this share of it may have such a source.
+_SINGULAR = 1e-5
 # However much two degrees lower the residual, an answer's error is taken as at least this many times their change.
 _LEAST_MARGIN = 1.5
 # However little two degrees change, a residual in the fields' scales leaves at least this share of itself as error.
@@ -146,6 +148,8 @@ class InPatches:
         explained = solved.converged and _LEAST_GAIN * solved.leftover.size < max(self.aim, 1e-3)
         # If each two degrees leave that share, the changes add up as a geometric series.
         margin = float(np.clip(1 / max(1 - left, 1e-9), _LEAST_MARGIN, 1 + _slowest(solved)))
+        # At a singular source the residual falls with the degree, and the error hardly does.
+        margin = 1 + _slowest(solved) if _shortest_on_a_line(solved) < _SINGULAR else margin
         left = min(left, MOST_UNEXPLAINED) * own_rows
         return replace(estimate_of(solved, margin), residual=own_rows, unexplained=left, explained=explained)
 
@@ -210,9 +214,15 @@ def estimate_of(solved: Solved, margin: float) -> Estimate:
 
 
 def _slowest(solved: Solved) -> float:
-    if len(solved.linear.discrete.problem.coordinates) > 1:
+    cells = solved.linear.discrete.cells
+    if cells.low.shape[1] > 1:
         return _SLOWEST
-    return _SLOWEST_IF_STUCK if solved.stuck else _SLOWEST_ON_A_LINE
+    return _SLOWEST_ON_A_LINE if may_cut(cells.tree, cells.leaf).all() else _SLOWEST_IF_STUCK
+
+
+def _shortest_on_a_line(solved: Solved) -> float:
+    sides = solved.linear.discrete.cells.sides
+    return float(sides.min() / sides.sum()) if sides.shape[1] == 1 else 1.0
 
 
 def _between(better: Approximation) -> Estimate:

@@ -22,21 +22,14 @@ class Layer:
 
 
 def unresolved_layers(linear: Linearised) -> Iterator[Layer]:
-    """On faces of cells that have a condition. Within its thickness the highest derivative matters as much as any."""
-    cells, indices = linear.discrete.cells, np.array(linear.local.indices)
-    tree = cells.tree
-    for axis in range(indices.shape[1]):
-        if not (pure := indices.sum(axis=1) == indices[:, axis]).any():
-            continue
-        terms, orders = linear.local.terms[..., pure], indices[pure, axis]
-        top = np.where(terms > 0, orders, -1).argmax(axis=3)[..., None]
-        highest, gaps = np.take_along_axis(terms, top, 3).clip(min=1e-300), orders[top] - orders
-        ratios = np.where(gaps > 0, (terms / highest) ** (1 / gaps.clip(min=1)), 0).max(axis=(1, 2, 3))
+    """On faces of cells that have a condition."""
+    cells, lengths = linear.discrete.cells, linear.local.decay_lengths
+    tree, thin = cells.tree, _UNRESOLVED * lengths < cells.sides / cells.degree
+    for axis in np.flatnonzero(thin.any(axis=0)).tolist():
         for elements in (part.elements for part in linear.discrete.parts[1:]):
             leaves, along = cells.leaf[elements.patches], elements.points[:, axis]
             for ends, inward in ((tree.low[leaves, axis], 1), (tree.high[leaves, axis], -1)):
                 off = np.maximum.reduceat(np.abs(along - ends[elements.owner]), elements.edges[:-1])
                 on = off < 1e-9 * (tree.high - tree.low)[leaves, axis]
-                for patch in elements.patches[on & (ratios[elements.patches] > _UNRESOLVED)]:
-                    thickness = cells.sides[patch, axis] / ratios[patch] / cells.degree
-                    yield Layer(int(cells.leaf[patch]), axis, inward, float(thickness))
+                for patch in elements.patches[on & thin[elements.patches, axis]]:
+                    yield Layer(int(cells.leaf[patch]), axis, inward, float(lengths[patch, axis]))

@@ -14,6 +14,7 @@ MOST_FACTORS, _MOST_CHORDS, _MOST_HALVINGS = 14, 6, 8
 _MOST_MULTIPLIERS = 2
 # A step on an old factor must be this many times shorter than the one before it.
 _CONTRACTION = 3.0
+_FAR_LESS = 100.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +41,7 @@ class Solved:
 
 
 def newton(discrete: Discrete, unknowns: Unknowns, accuracy: float, most_factors: int = MOST_FACTORS) -> Solved:
-    """Until a step is shorter than `accuracy`, in the fields' scales."""
+    """Until a step is shorter than `accuracy`, in the fields' scales or, if that is far less, their size."""
     with np.errstate(all="ignore"):
         for _ in range(most_factors):
             linear = factored(discrete, unknowns)
@@ -48,7 +49,8 @@ def newton(discrete: Discrete, unknowns: Unknowns, accuracy: float, most_factors
             for chord in range(_MOST_CHORDS):
                 step = -linear.jacobian.solve(rows)
                 length = linear.length(step)
-                if length <= accuracy or (discrete.linear and 1e-5 * length <= accuracy):
+                enough = accuracy * _size(linear, linear.moved(unknowns, step))
+                if length <= enough or (discrete.linear and 1e-5 * length <= enough):
                     return Solved(linear, linear.moved(unknowns, step), True)
                 if length > last / _CONTRACTION:
                     break
@@ -61,6 +63,13 @@ def newton(discrete: Discrete, unknowns: Unknowns, accuracy: float, most_factors
                     break
                 last = length
     return Solved(linear, unknowns, False)
+
+
+def _size(linear: Linearised, unknowns: Unknowns) -> float:
+    if not linear.discrete.background.alone:
+        return 1.0
+    own = np.pad((unknowns.coefficients / linear.sizes[:, :, None]).ravel(), (linear.jacobian.border.shape[1], 0))
+    return min(1.0, max(_FAR_LESS * linear.length(own), 1e-10))
 
 
 def factored(discrete: Discrete, unknowns: Unknowns) -> Linearised:

@@ -38,16 +38,13 @@ class Linearised:
         shared = len(unknowns.raw) + len(discrete.totals)
         self._slopes = [p.stencil.slopes(v, shared) for p, v in zip(discrete.parts, self._values, strict=True)]
         self._inner_slopes = [s.slopes(v, shared) for s, v in zip(discrete.totals.values(), inner, strict=True)]
-        sizing = self._sizing(spreading=True)
+        # By this the residual shows what the polynomials cannot follow.
+        self.local = self._sizing(None)
+        sizing = self._sizing(self.local)
         self.weights, self.sizes, self.terms, self.factors = sizing.weights, sizing.sizes, sizing.terms, sizing.factors
         self._shared, self._seam_factors = sizing.shared, sizing.jump_factors
         self.length = partial(_length, discrete, sizing.weights, len(unknowns.raw))
         self.rows = self._rows(self._values, unknowns)
-
-    @cached_property
-    def local(self) -> Sizing:
-        """By this the residual shows what the polynomials cannot follow."""
-        return self._sizing(spreading=False)
 
     @cached_property
     def low(self) -> Array:
@@ -143,9 +140,9 @@ class Linearised:
                 moments = (test @ at_points.reshape(len(scaled), -1)).reshape(len(test), len(factor), -1)
                 yield Block(start, patch, moments.transpose(1, 0, 2).reshape(len(test) * len(factor), -1))
 
-    def _sizing(self, spreading: bool) -> Sizing:
+    def _sizing(self, local: Sizing | None) -> Sizing:
         constants = self.discrete.background.constants(self.unknowns.raw)[1]
-        return Sizing(self.discrete, self._slopes, self._inner_slopes, constants, spreading)
+        return Sizing(self.discrete, self._slopes, self._inner_slopes, constants, local)
 
 
 def _length(discrete: Discrete, weights: Array, constants: int, step: Array) -> float:

@@ -5,6 +5,7 @@ wave. It is then about the local error that it stands for, in any units and for 
 """
 
 from collections.abc import Sequence
+from functools import cached_property
 
 import numpy as np
 
@@ -24,16 +25,26 @@ _LARGEST = 1e9
 class Sizing:
     """`parts` and `totals` have the slopes of each, and `constants` the size of each constant.
 
-    A wrong slope across a thin patch does little harm within it, and much beyond. With `spreading` it counts by that.
+    A wrong slope across a thin patch does little harm within it, and much beyond. Given the `local` sizing, it
+    counts by that.
     """
 
     def __init__(
-        self, discrete: Discrete, parts: Sequence[Slopes], totals: Sequence[Slopes], constants: Array, spreading: bool
+        self,
+        discrete: Discrete,
+        parts: Sequence[Slopes],
+        totals: Sequence[Slopes],
+        constants: Array,
+        local: "Sizing | None",
     ) -> None:
         self._discrete, cells, scales = discrete, discrete.cells, discrete.background.scales
         volumes = (cells.sides / (cells.tree.high[0] - cells.tree.low[0])).prod(axis=1)
         self.weights = volumes ** _POWERS[cells.low.shape[1] - 1]
-        self._spreads = _spreads(discrete) if spreading else cells.sides
+        self._spreads = (
+            cells.sides
+            if local is None
+            else np.clip(cells.degree * local.decay_lengths, cells.sides, _spreads(discrete))
+        )
         stencil, table = parts[0].by_jets[0]
         terms, self.indices = self._term_sizes(stencil, table, True) * scales[:, None], stencil.indices
         # In a small patch a pressure, say, must be far larger than its scale to matter as much as the velocity.
@@ -44,6 +55,19 @@ class Sizing:
         self.shared = np.array([*constants, *map(self._total_size, discrete.totals.values(), totals)])
         self.factors = list(map(self._factors, discrete.parts, parts))
         self.jump_factors = list(map(self._jump_factors, discrete.seams))
+
+    @cached_property
+    def decay_lengths(self) -> Array:
+        """[patches, coordinates]: the least length within which a highest derivative matters as much as a lower one."""
+        cells, indices = self._discrete.cells, np.array(self.indices)
+        ratios = np.zeros(cells.sides.shape)
+        for axis in range(indices.shape[1]):
+            if (pure := indices.sum(axis=1) == indices[:, axis]).any():
+                terms, orders = self.terms[..., pure], indices[pure, axis]
+                top = np.where(terms > 0, orders, -1).argmax(axis=3)[..., None]
+                highest, gaps = np.take_along_axis(terms, top, 3).clip(min=1e-300), orders[top] - orders
+                ratios[:, axis] = np.where(gaps > 0, (terms / highest) ** (1 / gaps.clip(min=1)), 0).max(axis=(1, 2, 3))
+        return cells.sides / cells.degree / ratios.clip(min=1e-300)
 
     def over_the_box(self) -> Array:
         """Each equation's typical size when the fields change by their scales over half the box."""
