@@ -19,6 +19,8 @@ from pinnrun.problem.model import Problem
 from pinnrun.residuals.engine import Engine
 from pinnrun.settings import Settings
 
+_FIELDS_SHARE = 0.1
+
 
 def judge(engine: Engine, assessment: Assessment, settings: Settings, ending: Stop) -> Verdict:
     problem, surveys, tolerance = engine.problem, assessment.surveys, settings.tolerance
@@ -37,7 +39,7 @@ def judge(engine: Engine, assessment: Assessment, settings: Settings, ending: St
     if status in ("unreliable", "inaccurate") and not blocking:
         findings = diagnose(engine, settings, assessment, ending, credible)
     outputs = output_errors(engine, assessment.answers) if credible else {}
-    solve_errors = answer.constant_errors()
+    solve_errors = _constant_errors(assessment)
     return Verdict(
         status=status,
         tolerance=tolerance,
@@ -49,9 +51,7 @@ def judge(engine: Engine, assessment: Assessment, settings: Settings, ending: St
         },
         where=locate(problem, assessment) if assessment.credible else locate_residual(problem, assessment),
         findings=tuple(findings),
-        deviations={
-            name: float(np.hypot(last.margin * solve_errors[name], size)) for name, size in last.scatter.items()
-        },
+        deviations={name: float(np.hypot(solve_errors[name], size)) for name, size in last.scatter.items()},
         remarks=(*_remarks(last), *without_errors(outputs)),
     )
 
@@ -71,6 +71,13 @@ def unestimated(problem: Problem, settings: Settings, answers: Sequence[Answer] 
         maps={},
         findings=tuple(findings),
     )
+
+
+def _constant_errors(assessment: Assessment) -> dict[str, float]:
+    """One number may happen not to change between two degrees of patches, so it gets a share of the fields' error."""
+    answer, margin = assessment.answers[-1], assessment.estimates[-1].margin
+    share, values = _FIELDS_SHARE * assessment.error * bool(answer.approximation.cells), answer.approximation.constants
+    return {name: max(margin * error, share * abs(values[name])) for name, error in answer.constant_errors().items()}
 
 
 def _unreached(

@@ -18,6 +18,7 @@ from pinnrun.cancellation import Cancelled, cancelled_when
 from pinnrun.cli.main import main
 from pinnrun.control.driver import Driver
 from pinnrun.control.stops import StopReason
+from pinnrun.problem import numeric
 from pinnrun.results.migrations import _ADDED_IN_3
 
 SCRAPER = (Path(__file__).parents[2] / "benchmarks" / "problems" / "scraper.yaml").read_text(encoding="utf-8")
@@ -250,3 +251,40 @@ def test_patches_on_a_gpu(monkeypatch, text, line):
         assert all(patched(trial))
         assert trial.driver.verdict().status == "trusted"
         assert trial.error() < 1e-3
+
+
+@pytest.mark.parametrize(
+    ("field", "equation", "conditions", "exact"),
+    [
+        ("{complex: true}", "u_xx = 2e6*i*u", "xmin: u = 50, xmax: u = 0", "50*exp(-1000*(1 + i)*x)"),
+        ("{}", "u_xx = 1e10*u", "xmin: u_x = -1, xmax: u = 0", "1e-5*exp(-1e5*x)"),
+        (
+            "{}",
+            "1e-16*u_xxxx + 4*u = 0",
+            "xmin: [u = 1, u_xx = 0], xmax: [u = 0, u_xx = 0]",
+            "exp(-1e4*x)*cos(1e4*x)",
+        ),
+    ],
+    ids=["complex", "driven by a flux", "fourth order"],
+)
+def test_a_layer_is_solved_though_its_field_is_far_below_its_scale(field, equation, conditions, exact):
+    lines = ["coordinates: {x: [0, 1]}", f"fields: {{u: {field}}}", f"equations: {{layer: {equation}}}"]
+    trial = trained("\n".join([*lines, f"conditions: {{{conditions}}}", f"exact: {{u: {exact}}}"]))
+    points, problem = np.geomspace(1e-7, 1, 200)[:, None], trial.problem
+    found = trial.driver.solution().evaluate(problem.fields[0].expression, points)
+    true = numeric.evaluate(problem, problem.exact["u"], points)
+    assert trial.driver.verdict().status == "trusted"
+    assert np.abs(found - true).max() < 1e-3 * np.abs(true).max()
+
+
+def test_a_source_too_singular_for_the_shortest_cell_is_not_trusted():
+    text = """coordinates: {x: [0, 1]}
+fields: [u]
+equations: {steep: u_xx = 0.24*x^-0.8}
+conditions: {xmin: u_x = 0, xmax: u = 1}
+exact: {u: x^1.2}
+"""
+    trial = trained(text, "representation=patches tolerance=2e-3")
+    verdict = trial.driver.verdict()
+    assert trial.error() > 2e-3 and verdict.status != "trusted"
+    assert verdict.errors["u"] > trial.error() / 3
