@@ -62,7 +62,7 @@ def _measured(
         return
     bars = ErrorBars(solution_of(engine, answers), answers)
     for name, expression in problem.outputs.items():
-        free = expression.free_symbols & {*problem.coordinates, *problem.region_parameters}
+        free = problem.varies_with(expression)
         shares = (np.arange(_TIMES) + 0.5) / _TIMES if problem.time in free else np.ones(1)
         points = survey_points(problem, span, shares, _POINTS // len(shares) if free - {problem.time} else 1)
         values, errors = read(bars, expression, points.reshape(-1, len(problem.coordinates)))

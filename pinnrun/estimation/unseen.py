@@ -33,6 +33,8 @@ _LEAST_SHARE, _MOST_SHARE = 0.1, 1e3
 _UNCANCELLED = 0.1
 # An estimate is blind if it leaves this share of a residual that is well above rounding, in scaled units.
 _BLIND_SHARE, _BLIND_RESIDUAL = 0.9, 1e-6
+# No estimate sees rounding. Outlines and the edges of pieces are placed only to about this share, and values follow.
+ROUNDING = 1e-10
 
 
 def _is_blind(estimate: Estimate) -> bool:
@@ -61,7 +63,8 @@ class Comparison(CentredReader):
             size *= np.where(blind, 1, _UNCANCELLED)
         if any(each.is_Derivative for each in sought(self.problem, expression)):
             share = np.where(blind, np.nan, np.fmax(share, self._left_at(points)))
-        return replace(found, error=share * size)
+        rounding = ROUNDING * np.abs(found.values[0]) if sought(self.problem, expression) else 0.0
+        return replace(found, error=np.maximum(share * size, rounding))
 
     @cached_property
     def _shares(self) -> Array:

@@ -8,14 +8,18 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import sympy as sp
 
 from pinnrun.arrays import Array
 from pinnrun.loss.collocation import CollocationSet, collocation_sets
 from pinnrun.loss.oscillation import waves_in_data
 from pinnrun.loss.sensitivity import Probe, Response, typical
 from pinnrun.loss.windows import time_range
+from pinnrun.problem.calculus import differentiate
 from pinnrun.problem.model import Problem
-from pinnrun.problem.symbols import DOMAIN
+from pinnrun.problem.probes import finite
+from pinnrun.problem.structure import equations
+from pinnrun.problem.symbols import DOMAIN, NOWHERE
 from pinnrun.representation import fields
 from pinnrun.representation.inputs import Inputs
 from pinnrun.representation.model import Model, Subnetwork
@@ -85,7 +89,7 @@ def find_scales(engine: Engine, enriched: bool) -> Scales:
     outputs = [fields.name_of(component) for component in problem.components]
     known = {each.name: 1.0 if each.positive else abs(each.guess) for each in problem.unknowns if each.guess}
     at_zero = probe.spread_responses(offsets, ones, lengths, 0.0)
-    for name, (low, high) in _stated_ranges(problem, at_zero).items():
+    for name, (low, high) in (_pinned_ranges(probe, at_zero, lengths) | _stated_ranges(problem, at_zero)).items():
         offsets[name] = (low + high) / 2 + 0.0
         if high - low > _ROUNDING * max(abs(low), abs(high)):
             known[name] = (high - low) / 2
@@ -108,9 +112,7 @@ def find_scales(engine: Engine, enriched: bool) -> Scales:
 
 def _stated_ranges(problem: Problem, responses: Sequence[Response]) -> dict[str, tuple[float, float]]:
     """The values that conditions and observations give a field by itself, such as T = 300 or a Robin ambient."""
-    free = {
-        fields.name_of(part) for each in problem.fields if each.name not in problem.ansatz for part in each.components
-    }
+    free = {fields.name_of(part) for part in _without_ansatz(problem)}
     stated: dict[str, list[Array]] = {}
     for response in (each for each in responses if each.collocation_set.place != DOMAIN):
         for row, residual in enumerate(response.residuals):
@@ -118,9 +120,50 @@ def _stated_ranges(problem: Problem, responses: Sequence[Response]) -> dict[str,
             if len(involved) == 1 and response.linear[row] and involved[0] in response.direct:
                 with np.errstate(all="ignore"):
                     values = -residual / response.direct[involved[0]][row]
-                stated.setdefault(involved[0], []).append(values[np.isfinite(values)])
-    joined = {name: np.concatenate(parts) for name, parts in stated.items()}
+                stated.setdefault(involved[0], []).append(values)
+    return _ranges(stated)
+
+
+def _pinned_ranges(probe: Probe, responses: Sequence[Response], lengths: Array) -> dict[str, tuple[float, float]]:
+    """The levels at which constraints hold a field by itself, such as p(0, 0) = 101325 or a stated mean."""
+    problem, offsets = probe.engine.problem, probe.model.offsets
+    unknowns, outputs = [each.symbol for each in problem.unknowns], set(map(fields.name_of, problem.components))
+    # Where an unknown multiplies the field, as an eigenvalue does, the constraint sets an amplitude and no level.
+    free = {
+        fields.name_of(part)
+        for part in _without_ansatz(problem)
+        if not any(differentiate(each, part).has(*unknowns) for each in equations(problem))
+    }
+    pinned: dict[str, list[Array]] = {}
+    for response, sample in zip(responses, probe.samples, strict=True):
+        if response.collocation_set.place != NOWHERE or response.collocation_set.observation is not None:
+            continue
+        for row, residual in enumerate(response.residuals):
+            involved = [name for name in outputs & set(response.changes) if response.changes[name][row].any()]
+            if len(involved) == 1 and response.linear[row] and (name := involved[0]) in free and typical(residual):
+                size = typical(residual) / typical(response.changes[name][row])
+                shifted = probe.state({**offsets, name: size}, probe.model.scales, 0.0)
+                change = probe.response(*shifted, lengths, *sample).residuals[row] - residual
+                # A difference or a slope hardly answers to a uniform shift.
+                if typical(change) > typical(residual) / 2:
+                    pinned.setdefault(name, []).append(-size * residual[change != 0] / change[change != 0])
+    return _ranges(pinned)
+
+
+def _without_ansatz(problem: Problem) -> list[sp.Expr]:
+    return [part for each in problem.fields if each.name not in problem.ansatz for part in each.components]
+
+
+def _ranges(found: Mapping[str, Sequence[Array]]) -> dict[str, tuple[float, float]]:
+    joined = {name: finite(np.concatenate(parts)) for name, parts in found.items()}
     return {name: (float(values.min()), float(values.max())) for name, values in joined.items() if len(values)}
+
+
+def _drive(response: Response, row: int, offsets: Mapping[str, float]) -> float:
+    """The size of a residual at the offsets, and zero if that is only their rounding."""
+    drive = typical(response.residuals[row])
+    made_of = sum(typical(change[row]) * abs(offsets.get(name, 0.0)) for name, change in response.changes.items())
+    return drive if drive > _ROUNDING * made_of else 0.0
 
 
 def _forced(
@@ -133,10 +176,10 @@ def _forced(
     found: dict[str, float] = {}
     origins = {}
     for collocation_set, response in enumerate(responses):
-        for row, residual in enumerate(response.residuals):
+        for row in range(len(response.residuals)):
             answers = {name: typical(response.changes[name][row]) for name in outputs if name in response.changes}
-            answers, drive = {name: answer for name, answer in answers.items() if answer}, typical(residual)
-            if drive <= _ROUNDING * sum(answer * abs(offsets[name]) for name, answer in answers.items()):
+            answers = {name: answer for name, answer in answers.items() if answer}
+            if not (drive := _drive(response, row, offsets)):
                 continue
             for name, answer in answers.items():
                 # In a term of several fields, one whose size is known need not be the one that balances it.
@@ -185,7 +228,8 @@ def _spread_through_terms(
         sized = probe.spread_responses(offsets, dict.fromkeys(offsets, 0.0) | known, lengths, AMPLITUDE)
         # A nonlinear term's answer depends on the size that is sought, so this is a damped fixed-point iteration.
         for _ in range(12):
-            candidates = _balances(probe.spread_responses(offsets, trial, lengths, AMPLITUDE), sized, at_offsets, known)
+            responses = probe.spread_responses(offsets, trial, lengths, AMPLITUDE)
+            candidates = _balances(responses, sized, at_offsets, known, offsets)
             found = {name: math.exp(np.median(np.log(sizes))) for name, sizes in candidates.items()}
             if all(abs(math.log(size / trial[name])) < 1e-3 for name, size in found.items()):
                 break
@@ -196,14 +240,18 @@ def _spread_through_terms(
 
 
 def _balances(
-    responses: Sequence[Response], sized: Sequence[Response], at_offsets: Sequence[Response], known: Mapping[str, float]
+    responses: Sequence[Response],
+    sized: Sequence[Response],
+    at_offsets: Sequence[Response],
+    known: Mapping[str, float],
+    offsets: Mapping[str, float],
 ) -> dict[str, list[float]]:
     """What drives a term is measured with only the `sized` fields, so that a trial size cannot feed itself."""
     candidates: dict[str, list[float]] = {}
     for response, others, rest in zip(responses, sized, at_offsets, strict=True):
-        for row, residual in enumerate(rest.residuals):
+        for row in range(len(rest.residuals)):
             parts = (typical(change[row]) * known.get(name, 0.0) for name, change in others.changes.items())
-            drive = typical(residual) + sum(parts)
+            drive = _drive(rest, row, offsets) + sum(parts)
             for name, change in response.changes.items():
                 if name not in known and (answer := typical(change[row])) and drive:
                     candidates.setdefault(name, []).append(drive / answer)

@@ -13,6 +13,7 @@ import sympy as sp
 
 from pinnrun.arrays import Array
 from pinnrun.geometry.space import Space
+from pinnrun.problem.symbols import At, Over
 
 
 @dataclass(frozen=True)
@@ -150,6 +151,11 @@ class Problem:
     @property
     def components(self) -> tuple[sp.Expr, ...]:
         return tuple(component for each in self.fields for component in each.components)
+
+    def varies_with(self, expression: sp.Expr) -> set[sp.Symbol]:
+        """Its free coordinates, and the region parameters that no integral or point value encloses."""
+        outside = expression.xreplace({each: sp.Dummy() for each in expression.atoms(At, Over)})
+        return (expression.free_symbols & {*self.coordinates}) | (outside.free_symbols & {*self.region_parameters})
 
     def join(self, positions: Array, times: Array | float = 0.0) -> Array:
         """Points from positions in space [count, space] and their times, which a steady problem ignores."""

@@ -183,7 +183,7 @@ def _from_function(problem: Problem, pointwise: Pointwise, known: set[sp.Expr], 
     points = scoring_points(problem)
     values, numbers = {}, {}
     for name, expression in expressions.items():
-        if expression.free_symbols & {*problem.coordinates, *problem.region_parameters}:
+        if problem.varies_with(expression):
             values[name] = function(expression, points)
         else:
             numbers[name] = function(expression, points[:1])[0].item()

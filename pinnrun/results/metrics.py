@@ -10,6 +10,7 @@ import torch
 
 from pinnrun.control.verdict import Verdict
 from pinnrun.estimation.outputs import OutputError
+from pinnrun.estimation.unseen import ROUNDING
 from pinnrun.problem.model import Problem
 from pinnrun.reference.reference import Reference
 from pinnrun.reference.scoring import score
@@ -84,7 +85,10 @@ def _unknowns(problem: Problem, solution: Solution, verdict: Verdict) -> dict[st
     unknowns = {}
     for name, value in solution.constants.items():
         deviation = None if verdict.status == "unreliable" else verdict.deviations.get(name)
-        unknowns[name] = {"value": float(value), "std": None if deviation is None else float(deviation)}
+        unknowns[name] = {
+            "value": float(value),
+            "std": None if deviation is None else float(max(deviation, ROUNDING * abs(value))),
+        }
         if name in truths:
             unknowns[name] |= {"truth": truths[name], "error": abs(value - truths[name]) / (abs(truths[name]) or 1)}
     return unknowns

@@ -19,7 +19,7 @@ SLACK = 1e-6
 
 
 def varying_axes(problem: Problem, expression: sp.Expr) -> tuple[int, ...]:
-    symbols = expression.free_symbols
+    symbols = problem.varies_with(expression)
     by_region = not symbols.isdisjoint(problem.region_parameters)
     return tuple(
         axis

@@ -74,6 +74,27 @@ def test_a_divergent_integral_gets_no_error_and_a_constant_needs_none(string):
     assert "fixed = 6.283185\n" in printed and "endless = no value" in printed
 
 
+def test_an_answer_that_is_exact_keeps_an_error_for_rounding(string):
+    (answer,) = load_checkpoint(string.folder)["answers"]
+    exact = replace(answer.estimate, corrected=answer.approximation, residual=1e-15, unexplained=1e-16)
+    errors = output_errors(string.solution.engine, [replace(answer, estimate=exact)])
+    assert [errors[name].relative for name in ("top", "wall", "slope")] == pytest.approx([1e-10] * 3, rel=0.01, abs=0)
+    assert errors["balance"].error > 1e-10 and errors["fixed"].error == 0
+
+
+def test_a_region_parameter_in_an_integral_or_a_point_value_leaves_one_number(tmp_path):
+    text = """coordinates: {x: [0, 1]}
+fields: [T]
+regions: {metal: {where: x > 0.5, parameters: {k: 4}}, foam: {parameters: {k: 1}}}
+equations: {conduction: k*T_xx = 0}
+conditions: {xmin: T = 0, xmax: T = 5, interface: [jump(T) = 0, jump(k*T_x) = 0]}
+outputs: {flux: k*T_x, wall: "integral(k*dn(T), xmax)", probe: flux(0.25), mean: integral(k), share: k/mean}
+"""
+    metrics = solved(tmp_path, text, "optimizer.steps=20 tolerance=null").metrics
+    assert metrics["outputs"] == pytest.approx({"wall": 8, "probe": 8, "mean": 2.5}, rel=1e-2)
+    assert all(0 <= each < 0.1 for each in metrics["verdict"]["absolute_output_error"].values())
+
+
 def test_each_part_of_a_complex_value_has_its_error(tmp_path):
     text = """coordinates: {x: [0, 1]}
 fields: {h: {complex: true}}
