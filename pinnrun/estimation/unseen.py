@@ -7,7 +7,7 @@ the correction does.
 
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cache, cached_property, partial
 
 import numpy as np
 import sympy as sp
@@ -15,14 +15,15 @@ import sympy as sp
 from pinnrun.arrays import Array
 from pinnrun.estimation.centring import CentredReader
 from pinnrun.estimation.estimate import Answer, Estimate
+from pinnrun.estimation.shells import diverges_at_a_corner
 from pinnrun.loss.collocation import interior
 from pinnrun.problem.probes import sought
 from pinnrun.problem.structure import equations
-from pinnrun.problem.symbols import Nonlocal
+from pinnrun.problem.symbols import Nonlocal, Over
 from pinnrun.representation import fields
 from pinnrun.representation.approximation import Approximation
 from pinnrun.residuals.engine import Engine
-from pinnrun.residuals.reading import Reading
+from pinnrun.residuals.reading import Reader, Reading
 from pinnrun.sampling.sobol import even_points
 
 # The size of a change round a point is its RMS on the even points in its bin. They go by the number of coordinates.
@@ -50,6 +51,11 @@ class Comparison(CentredReader):
         self._estimates = [each.estimate for each in answers if each.estimate]
         self._blind = np.array([_is_blind(each) for each in self._estimates])
         self._on_even_points: dict[tuple[sp.Expr, ...], Array] = {}
+        self._diverges = cache(partial(diverges_at_a_corner, Reader(engine, pair)))
+
+    def _integral(self, node: Over, points: Array) -> Reading:
+        found = super()._integral(node, points)
+        return replace(found, error=np.full(len(points), np.inf)) if self._diverges(node) else found
 
     @np.errstate(all="ignore")
     def _local(self, expression: sp.Expr, points: Array, normals: Array | None) -> Reading:

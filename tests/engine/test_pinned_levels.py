@@ -9,7 +9,7 @@ from pinnrun.residuals.engine import Engine
 PIPE = """coordinates: {x: [0, 2]}
 fields: [u, p]
 equations: {friction: p_x = -3*u, mass: u_x = 0}
-conditions: {xmin: u = 1 + x}
+conditions: {xmin: u = 1}
 constraints: {level: "%s"}
 """
 MODE = """coordinates: {x: [0, 1]}

@@ -257,3 +257,22 @@ def test_a_folder_of_format_1_is_estimated_without_being_changed(name, tmp_path)
     columns = result(*points.T, errors=True)
     assert_band(columns, "u", result.solution.evaluate(result.problem.exact["u"], points))
     assert {each: each.read_bytes() for each in folder.iterdir()} == before
+
+
+def test_patches_do_not_hide_an_integral_that_diverges_at_a_corner(tmp_path):
+    """The flux is 1/r beside a jump of the wall's value, and 1/sqrt(r) where a held wall meets an insulated one."""
+    text = """coordinates: {x: [0, 1], y: [0, 1]}
+fields: [T]
+equations: {conduction: lap(T) = 0}
+places: {held: ymin where x < 0.5}
+conditions: {ymax: T = 1, xmin: T = 0, held: T = 0, rest: dn(T) = 0}
+outputs: {jump_flux: "integral(dn(T), ymax)", root_flux: "integral(dn(T), ymin)", mean: integral(T)}
+"""
+    (tmp_path / "problem.yaml").write_text(text, encoding="utf-8")
+    line = "representation=patches", "tolerance=1e-3"
+    verdict = pinnrun.run(tmp_path / "problem.yaml", *line, out=tmp_path / "run", figures=False, quiet=True).metrics[
+        "verdict"
+    ]
+    errors = verdict["absolute_output_error"]
+    assert errors["jump_flux"] is None and errors["root_flux"] < 0.02 and errors["mean"] < 1e-3
+    assert any(each.startswith("No ± for jump_flux: an integral diverges") for each in verdict["remarks"])
