@@ -13,11 +13,13 @@ from pinnrun.residuals.reading import Reader
 from pinnrun.residuals.rules import seeds_of
 
 # The shells' radii in octaves above the smallest cell, far enough out for its place not to matter. Their half width.
-_INNER, _OUTER, _WIDTH = 4.0, 7.0, 1.5
-# A corner's cell is below this share of the domain, so that both shells fit.
+_SHELLS, _WIDTH = (4.0, 5.5, 7.0), 0.75
+# A corner's cell is below this share of the domain, so that the shells fit.
 _GRADED, _MOST_CORNERS = 2e-3, 8
-# The inner shell over the outer one: from that of r^-0.92 on a line, to where it is the tail of a peak and no power.
-_LEAST_RATIO, _MOST_RATIO = 0.85, 1e3
+# The inner shell over the outer one, as for r^-0.92 on a line.
+_LEAST_RATIO = 0.85
+# A power of r puts the middle shell at the others' geometric mean. A peak's tail or a short strip is off by more.
+_OFF_A_POWER = 0.05
 # A core that the correction changes by less than this share is resolved, as round a thin wire.
 _SETTLED = 3e-3
 
@@ -36,13 +38,16 @@ def diverges_at_a_corner(pair: Reader, node: Over) -> bool:
         beside = engine.beside(nodes, normals, -1) if node.place == INTERFACE else nodes
         own, corrected = pair.read(node.inner, beside, normals).values
         octaves = np.log2(np.linalg.norm(nodes / lengths - centres[:, None], axis=2) / sizes[:, None] + 1e-300)
-        inner, outer = (np.abs(own) * np.exp(-((2 * (octaves - each) / _WIDTH) ** 2)) for each in (_INNER, _OUTER))
-        core = 1 / (1 + 4 ** (octaves - _INNER + _WIDTH)) ** 2
-        parts = [inner, outer, np.abs(own) * core, np.abs(own - corrected) * core]
-        return np.vstack([(inner + outer).sum(axis=0), parts[3].sum(axis=0), *parts])
+        shells = [np.abs(own) * np.exp(-(((octaves - each) / _WIDTH) ** 2)) for each in _SHELLS]
+        core = 1 / (1 + 4 ** (octaves - _SHELLS[0] + 2 * _WIDTH)) ** 2
+        change = np.abs(own - corrected) * core
+        # The first two rows steer the nodes.
+        return np.vstack([np.sum(shells, axis=(0, 1)), change.sum(axis=0), *shells, np.abs(own) * core, change])
 
-    inner, outer, core, change = integrals(engine, node, integrand, np.zeros(1), models).values[2:].reshape(4, -1)
-    return bool(((_LEAST_RATIO * outer < inner) & (inner < _MOST_RATIO * outer) & (change > _SETTLED * core)).any())
+    found = integrals(engine, node, integrand, np.zeros(1), models)
+    inner, middle, outer, core, change = found.values[2:].reshape(-1, len(sizes))
+    power = np.abs(middle - np.sqrt(inner * outer)) < _OFF_A_POWER * middle
+    return bool((power & (inner > _LEAST_RATIO * outer) & (change > _SETTLED * core)).any())
 
 
 def _corners(low: Array, high: Array) -> tuple[Array, Array]:
@@ -52,6 +57,7 @@ def _corners(low: Array, high: Array) -> tuple[Array, Array]:
     left = sizes < _GRADED
     while left.any() and len(chosen) < _MOST_CORNERS:
         chosen.append(smallest := int(np.where(left, sizes, np.inf).argmin()))
+        reach = 2 ** _SHELLS[-1] * sizes[smallest]
         # Cells that are graded toward it lie within a few of their own sizes.
-        left &= np.linalg.norm(centres - centres[smallest], axis=1) > np.maximum(2**_OUTER * sizes[smallest], 8 * sizes)
+        left &= np.linalg.norm(centres - centres[smallest], axis=1) > np.maximum(reach, 8 * sizes)
     return centres[chosen], sizes[chosen]

@@ -142,8 +142,8 @@ def _pinned_ranges(probe: Probe, responses: Sequence[Response], lengths: Array) 
             involved = [name for name in outputs & set(response.changes) if response.changes[name][row].any()]
             if len(involved) == 1 and response.linear[row] and (name := involved[0]) in free and typical(residual):
                 size = typical(residual) / typical(response.changes[name][row])
-                shifted = probe.state({**offsets, name: size}, probe.model.scales, 0.0)
-                change = probe.response(*shifted, lengths, *sample).residuals[row] - residual
+                model, vector = probe.state({**offsets, name: size}, probe.model.scales, 0.0)
+                change = probe.response(model, vector, lengths, *sample).residuals[row] - residual
                 # A difference or a slope hardly answers to a uniform shift.
                 if typical(change) > typical(residual) / 2:
                     pinned.setdefault(name, []).append(-size * residual[change != 0] / change[change != 0])

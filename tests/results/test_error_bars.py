@@ -47,7 +47,7 @@ def solved(folder, text, line):
 def assert_band(columns, name, true, widest=3):
     off, error = np.abs(columns[name] - true), columns[f"{name}.error"]
     assert np.mean(off <= 3 * error) >= 0.9
-    assert 0.5 < np.linalg.norm(error) / np.linalg.norm(off) < widest
+    assert 0.5 < np.linalg.norm(error) / np.linalg.norm(np.maximum(off, 1e-10 * np.abs(true))) < widest
 
 
 @pytest.fixture(scope="module")
