@@ -22,6 +22,8 @@ _LEAST_RATIO = 0.85
 _OFF_A_POWER = 0.05
 # A core that the correction changes by less than this share is resolved, as round a thin wire.
 _SETTLED = 3e-3
+# The core over the inner shell: 4 to 6 where 1/r goes on into the last cell, and less round a strip a few cells wide.
+_LEAST_CORE = 2.5
 
 
 def diverges_at_a_corner(pair: Reader, node: Over) -> bool:
@@ -47,7 +49,8 @@ def diverges_at_a_corner(pair: Reader, node: Over) -> bool:
     found = integrals(engine, node, integrand, np.zeros(1), models)
     inner, middle, outer, core, change = found.values[2:].reshape(-1, len(sizes))
     power = np.abs(middle - np.sqrt(inner * outer)) < _OFF_A_POWER * middle
-    return bool((power & (inner > _LEAST_RATIO * outer) & (change > _SETTLED * core)).any())
+    growing = (inner > _LEAST_RATIO * outer) & (core > _LEAST_CORE * inner)
+    return bool((power & growing & (change > _SETTLED * core)).any())
 
 
 def _corners(low: Array, high: Array) -> tuple[Array, Array]:
