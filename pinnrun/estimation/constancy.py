@@ -4,8 +4,7 @@ from functools import cached_property
 
 from pinnrun.loss.collocation import collocation_sets
 from pinnrun.loss.layers import thinnest_layer
-from pinnrun.loss.scales import _stated_ranges as stated_ranges
-from pinnrun.loss.scales import lengths_of, probe_for
+from pinnrun.loss.scales import lengths_of, probe_for, stated_ranges
 from pinnrun.loss.windows import time_range
 from pinnrun.problem.features import features
 from pinnrun.problem.model import Field

@@ -89,7 +89,7 @@ def find_scales(engine: Engine, enriched: bool) -> Scales:
     outputs = [fields.name_of(component) for component in problem.components]
     known = {each.name: 1.0 if each.positive else abs(each.guess) for each in problem.unknowns if each.guess}
     at_zero = probe.spread_responses(offsets, ones, lengths, 0.0)
-    for name, (low, high) in (_pinned_ranges(probe, at_zero, lengths) | _stated_ranges(problem, at_zero)).items():
+    for name, (low, high) in (_pinned_ranges(probe, at_zero, lengths) | stated_ranges(problem, at_zero)).items():
         offsets[name] = (low + high) / 2 + 0.0
         if high - low > _ROUNDING * max(abs(low), abs(high)):
             known[name] = (high - low) / 2
@@ -110,7 +110,7 @@ def find_scales(engine: Engine, enriched: bool) -> Scales:
     return Scales(offsets, {name: known.get(name) or abs(offsets[name]) or 1.0 for name in offsets}, fastest, lengths)
 
 
-def _stated_ranges(problem: Problem, responses: Sequence[Response]) -> dict[str, tuple[float, float]]:
+def stated_ranges(problem: Problem, responses: Sequence[Response]) -> dict[str, tuple[float, float]]:
     """The values that conditions and observations give a field by itself, such as T = 300 or a Robin ambient."""
     free = {fields.name_of(part) for part in _without_ansatz(problem)}
     stated: dict[str, list[Array]] = {}
