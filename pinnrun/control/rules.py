@@ -177,7 +177,8 @@ def _patches_spent(now: Situation) -> bool:
 
 
 def _after_patches(now: Situation) -> Decision:
-    if now.best.error <= now.limits.near_enough * now.allowed:
+    # To split is to start again, which an answer within its share is not worth.
+    if now.best.error <= now.allowed:
         return _accept(now, now.state)
     return _split(now) if now.fit.may.split else _give_up(now)
 

@@ -218,6 +218,12 @@ def test_what_a_network_cannot_learn_goes_to_patches_without_a_stall(status, evi
     assert decide(FRESH, status, found(**evidence, **BY_PATCHES))[1] == KeepPatches(1e-3)
 
 
+def test_patches_that_are_spent_are_split_only_above_their_share():
+    status = fit(may=replace(PATCHES, split=True))
+    assert decide(FRESH, status, found(2.9e-3, **PATCHED, room=False))[1] == Stop(StopReason.REACHED)
+    assert decide(FRESH, status, found(3.1e-3, **PATCHED, room=False))[1] == Split()
+
+
 def test_errors_that_noise_or_a_zero_explain_do_not_hold_a_window_back():
     estimate = found(9e-4, constants=((2e-3, 1e-2),), outputs=(1.0,))
     assert decide(FRESH, fit(), estimate)[1] == Stop(StopReason.REACHED)
