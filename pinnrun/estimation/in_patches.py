@@ -48,6 +48,8 @@ _SETTLED, _OF_USE = 0.3, 1.0
 _ALIKE, _CONFIRMED = 1.5, 2.0
 # An error this far within the aim, or this near to rounding, is not worth resolving.
 _FAR_WITHIN, _ROUNDING = 1e-3, 1e-10
+# A residual this large, in the fields' scales, is that of no solution.
+_TRAPPED = 0.2
 # Newton's method is taken this far within the error in question.
 _NEWTON = 0.01
 # An output may never settle, as at a singular point. So it gets so many levels more than the fields need.
@@ -90,7 +92,7 @@ class InPatches:
     def check(self, approximation: Approximation, expected: float, alone: bool) -> Check | None:
         """The patches lie on its networks, or replace them if `alone`. Its error is `expected` to be about so large.
 
-        None if the problem takes too many cells. If Newton's method fails on every mesh, the doubt is infinite.
+        None if they cannot serve. If Newton's method fails on every mesh, the doubt is infinite.
         """
         solver, found = self._solver(approximation, alone, min(expected, 1e-2)), None
         steady, ratio, measured_at = self.engine.problem.time is None, 0.0, 0
@@ -101,6 +103,9 @@ class InPatches:
                 found = found or Check(solved, math.nan, math.inf)
                 continue
             error, residual = self._distance(approximation, solved.approximation).error, solved.leftover.size
+            # From a lost network, a nonlinear ODE ends in the same false minimum, which no refinement mends.
+            if alone and residual > _TRAPPED and not (self.engine.problem.space_axes or solved.linear.discrete.linear):
+                return None
             size, floor = solved.linear.discrete.size, self._floor(solver, solved, approximation, error)
             agrees = confirming and error <= _ALIKE * expected and size > _MOST_TO_CONFIRM
             # Fronts and sudden starts take many patches, and the tangents follow them well.
