@@ -18,11 +18,12 @@ class Finding:
 
 @dataclass(frozen=True, eq=False)
 class Verdict:
-    """`status` is trusted, inaccurate, estimated or unreliable.
+    """`status` is trusted, fitted, inaccurate, estimated or unreliable.
 
     `errors` has each field's estimated RMS error over its RMS variation, and `output_errors` each output's error,
     unless it is unreliable. `maps` has each field's estimated absolute error at `points`, in the user's units.
-    `deviations` has the standard deviation of each unknown constant that observations determine.
+    `deviations` has the standard deviation of each unknown constant that has one, and `correlations` those between
+    them. `noise_errors` are the parts of `errors` that the observations' noise and the priors leave.
     `network_errors` are the fields' errors before any patches, where they are known.
     """
 
@@ -37,7 +38,17 @@ class Verdict:
     deviations: Mapping[str, float] = field(default_factory=dict)
     remarks: tuple[str, ...] = ()
     network_errors: Mapping[str, float] | None = None
+    correlations: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
+    noise_errors: Mapping[str, float] = field(default_factory=dict)
 
     def overruled(self, finding: Finding) -> "Verdict":
         """Unreliable for that reason, and so without the errors that only a credible verdict has."""
-        return replace(self, status="unreliable", findings=(finding,), output_errors={}, network_errors=None)
+        return replace(
+            self,
+            status="unreliable",
+            findings=(finding,),
+            output_errors={},
+            network_errors=None,
+            deviations={},
+            correlations={},
+        )

@@ -14,6 +14,7 @@ from sympy.core.function import AppliedUndef
 from pinnrun.arrays import Array
 from pinnrun.problem.counting import are, listed, some
 from pinnrun.problem.entries import Entry
+from pinnrun.problem.laws import uses
 from pinnrun.problem.model import Problem
 from pinnrun.problem.numeric import Evaluator
 from pinnrun.problem.printing import written
@@ -64,7 +65,8 @@ class Completeness:
             if not any(each.has(*field.components) for each in everything):
                 raise self.root["fields"].fault(f"{field.name} is in no equation. Add one for it, or remove it.")
         for unknown in problem.unknowns:
-            if not any(each.has(unknown.symbol) for each in (*everything, *problem.ansatz.values())):
+            stating = [*everything, *problem.ansatz.values()]
+            if not (any(each.has(unknown.symbol) for each in stating) or uses(stating, unknown.name)):
                 raise self.root["unknowns"][unknown.name].fault("nothing uses it, so it cannot be found. Remove it.")
         if len(stated) < len(problem.components) and not problem.observations:
             raise self.root["equations"].fault(

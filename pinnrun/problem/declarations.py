@@ -17,6 +17,7 @@ from pinnrun.problem.scope import Declared, Scope
 from pinnrun.problem.sources import Sources
 from pinnrun.problem.symbols import FINAL, INITIAL, REGION
 from pinnrun.problem.tables import Table, read_table
+from pinnrun.problem.unknowns import declared_unknown, read_unknown
 from pinnrun.problem.values import Value, scalar
 
 
@@ -40,8 +41,9 @@ class Declarations:
         for name, entry in self._field_entries:
             value = Field(name, self._components(name, entry)).expression
             self._declare_value(name, entry, value, self.coordinates)
+        real = [name for name, entry in self._field_entries if not entry["complex"].flag()]
         for name, entry in root["unknowns"].items():
-            self._declare_value(name, entry, *self._unknown_symbol(name, entry))
+            self.scope.declare(name, declared_unknown(self.scope, name, entry, real))
         self._declare_parameters()
         for key, entry in root["definitions"].items():
             self._declare_definition(key, entry)
@@ -84,14 +86,7 @@ class Declarations:
         )
 
     def unknowns(self) -> tuple[Unknown, ...]:
-        result = []
-        for name, entry in self.root["unknowns"].items():
-            symbol, of = self._unknown_symbol(name, entry)
-            positive = entry["positive"].flag()
-            guess = (read_positive if positive else read_number)(self.scope, entry["guess"])
-            truth = read_real(self.scope, entry["truth"], of) if entry["truth"].given else None
-            result.append(Unknown(name, symbol, guess, positive, of, truth))
-        return tuple(result)
+        return tuple(read_unknown(self.scope, *each) for each in self.root["unknowns"].items())
 
     def _declare_value(self, name: str, entry: Entry, value: Value, of: tuple[sp.Symbol, ...] = ()) -> None:
         self.scope.declare(name, Declared(entry, lambda: value, of=of))
@@ -106,14 +101,6 @@ class Declarations:
         if guess.has(sp.I) and not field["complex"].flag():
             raise field["guess"].fault(f"this is complex, but {name} is real. Declare it with `complex: true`.")
         return guess
-
-    def _unknown_symbol(self, name: str, entry: Entry) -> tuple[sp.Expr, tuple[sp.Symbol, ...]]:
-        entry.having("positive", "of", "truth", required=["guess"])
-        names = [
-            item.choice([each.name for each in self.coordinates], "a coordinate") for item in entry["of"].elements()
-        ]
-        of = tuple(each for each in self.coordinates if each.name in names)
-        return (sp.Function(name, real=True)(*of) if of else sp.Symbol(name, real=True)), of
 
     def _range(self, entry: Entry) -> tuple[sp.Expr, sp.Expr]:
         if len(ends := entry.elements()) != 2:
@@ -170,7 +157,10 @@ class Declarations:
         def make(*values: Value) -> Value:
             return self.scope.read(entry, dict(zip(arguments, values, strict=True)))
 
-        self.scope.declare(name, Declared(entry, make, arguments, () if arguments else self.coordinates))
+        # One whose arguments are fields may be written without them, as a law may.
+        fields = {name for name, _ in self._field_entries}
+        bare = not arguments or (fields & set(arguments) and set(arguments) <= fields | {*map(str, self.coordinates)})
+        self.scope.declare(name, Declared(entry, make, arguments, self.coordinates if bare else ()))
 
     def _declare_table(self, key: str, entry: Entry, sources: Sources) -> Callable[[], type[Table]]:
         name, arguments = _signature(key, entry)

@@ -17,6 +17,8 @@ def forward_spec(root: Entry, solver: Entry) -> dict[str, Any]:
     for name, unknown in root["unknowns"].items():
         if not unknown["truth"].given:
             raise unknown.fault("`reference: solver` needs a value for this unknown. Give its `truth`.")
+        if not {each.text() for each in unknown["of"].elements()} <= root["coordinates"].value.keys():
+            name = f"{name}({', '.join(each.text() for each in unknown['of'].elements())})"
         spec["definitions" if unknown["of"].value else "parameters"][name] = unknown["truth"].value
     spec["coordinates"] = _values(root["coordinates"]) | _values(solver["coordinates"])
     spec["periodic"] = (solver if solver["periodic"].given else root)["periodic"].value

@@ -25,6 +25,7 @@ DERIVATIVE_ORDER = 12
 EXPONENT = 200
 SYNTHETIC_POINTS = 1_000_000
 
+LAW_ARGUMENTS = 2
 TABLE_ARGUMENTS = 3
 # The nodes of a table's grid. Its interpolant has two coefficients for each along every axis.
 GRID_NODES = 2_000_000

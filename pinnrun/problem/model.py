@@ -13,6 +13,7 @@ import sympy as sp
 
 from pinnrun.arrays import Array
 from pinnrun.geometry.space import Space
+from pinnrun.problem.laws import Law
 from pinnrun.problem.symbols import At, Over
 
 
@@ -37,7 +38,11 @@ class Field:
 
 @dataclass(frozen=True)
 class Unknown:
-    """`symbol` is a Symbol for a constant, and a function of the coordinates `of` for a field."""
+    """`symbol` is a Symbol for a constant. For a function it varies with the coordinates `of`, and is a Law of fields
+    or a function of just those coordinates.
+
+    `std` is that of a Gaussian prior about the guess. `lengths` has, for each argument, any that the user gave.
+    """
 
     name: str
     symbol: sp.Expr
@@ -45,6 +50,13 @@ class Unknown:
     positive: bool = False
     of: tuple[sp.Symbol, ...] = ()
     truth: sp.Expr | None = None
+    bounds: tuple[float, float] | None = None
+    std: float | None = None
+    lengths: tuple[float | None, ...] = ()
+
+    @property
+    def is_law(self) -> bool:
+        return isinstance(self.symbol, Law)
 
 
 @dataclass(frozen=True)
@@ -85,6 +97,7 @@ class Observation:
     values: Array
     sigma: tuple[float | None, ...]
     synthetic: Synthetic | None = None
+    robust: bool = False
 
 
 @dataclass(frozen=True)

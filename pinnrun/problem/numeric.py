@@ -14,6 +14,7 @@ from sympy.core.relational import Relational
 from pinnrun.arrays import Array
 from pinnrun.problem.calculus import differentiate
 from pinnrun.problem.complex_parts import parts
+from pinnrun.problem.laws import uses, written_out
 from pinnrun.problem.model import Problem
 from pinnrun.problem.symbols import At, Jump, Nonlocal, Over, Step, normal
 
@@ -59,12 +60,22 @@ def substitute(problem: Problem, expression: sp.Expr, solution: Mapping[str, sp.
 
 def closed_forms(problem: Problem, expression: sp.Basic, solution: Mapping[str, sp.Expr]) -> dict[sp.Expr, sp.Expr]:
     """A closed form for each field, unknown and derivative in the expression that has one."""
-    forms = {unknown.symbol: unknown.truth for unknown in problem.unknowns if unknown.truth is not None}
+    forms = {
+        unknown.symbol: unknown.truth
+        for unknown in problem.unknowns
+        if unknown.truth is not None and not unknown.is_law
+    }
     for each in problem.fields:
         if each.name in solution:
             forms |= dict(zip(each.components, parts(sp.sympify(solution[each.name], strict=True)), strict=False))
     derivatives = [each for each in expression.atoms(sp.Derivative) if each.expr in forms]
-    return forms | {each: differentiate(forms[each.expr], *each.variables) for each in derivatives}
+    forms |= {each: differentiate(forms[each.expr], *each.variables) for each in derivatives}
+    return forms | {
+        use: written_out(use, law.symbol, law.truth).xreplace(forms)
+        for law in problem.unknowns
+        if law.is_law and law.truth is not None
+        for use in uses([expression], law.name)
+    }
 
 
 def switches(expression: sp.Basic) -> list[sp.Expr]:
