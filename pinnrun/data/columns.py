@@ -1,6 +1,6 @@
 """The numbers that were read from a file, and where each came from."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,17 +14,38 @@ MOST_ROWS = 20_000_000
 
 
 @dataclass(frozen=True)
+class Locator:
+    """Names an entry as the user would look for it, such as "lab.csv, row 17".
+
+    A table's rows have `numbers`, and are repeated for each of any `times` in its headers. Arrays have a `shape`.
+    """
+
+    file: str
+    numbers: Array | None = None
+    times: Sequence[float] = ()
+    shape: Sequence[int] = ()
+
+    def __call__(self, index: int) -> str:
+        if len(self.shape) > 1:
+            entry = ", ".join(str(along + 1) for along in np.unravel_index(index, self.shape))
+            return f"{self.file}, entry ({entry}) counting from 1"
+        if self.numbers is None:
+            return f"{self.file}, row {index + 1}"
+        block, row = divmod(index, len(self.numbers))
+        return f"{self.file}, row {self.numbers[row]}" + (f" at t={self.times[block]:g}" if self.times else "")
+
+
+@dataclass(frozen=True)
 class Columns:
     """Vectors of one length, float64 or complex128, with NaN for an empty cell.
 
-    `locate(index)` gives the place of an entry as the user would look for it, such as "lab.csv, row 17".
     `stamps` says what the seconds of `t` count from, if the file has time stamps.
     """
 
     file: str
     values: Mapping[str, Array]
     headers: Mapping[str, str]
-    locate: Callable[[int], str]
+    locate: Locator
     stamps: Stamps | None = None
     notes: tuple[str, ...] = ()
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from pinnrun.arrays import Array
 from pinnrun.data.cells import EMPTY, UNSIGNED, BadCell, as_lines, numbers, plain
-from pinnrun.data.columns import Columns
+from pinnrun.data.columns import Columns, Locator
 from pinnrun.data.layout import SAMPLE
 from pinnrun.data.request import Request, listed, short, tidy
 from pinnrun.data.rows import RowChecks
@@ -117,7 +117,7 @@ def _by_row(cells: _Cells, found: Mapping[str, list[int]], parts: Mapping[str, l
     kept = ~np.all([np.isnan(column) for column in values.values()], axis=0)
     rows = np.array(sheet.numbers)[kept]
     values = {name: column[kept] for name, column in values.items()}
-    return Columns(request.file, values, headers, lambda index: f"{request.file}, row {rows[index]}", stamps)
+    return Columns(request.file, values, headers, Locator(request.file, rows), stamps)
 
 
 def _times_in(headers: list[str], columns: set[int], file: str) -> dict[int, float]:
@@ -146,8 +146,4 @@ def _by_time(cells: _Cells, found: Mapping[str, list[int]], time_of: Mapping[int
             now = [column for column in columns if time_of.get(column, time) == time]
             blocks.append(read[request.only(name, now, titles)] if now else np.full(len(rows), np.nan))
         values[name], headers[name] = np.concatenate(blocks), sheet.title(columns[0]).partition(" @ ")[0]
-
-    def locate(index: int) -> str:
-        return f"{request.file}, row {rows[index % len(rows)]} at t={times[index // len(rows)]:g}"
-
-    return Columns(request.file, values, headers, locate)
+    return Columns(request.file, values, headers, Locator(request.file, np.array(rows), times))

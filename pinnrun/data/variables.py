@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from pinnrun.arrays import Array
-from pinnrun.data.columns import MOST_ROWS, Columns
+from pinnrun.data.columns import MOST_ROWS, Columns, Locator
 from pinnrun.data.request import Request, listed, short
 from pinnrun.errors import BadInput
 
@@ -75,12 +75,7 @@ def select_variables(variables: Mapping[str, Array], request: Request, axes: Seq
         name: np.broadcast_to(array, shape).astype(complex if array.dtype.kind == "c" else float, order="C").ravel()
         for name, array in arrays.items()
     }
-
-    def locate(index: int) -> str:
-        entry = ", ".join(str(along + 1) for along in np.unravel_index(index, shape))
-        return f"{request.file}, row {entry}" if len(shape) == 1 else f"{request.file}, entry ({entry}) counting from 1"
-
-    return Columns(request.file, values, headers, locate)
+    return Columns(request.file, values, headers, Locator(request.file, shape=shape))
 
 
 def select_matrix(matrix: Array, request: Request) -> Columns:
@@ -92,7 +87,7 @@ def select_matrix(matrix: Array, request: Request) -> Columns:
     rows = np.flatnonzero(~np.isnan(table).all(axis=1))
     values = dict(zip(found, table[rows].T.copy(), strict=True))
     headers = {name: f"column {column + 1}" for name, (column,) in found.items()}
-    return Columns(request.file, values, headers, lambda index: f"{request.file}, row {rows[index] + 1}")
+    return Columns(request.file, values, headers, Locator(request.file, rows + 1))
 
 
 def on_grid(

@@ -95,7 +95,7 @@ def collocation_sets(problem: Problem, start: float, end: float) -> list[Colloca
         if (start, end) != (first, last):
             times, slack = each.points[:, problem.time_axis], SLACK * (last - first)
             within = (times >= start - slack) & (times <= end + slack)
-            each = replace(each, points=each.points[within], values=each.values[within])
+            each = each.taken(within)
         if len(each.points):
             names = (each.name,) * len(each.expressions)
             sets.append(CollocationSet(each.name, NOWHERE, domain, each.expressions, names, observation=each))

@@ -4,7 +4,7 @@ Parameters and definitions are already substituted and derivatives expanded. Poi
 [count, coordinates], in the order of the file.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -88,6 +88,7 @@ class Observation:
     """Values [count, expressions] of real expressions at points, with NaN for a missing one.
 
     A synthetic observation has no rows until they are drawn. `sigma` has an entry for each expression.
+    `locate` names a row by its number in the file, where that is known, and `coordinates` name it otherwise.
     """
 
     name: str
@@ -98,6 +99,20 @@ class Observation:
     sigma: tuple[float | None, ...]
     synthetic: Synthetic | None = None
     robust: bool = False
+    coordinates: tuple[sp.Symbol, ...] = ()
+    locate: Callable[[int], str] | None = None
+
+    def row_name(self, index: int) -> str:
+        """A row of `points` as the user finds it, such as "lab.csv, row 37"."""
+        if self.locate:
+            return self.locate(index)
+        return f"{self.name} at {_spot(self.coordinates, self.points[index], 8)}"
+
+    def taken(self, chosen: Array) -> "Observation":
+        """The rows where `chosen` is true, under the names that they had."""
+        locate, rows = self.locate, np.flatnonzero(chosen)
+        within = (lambda index: locate(int(rows[index]))) if locate else None
+        return replace(self, points=self.points[rows], values=self.values[rows], locate=within)
 
 
 @dataclass(frozen=True)
@@ -183,9 +198,13 @@ class Problem:
         return np.zeros(len(points)) if self.time_axis is None else points[:, self.time_axis]
 
     def spot(self, point: Array) -> str:
-        return ", ".join(f"{name} = {value:.4g}" for name, value in zip(self.coordinates, point, strict=True))
+        return _spot(self.coordinates, point, 4)
 
     def blind(self) -> "Problem":
         """The problem without its answers. Training and the verdict are given nothing else."""
         unknowns = tuple(replace(unknown, truth=None) for unknown in self.unknowns)
         return replace(self, exact={}, reference=None, unknowns=unknowns, source={})
+
+
+def _spot(coordinates: Sequence[sp.Symbol], point: Array, digits: int) -> str:
+    return ", ".join(f"{name} = {value:.{digits}g}" for name, value in zip(coordinates, point, strict=True))

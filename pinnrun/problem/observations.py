@@ -42,7 +42,7 @@ class ObservationReader:
     say: Callable[[str], None]
 
     def observation(self, name: str, entry: Entry) -> Observation:
-        entry.having(*FILE_KEYS, "sigma", "synthetic", required=["source"])
+        entry.having(*FILE_KEYS, "sigma", "robust", "synthetic", required=["source"])
         if entry["source"].value == SYNTHETIC:
             return self._synthetic(name, entry)
         if entry["synthetic"].given:
@@ -54,7 +54,7 @@ class ObservationReader:
                 f"{locate(int(outside[0]))} lies outside the domain, at {where} ({len(outside):,} of "
                 f"{len(points):,} rows do).\nWiden `coordinates`, remove those rows, or convert units with `factor`."
             )
-        return self._assembled(name, entry, points, series)
+        return self._assembled(name, entry, points, series, locate if entry.key in self.sources.origins else None)
 
     def reference(self, entry: Entry) -> Observation:
         """A reference may cover more than the problem does, as when the time is cut short."""
@@ -123,7 +123,13 @@ class ObservationReader:
         ]
 
     def _assembled(
-        self, name: str, entry: Entry, points: Array, series: list[Series], synthetic: Synthetic | None = None
+        self,
+        name: str,
+        entry: Entry,
+        points: Array,
+        series: list[Series],
+        locate: Callable[[int], str] | None = None,
+        synthetic: Synthetic | None = None,
     ) -> Observation:
         found = []
         for each in series:
@@ -139,9 +145,11 @@ class ObservationReader:
             raise entry.fault("every measured cell is empty. Check `columns`.")
         labels, expressions, columns, sigma = zip(*found, strict=True)
         table = np.column_stack(columns)
-        measured = ~np.isnan(table).all(axis=1)
-        points = points[measured].clip(self.problem.low, self.problem.high)
-        return Observation(name, labels, expressions, points, table[measured], sigma, synthetic)
+        points, robust = points.clip(self.problem.low, self.problem.high), entry["robust"].flag()
+        every = Observation(
+            name, labels, expressions, points, table, sigma, synthetic, robust, self.problem.coordinates, locate
+        )
+        return every.taken(~np.isnan(table).all(axis=1))
 
     def _sigmas(self, entry: Entry, labels: list[str]) -> dict[str, float]:
         sigma = entry["sigma"]
@@ -167,7 +175,7 @@ class ObservationReader:
         labels = [label for label in column_choices(entry["columns"]) if label not in self._coordinate_names]
         columns = dict.fromkeys(labels or [each.name for each in self.problem.fields], np.empty(0))
         points = np.empty((0, len(self.problem.coordinates)))
-        return self._assembled(name, entry, points, self._series(entry, columns), Synthetic(counts, times, noise))
+        return self._assembled(name, entry, points, self._series(entry, columns), None, Synthetic(counts, times, noise))
 
     def _count(self, entry: Entry) -> int:
         count = read_positive(self.scope, entry)

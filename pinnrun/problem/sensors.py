@@ -9,6 +9,7 @@ import sympy as sp
 
 from pinnrun.arrays import Array
 from pinnrun.data.columns import Columns
+from pinnrun.data.request import short
 from pinnrun.problem.model import Problem
 from pinnrun.problem.numeric import Evaluator
 from pinnrun.problem.printing import written
@@ -65,7 +66,8 @@ def stacked(
         merged.append(replace(first, label=label, expression=expression, values=column))
 
     def locate(index: int) -> str:
-        return f"{table.locate(int(within[index]))} of {series[int(owners[index])].label}"
+        label = series[int(owners[index])].label
+        return f"{table.locate(int(within[index]))}, column '{short(table.headers.get(label, label))}' for {label}"
 
     return locate, np.concatenate(blocks), merged
 

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from pinnrun.data.columns import Columns
+from pinnrun.data.columns import Columns, Locator
 from pinnrun.data.midnight import past_midnight
 from pinnrun.data.reader import ARRAYS, read_columns
 from pinnrun.errors import suggestion
@@ -25,6 +25,7 @@ FILE_KEYS = ("columns", "factor", "axes", "start", "day_first")
 @dataclass(frozen=True)
 class Sources:
     """`kept` holds the columns of each entry that has been read, under its key and before any `factor`.
+    `origins` says where in its file each was, which a problem stored by format 1 does not know.
 
     With `all_hold`, every table keeps its end values, as in a stored problem from before `ends` was a key.
     """
@@ -33,15 +34,21 @@ class Sources:
     clock: Clock
     kept: dict[str, Any] = field(default_factory=dict)
     all_hold: bool = False
+    origins: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
     def of(cls, stored: Mapping[str, Any], say: Callable[[str], None]) -> "Sources":
         """From a problem's `source`."""
         clock = Clock(partial(_stamped_files, Entry("", stored["spec"])))
-        return cls(say, clock, dict(stored["data"]), not stored.get("ends_stated"))
+        return cls(say, clock, dict(stored["data"]), not stored.get("ends_stated"), dict(stored.get("origins", {})))
 
     def stored(self) -> dict[str, Any]:
-        return {"data": self.kept, "clock": self.clock.stored(), "ends_stated": not self.all_hold}
+        return {
+            "data": self.kept,
+            "clock": self.clock.stored(),
+            "ends_stated": not self.all_hold,
+            "origins": self.origins,
+        }
 
     def read(
         self,
@@ -55,14 +62,15 @@ class Sources:
     ) -> Columns:
         """The columns after `factor`."""
         if entry.key in self.kept:
-            values = self.kept[entry.key]
-            columns = Columns(entry.key, values, {}, lambda index: f"row {index + 1}")
+            origin = self.origins.get(entry.key, {"headers": {}, "rows": {"file": entry.key}})
+            columns = Columns(entry.key, self.kept[entry.key], origin["headers"], Locator(**origin["rows"]))
             return _scaled(columns, _factors(entry, columns, wanted, read_number))
         with entry.blamed():
             columns = _read_file(entry, wanted, coordinates, optional, reserved)
             factors = _factors(entry, columns, wanted, read_number)
             columns = self.clock.timed(entry, columns, coordinates, factors.get("t", 1.0))
         self.kept[entry.key] = dict(columns.values)
+        self.origins[entry.key] = {"headers": dict(columns.headers), "rows": dict(vars(columns.locate))}
         columns = _scaled(columns, factors)
         self.say(f"{entry.key}: {columns.summary()}")
         return columns

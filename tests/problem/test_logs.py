@@ -140,3 +140,19 @@ def test_snapshots_and_what_is_measured_at_no_one_point():
 
 def test_a_sensor_outside_the_domain_is_named():
     assert_refused(changed(SENSORS % "", "3/4", "25"), "u(25, t)", "outside", lab=WIDE)
+
+
+def test_a_row_is_named_as_it_is_found_in_its_file():
+    long = ROD + "observations:\n  lab: {source: lab.csv, robust: true}"
+    built = build(long, lab="# rig 2\nx,t,u\n0.25,0,1\n0.5,0,\n\n0.75,1,4\n")
+    for (found,) in built.observations, restore_problem(built.source).observations:
+        assert found.robust and [found.row_name(index) for index in (0, 1)] == ["lab.csv, row 3", "lab.csv, row 6"]
+        assert found.taken(found.points[:, 1] > 0).row_name(0) == "lab.csv, row 6"
+    (sensors,) = restore_problem(build(SENSORS % "", lab=WIDE).source).observations
+    assert not sensors.robust and sensors.row_name(2) == "lab.csv, row 3, column 'B' for u(3/4, t)"
+
+
+def test_a_row_that_was_stored_without_its_number_is_named_by_its_place():
+    source = build(SENSORS % "", lab=WIDE).source
+    (found,) = restore_problem({key: source[key] for key in ("name", "spec", "data")}).observations
+    assert found.row_name(2) == "lab at x = 0.75, t = 1"
