@@ -15,12 +15,12 @@ from pinnrun.control.verdict import Finding, Verdict
 from pinnrun.estimation.estimate import Answer
 from pinnrun.loss.scales import Scales, find_scales
 from pinnrun.patches.cutting import Unsolvable
-from pinnrun.patches.solver import one_thread
 from pinnrun.problem.model import Problem
 from pinnrun.problem.structure import why_patches_cannot_serve
 from pinnrun.representation.approximation import Approximation
 from pinnrun.residuals.engine import Engine
 from pinnrun.settings import Settings
+from pinnrun.threads import only_torch_threaded
 
 
 def first_choice(problem: Problem) -> Choice | None:
@@ -128,7 +128,7 @@ def _searched(problem: Problem, search: Callable[[Engine, Scales], Choice], othe
     if (why := why_patches_cannot_serve(problem)) is None:
         engine = Engine(problem)
         try:
-            with one_thread(), np.errstate(all="ignore"):
+            with only_torch_threaded(), np.errstate(all="ignore"):
                 return search(engine, find_scales(engine, enriched=False))
         except Unsolvable:
             why = "patches could not solve it"

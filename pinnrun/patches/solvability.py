@@ -5,8 +5,8 @@ import numpy as np
 from pinnrun.arrays import Array
 from pinnrun.patches.discrete import Discrete, Unknowns
 from pinnrun.patches.newton import Solved
-from pinnrun.patches.solver import one_thread
 from pinnrun.representation.legendre import polynomials
+from pinnrun.threads import only_torch_threaded
 
 # A field is free if this share of a smooth change is left after all has been taken back that the rows see.
 _FREE = 0.02
@@ -28,7 +28,7 @@ def free_field(solved: Solved) -> str:
     step = np.concatenate([np.zeros(linear.jacobian.border.shape[1]), change.ravel()])
     weights, last = interior.weights / interior.weights.sum(), np.inf
     for _ in range(_MOST_SOLVES):
-        with one_thread():
+        with only_torch_threaded():
             step -= linear.jacobian.solve(linear.jacobian.jvp(step))
         left = linear.moved(Unknowns(0 * change, linear.unknowns.raw), step).coefficients
         values = discrete.sampled(left) / discrete.background.scales
@@ -51,7 +51,7 @@ def imbalance(solved: Solved) -> float:
     shapes = _smooth(discrete, 1, len(sizes)).T
     for source in np.eye(len(sizes))[:, :, None] * shapes * sizes[:, None]:
         whole = left = linear.projected([source])
-        with one_thread():
+        with only_torch_threaded():
             for _ in range(2):
                 left = left - linear.jacobian.jvp(linear.jacobian.solve(left))
         if left[linear.low] @ left[linear.low] > max(_IN_LOW_MOMENTS * left @ left, _UNANSWERED**2 * whole @ whole):

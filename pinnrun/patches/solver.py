@@ -1,11 +1,8 @@
 """One window of a problem, solved in patches on a sequence of ever finer trees."""
 
-import contextlib
 from collections.abc import Iterator, Mapping
-from functools import cache
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from pinnrun.arrays import Array
 from pinnrun.patches.background import Background
@@ -19,6 +16,7 @@ from pinnrun.problem.structure import equations, order_along
 from pinnrun.representation.approximation import Approximation
 from pinnrun.representation.legendre import degrees
 from pinnrun.representation.tree import Tree
+from pinnrun.threads import only_torch_threaded
 
 # For equations of second order, by the number of coordinates.
 _DEGREES = (10, 8, 6)
@@ -32,16 +30,6 @@ _MOST_FAILURES = 3
 def degree_for(problem: Problem) -> int:
     order = max(order_along(equations(problem), c, each) for c in problem.components for each in problem.coordinates)
     return _DEGREES[len(problem.coordinates) - 1] + max(0, order - 2)
-
-
-@cache
-def _pools() -> ThreadpoolController:
-    return ThreadpoolController()
-
-
-def one_thread() -> contextlib.AbstractContextManager[object]:
-    """NumPy, SciPy and torch each have a pool of threads, which spin against each other on small matrices."""
-    return _pools().limit(limits=1, user_api="blas")
 
 
 class PatchSolver:
@@ -58,7 +46,7 @@ class PatchSolver:
         return Discrete(Mesh(self.background.engine, tree, degree), self.background, self.before)
 
     def solve(self, tree: Tree, degree: int, start: Approximation) -> Solved:
-        with one_thread():
+        with only_torch_threaded():
             discrete = self.discrete(tree, degree)
             return newton(discrete, discrete.fitted(start), self.accuracy)
 
@@ -68,7 +56,7 @@ class PatchSolver:
         A linear problem starts afresh, which shows a stalled solve. A steady one is rid of its leak.
         """
         assert solution.cells is not None
-        with one_thread():
+        with only_torch_threaded():
             discrete = self.discrete(solution.cells.tree, solution.cells.degree + change)
             start = self.background.networks if discrete.linear else solution
             solved = newton(discrete, discrete.fitted(start), self.accuracy, most_factors)

@@ -12,6 +12,7 @@ from pinnrun.representation.cells import Cells
 from pinnrun.representation.network import Tape
 from pinnrun.representation.streams import Streams
 from pinnrun.representation.subspace import Frames
+from pinnrun.threads import only_torch_threaded
 
 
 class PlacedPatches:
@@ -20,9 +21,10 @@ class PlacedPatches:
     def __init__(self, problem: Problem, cells: Cells, streams: Streams, points: Array, like: Tensor) -> None:
         patches = cells.patch_of(problem, points)
         indices = sorted({index for stream in streams.members for index, _ in stream})
-        tables = cells.basis(problem, points, patches, indices) * cells.stretches(indices)[patches].T[:, :, None]
         mixing = np.array([[dict(stream).get(index, 0.0) for index in indices] for stream in streams.members])
-        self.basis = like.new_tensor(np.tensordot(mixing, tables, 1))
+        with only_torch_threaded():
+            tables = cells.basis(problem, points, patches, indices) * cells.stretches(indices)[patches].T[:, :, None]
+            self.basis = torch.from_numpy(np.tensordot(mixing, tables, 1)).to(like)
         self.patches = torch.as_tensor(patches, device=like.device)
 
     def forward(self, layers: Sequence[Tensor], taped: bool) -> tuple[Tensor, Tape]:

@@ -28,6 +28,7 @@ from pinnrun.runner.clock import REPORT, TRAINING, VERDICT, Clock
 from pinnrun.runner.progress import Progress
 from pinnrun.runner.signals import Interrupted, deferred_signals
 from pinnrun.shell import quoted
+from pinnrun.threads import only_torch_threaded
 from pinnrun.training.solution import Solution
 from pinnrun.training.traits import traits_of
 
@@ -55,7 +56,7 @@ class Session:
                 f"The run had {saved['threads']} threads and now has {torch.get_num_threads()}: digits may differ."
             )
         try:
-            with self._until(TRAINING):
+            with self._until(TRAINING), only_torch_threaded():
                 self.driver = Driver(problem.blind(), self.settings, progress.say, saved.get("training"))
         except KeyError as error:
             if not saved:
@@ -66,7 +67,7 @@ class Session:
         """Trains to the end, writes the folder, and returns the content of metrics.json."""
         resume = f"pinnrun resume {quoted(self.folder)}"
         try:
-            with deferred_signals() as signals, contextlib.closing(self.progress):
+            with deferred_signals() as signals, contextlib.closing(self.progress), only_torch_threaded():
                 self.clock.signals = signals
                 self._save("running")
                 self._train()

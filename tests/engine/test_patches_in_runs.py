@@ -11,6 +11,7 @@ import pytest
 import torch
 import yaml
 from pretend_gpu import GPU, PretendGpu
+from threadpoolctl import ThreadpoolController
 from trials import HEAT, SPRING, Trial, prepared, started, trained
 
 import pinnrun
@@ -288,3 +289,19 @@ exact: {u: x^1.2}
     verdict = trial.driver.verdict()
     assert trial.error() > 2e-3 and verdict.status != "trusted"
     assert verdict.errors["u"] > trial.error() / 3
+
+
+def test_numpy_leaves_the_cores_to_torch_while_a_run_lasts(tmp_path, monkeypatch):
+    pools, step, seen = ThreadpoolController().select(threading_layer="pthreads"), Driver.step, []
+    if not len(pools):
+        pytest.skip("this BLAS has no pool of its own")
+
+    def watched(driver):
+        seen.extend(each["num_threads"] for each in pools.info())
+        return step(driver)
+
+    monkeypatch.setattr(Driver, "step", watched)
+    with pools.limit(limits=2):
+        assert main(["problem=oscillation", "preset=smoke", "figures=false", f"out={tmp_path / 'run'}"]) == 0
+        assert {each["num_threads"] for each in pools.info()} == {2}
+    assert set(seen) == {1}
