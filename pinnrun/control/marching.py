@@ -75,7 +75,7 @@ class TimeMarching:
         self.scales = find_scales(precise, is_enriched(self.problem, settings))
         if guess := guessed(self.problem, (self.edges[0], self.edges[-1])):
             self.scales = scaled_to(self.problem, self.scales, guess, exact=False)
-        self.plan = first_plan(self.problem, settings, self.scales.waves.tolist())
+        self.plan = first_plan(self.problem, settings, self.scales.waves.tolist(), self.scales.frequencies)
         self._begin(self._untrained())
 
     def state(self) -> MarchingState:

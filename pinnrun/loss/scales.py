@@ -13,6 +13,7 @@ import sympy as sp
 from pinnrun.arrays import Array
 from pinnrun.loss.collocation import CollocationSet, collocation_sets
 from pinnrun.loss.oscillation import waves_in_data
+from pinnrun.loss.periodogram import observed_frequencies
 from pinnrun.loss.sensitivity import Probe, Response, typical
 from pinnrun.loss.windows import time_range
 from pinnrun.problem.calculus import differentiate
@@ -36,12 +37,14 @@ class Scales:
     """A value is offset + scale * (a number near 1).
 
     By coordinate, `waves` is the fastest oscillation in the data, and `lengths` the distance over which they vary.
+    `frequencies` are the strong angular ones in the observations.
     """
 
     offsets: dict[str, float]
     scales: dict[str, float]
     waves: Array
     lengths: Array
+    frequencies: tuple[tuple[float, ...], ...] = ()
 
 
 def box(problem: Problem, start: float, end: float) -> tuple[Array, Array]:
@@ -86,6 +89,8 @@ def find_scales(engine: Engine, enriched: bool) -> Scales:
     strongest, fastest = waves_in_data(probe)
     lengths = lengths_of(problem, *time_range(problem))
     lengths = np.minimum(lengths, (problem.high - problem.low) / (2 * math.pi * np.maximum(strongest, 1e-9)))
+    frequencies = observed_frequencies(problem)
+    lengths = np.minimum(lengths, [1 / each[0] if each else np.inf for each in frequencies])
     outputs = [fields.name_of(component) for component in problem.components]
     known = {each.name: 1.0 if each.positive else abs(each.guess) for each in problem.unknowns if each.guess}
     at_zero = probe.spread_responses(offsets, ones, lengths, 0.0)
@@ -107,7 +112,8 @@ def find_scales(engine: Engine, enriched: bool) -> Scales:
         known[name] = _saturated(probe, offsets, known, lengths, name, *origins[name])
     _share_between_parts(problem, known)
     _spread_through_terms(probe, at_offsets, offsets, known, lengths)
-    return Scales(offsets, {name: known.get(name) or abs(offsets[name]) or 1.0 for name in offsets}, fastest, lengths)
+    sizes = {name: known.get(name) or abs(offsets[name]) or 1.0 for name in offsets}
+    return Scales(offsets, sizes, fastest, lengths, frequencies)
 
 
 def stated_ranges(problem: Problem, responses: Sequence[Response]) -> dict[str, tuple[float, float]]:
@@ -267,7 +273,9 @@ def describe_scales(problem: Problem) -> str:
         else f"  {name}: {offset:.4g} ± {found.scales[name]:.3g}"
         for name, offset in found.offsets.items()
     ]
-    for coordinate, waves in zip(problem.coordinates, found.waves, strict=True):
+    for coordinate, waves, frequencies in zip(problem.coordinates, found.waves, found.frequencies, strict=True):
         if waves:
             lines.append(f"  the data have up to {waves} waves along {coordinate}")
+        if frequencies:
+            lines.append(f"  the observations have a period of {2 * math.pi / frequencies[0]:.4g} along {coordinate}")
     return "\n".join(["Scales", *lines])

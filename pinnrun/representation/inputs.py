@@ -79,6 +79,7 @@ class Inputs:
     `custom` holds the centre and half range of each of the problem's own `inputs`, which replace the coordinates.
     `holes` has the centre and then the radius of each round hole, about which a solution goes in powers of 1/r.
     `kinks` has the size of each of `switches_in_equations`, or 0 for one that is not used.
+    `frequencies` has, for each coordinate, the angular frequencies of further waves, which need not fit its range.
     """
 
     axes: tuple[int, ...]
@@ -90,6 +91,7 @@ class Inputs:
     holes: tuple[tuple[float, ...], ...] = ()
     kinks: tuple[float, ...] = ()
     squares: bool = False
+    frequencies: tuple[tuple[float, ...], ...] = ()
 
     def expressions(self, problem: Problem) -> list[sp.Expr]:
         features = []
@@ -105,6 +107,8 @@ class Inputs:
                 features.append((coordinate - self.centres[axis]) / self.halves[axis])
             phase = 2 * math.pi / float(problem.high[axis] - problem.low[axis]) * coordinate
             features += [wave(k * phase, evaluate=False) for k in range(1, waves + 1) for wave in (sp.sin, sp.cos)]
+            for frequency in self.frequencies[axis] if self.frequencies else ():
+                features += [wave(frequency * coordinate, evaluate=False) for wave in (sp.sin, sp.cos)]
         for *centre, radius in self.holes:
             offsets = [(coordinate - at) / radius for coordinate, at in zip(problem.space.symbols, centre, strict=True)]
             square = sum(offset**2 for offset in offsets)

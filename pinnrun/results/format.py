@@ -46,6 +46,7 @@ INPUTS = record(
     holes=sequence(NUMBERS),
     kinks=NUMBERS,
     squares=FLAG,
+    frequencies=sequence(NUMBERS),
 )
 CELLS = record(
     Cells,
@@ -84,7 +85,7 @@ MODEL = record(
 APPROXIMATION = record(Approximation, model=MODEL, vector=TENSOR)
 SOLUTION = record(SolutionState, approximation=APPROXIMATION, bounds=NUMBERS)
 
-SCALES = record(Scales, offsets=BY_NAME, scales=BY_NAME, waves=ARRAY, lengths=ARRAY)
+SCALES = record(Scales, offsets=BY_NAME, scales=BY_NAME, waves=ARRAY, lengths=ARRAY, frequencies=sequence(NUMBERS))
 TRAINER = record(
     TrainerState,
     piece=("current", APPROXIMATION),
@@ -222,7 +223,7 @@ TRAINING = record(
             fits=("trainers", COUNT),
             longest=NUMBER,
             scales=SCALES,
-            plan=record(Plan, width=COUNT, waves=COUNTS, surplus=NUMBER),
+            plan=record(Plan, width=COUNT, waves=COUNTS, surplus=NUMBER, frequencies=sequence(NUMBERS)),
             finished=sequence(ANSWER),
             previous=sequence(APPROXIMATION),
             fit=("trainer", TRAINER),

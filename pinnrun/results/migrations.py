@@ -70,6 +70,7 @@ _ADDED_IN_3: dict[str, Stored] = {
     "longest": {"choice": None, "led": False},
     "misfits": {"noisy": (), "checked": False, "imbalance": 0.0},
     "own": {"network": None},
+    "waves": {"frequencies": ()},
 }
 
 

@@ -1,6 +1,8 @@
 """The networks that a plan asks for in one window of time."""
 
+import math
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -35,6 +37,7 @@ def subnetworks_for(
     for region in range(len(problem.space.regions)) if is_decomposed(problem, settings) else [None]:
         centres, halves, custom = _ranges(problem, scaled_span, region, chosen.scale_inputs)
         inputs = Inputs(axes, centres, halves, plan.waves, custom, tuple(corners), holes, kinks)
+        inputs = replace(inputs, frequencies=plan.frequencies)
         outputs = len(problem.components) * (len(nodes) if staged else 1)
         sizes = (len(inputs.expressions(problem)), *[plan.width] * chosen.depth, outputs)
         subnetworks.append(Subnetwork(0, inputs, sizes, chosen.activation, region, nodes=nodes, stage_outputs=staged))
@@ -64,6 +67,8 @@ def describe(problem: Problem, model: Model) -> str:
     kinds = ["decomposed"] * (len(own) > 1) + ["enriched"] * model.enriched
     waves = zip(problem.coordinates, own[0].inputs.waves, strict=True)
     kinds += [f"fourier with K={count} along {coordinate}" for coordinate, count in waves if count]
+    for coordinate, frequencies in zip(problem.coordinates, own[0].inputs.frequencies, strict=False):
+        kinds += [f"waves of period {2 * math.pi / each:.4g} along {coordinate}" for each in frequencies]
     kinds = (kinds or ["plain"]) + ["features for round holes"] * bool(own[0].inputs.holes)
     kinds += ["features for jumps in the equations"] * any(own[0].inputs.kinks)
     shape = f"{len(own[0].sizes) - 2}×{own[0].sizes[1]}"

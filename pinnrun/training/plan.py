@@ -20,11 +20,15 @@ MOST_DENSE_WEIGHTS, SKETCH_COLUMNS = 6000, 800
 
 @dataclass(frozen=True)
 class Plan:
-    """`waves` counts the Fourier features along each coordinate. `surplus` multiplies the usual number of points."""
+    """`waves` counts the Fourier features along each coordinate. `surplus` multiplies the usual number of points.
+
+    `frequencies` has, for each coordinate, those of the observations that the networks get as inputs.
+    """
 
     width: int
     waves: tuple[int, ...]
     surplus: float = 1.0
+    frequencies: tuple[tuple[float, ...], ...] = ()
 
 
 def is_enriched(problem: Problem, settings: Settings) -> bool:
@@ -39,7 +43,9 @@ def is_sketched(settings: Settings, weights: int) -> bool:
     return traits_of(settings).linearises and weights > MOST_DENSE_WEIGHTS
 
 
-def first_plan(problem: Problem, settings: Settings, waves_in_data: Sequence[int]) -> Plan:
+def first_plan(
+    problem: Problem, settings: Settings, waves_in_data: Sequence[int], frequencies: tuple[tuple[float, ...], ...] = ()
+) -> Plan:
     chosen, count = settings.representation, len(problem.coordinates)
     if chosen.K is not None:
         waving = problem.space_axes or range(count)
@@ -48,6 +54,8 @@ def first_plan(problem: Problem, settings: Settings, waves_in_data: Sequence[int
         waves = [round(1.25 * each) + 1 if each and chosen.name == "auto" else 0 for each in waves_in_data]
     loose = traits_of(settings).linearises and (settings.aim or 0) >= _LOOSE
     plan = Plan(chosen.width or (_NARROW_WIDTHS if loose else _WIDTHS)[min(count, len(_WIDTHS)) - 1], tuple(waves))
+    if chosen.name == "auto" and chosen.K is None and not problem.inputs and any(frequencies):
+        plan = replace(plan, frequencies=frequencies)
     if chosen.width is None and is_decomposed(problem, settings):
         return replace(plan, width=max(8, round(plan.width / len(problem.space.regions) ** 0.4)))
     return plan
