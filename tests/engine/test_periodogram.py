@@ -14,7 +14,7 @@ unknowns: {c: {guess: 1, truth: 1}}
 equations: {carried: u_t + c*u_x = 0}
 conditions: {initial: u = sin(x), xmin: u = -sin(t)}
 exact: {u: sin(x - t)}
-observations: {lab: {synthetic: {points: 50}}}
+observations: {lab: {source: reference, synthetic: {points: 50}}}
 """
 RINGING = """coordinates: {t: [0, 8]}
 fields: [u]
@@ -22,7 +22,7 @@ unknowns: {w: {guess: GUESS, truth: 11}}
 equations: {spring: u_tt + w^2*u = 0}
 conditions: {initial: [u = 1, u_t = 0]}
 exact: {u: cos(11*t)}
-observations: {lab: {synthetic: {points: 90, noise: 0.02}}}
+observations: {lab: {source: reference, synthetic: {points: 90, noise: 0.02}}}
 """
 
 
