@@ -22,7 +22,7 @@ _TRIALS_PER_WAVE = 4
 # These bound the cost, and leave enough readings to each term that noise explains little.
 _MOST_READINGS, _MOST_TERMS, _READINGS_PER_TERM = 3000, 36, 24
 # A strong wave explains this share of what the trend and the stronger waves leave, and this share of the variance.
-_SHARE_OF_REST, _SHARE_OF_ALL = 0.25, 0.01
+_SHARE_OF_REST, _SHARE_OF_ALL = 0.15, 0.01
 # Noise passes for a wave in about this share of periodograms.
 _FALSE_ALARM = 1e-3
 _MOST_PEAKS = 3

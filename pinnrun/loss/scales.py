@@ -4,7 +4,7 @@ Every rule here is a balance of like quantities, so a change of units changes no
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -106,7 +106,8 @@ def find_scales(engine: Engine, enriched: bool) -> Scales:
             if field.scale is not None:
                 given[name] = field.scale
     at_offsets = probe.spread_responses(offsets, ones, lengths, 0.0)
-    forced, origins = _forced(at_offsets, outputs, known, offsets)
+    observed = stated_ranges(problem, [each for each in at_zero if each.collocation_set.observation is not None])
+    forced, origins = _forced(at_offsets, outputs, known, offsets, observed)
     known |= forced | given
     for name in (each for each in origins if each not in given):
         known[name] = _saturated(probe, offsets, known, lengths, name, *origins[name])
@@ -173,7 +174,11 @@ def _drive(response: Response, row: int, offsets: Mapping[str, float]) -> float:
 
 
 def _forced(
-    responses: Sequence[Response], outputs: Sequence[str], known: Mapping[str, float], offsets: Mapping[str, float]
+    responses: Sequence[Response],
+    outputs: Sequence[str],
+    known: Mapping[str, float],
+    offsets: Mapping[str, float],
+    observed: Collection[str],
 ) -> tuple[dict[str, float], dict[str, tuple[int, int, float]]]:
     """The largest change in each field that it takes to balance a source, a flux or a load.
 
@@ -186,6 +191,9 @@ def _forced(
             answers = {name: typical(response.changes[name][row]) for name in outputs if name in response.changes}
             answers = {name: answer for name, answer in answers.items() if answer}
             if not (drive := _drive(response, row, offsets)):
+                continue
+            # Where an observed field swings by more, what its middle happens to leave says nothing of the others.
+            if drive < sum(answer * known.get(name, 0.0) for name, answer in answers.items() if name in observed):
                 continue
             for name, answer in answers.items():
                 # In a term of several fields, one whose size is known need not be the one that balances it.
