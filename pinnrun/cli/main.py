@@ -51,8 +51,8 @@ def set_up_process() -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         # A batch job's locale may have no ±, which must not cost the run.
         sys.stdout.reconfigure(errors="backslashreplace")
-    # Importing torch and SymPy makes many lasting objects, which the collector would walk again and again.
-    gc.set_threshold(200_000)
+    # Importing torch and SymPy makes many lasting objects, which a short run need never have the collector walk.
+    gc.set_threshold(800_000)
     atexit.register(gc.freeze)
 
 

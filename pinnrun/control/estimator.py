@@ -111,7 +111,7 @@ class Estimator:
         return replace(answer, estimate=check.estimate)
 
     def assess(self, answers: Sequence[Answer], floors: Mapping[str, float] | None = None) -> Assessment:
-        return Assessment.of(self._surveyor, answers, self._marching.scales, floors)
+        return Assessment.of(self._surveyor, answers, self._marching.scales, floors, self._marching.windows)
 
     def assess_beside(self, others: Sequence[Answer]) -> Assess:
         """Measures any stretch of time against at least the fields' variation over these others."""

@@ -34,10 +34,16 @@ class Assessment:
 
     @classmethod
     def of(
-        cls, surveyor: Surveyor, answers: Sequence[Answer], scales: Scales, floors: Mapping[str, float] | None = None
+        cls,
+        surveyor: Surveyor,
+        answers: Sequence[Answer],
+        scales: Scales,
+        floors: Mapping[str, float] | None = None,
+        windows: int = 1,
     ) -> "Assessment":
-        """A field's error is measured against at least its entry in `floors`."""
-        surveys = [surveyor.survey(each, max(_FEWEST_TIMES, _TIMES // len(answers))) for each in answers]
+        """A field's error is measured against at least its entry in `floors`. The answers may be some of `windows`."""
+        times = max(_FEWEST_TIMES, _TIMES // max(len(answers), windows))
+        surveys = [surveyor.survey(each, times) for each in answers]
         sizes = {
             name: max(
                 _field_size(surveyor, answers[0].approximation.model, scales, surveys, name),
