@@ -33,7 +33,7 @@ from pinnrun.control.estimator import Estimated, Estimator
 from pinnrun.control.evidence import fit_status
 from pinnrun.control.freedom import freedom
 from pinnrun.control.judge import judge, unestimated
-from pinnrun.control.logbook import Front, Logbook, introduction
+from pinnrun.control.logbook import Front, Logbook, introduction, with_estimate
 from pinnrun.control.marching import MarchingState, TimeMarching
 from pinnrun.control.policy import decide, decide_after_pass, in_new_window, reopened, with_tolerance
 from pinnrun.control.rules import Decision
@@ -175,8 +175,8 @@ class Driver:
             if not self.run.due:
                 return row
         self._catch_up()
-        error = self._act_on(self._estimate(self.candidate or self._in_hand()), int(row["step"]))
-        return row | {"estimated_error": error}
+        approximation = self.candidate or self._in_hand()
+        return with_estimate(row, approximation, self._act_on(self._estimate(approximation), int(row["step"])))
 
     def stop(self, reason: StopReason) -> None:
         """End from outside. The state does not record it, so a run that is resumed goes on."""

@@ -39,6 +39,14 @@ def introduction(marching: TimeMarching) -> Iterator[str]:
         yield f"Small features: {named}. Points are added in {where}."
 
 
+def with_estimate(row: dict[str, float], estimated: Approximation, error: float) -> dict[str, float]:
+    """Patches are not trained, so their row has no losses."""
+    if estimated.cells is not None:
+        row = {key: value for key, value in row.items() if key.partition(".")[0] not in ("loss", "held_out")}
+        row["patches"] = len(estimated.cells)
+    return row | {"estimated_error": error}
+
+
 class Logbook:
     """`fronts` is thinned as it grows."""
 

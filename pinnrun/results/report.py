@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pinnrun.atomic import newest
+from pinnrun.problem.counting import some
 from pinnrun.results.figures.captions import CAPTIONS
 from pinnrun.results.folder import CONFIG, METRICS, REPORT, read_json
 from pinnrun.results.page import Markup, picture, table, tag, write_page
@@ -50,7 +51,8 @@ def write_report(folder: Path, problem: Problem) -> Path:
 def _verdict(metrics: Mapping[str, Any]) -> Markup:
     verdict = metrics.get("verdict")
     status = str((verdict or metrics).get("status"))
-    ending = f"{metrics.get('steps', 0):,} steps in {metrics.get('seconds', 0):.1f} s: {metrics.get('stop_reason')}."
+    steps = some(metrics.get("steps", 0), "step")
+    ending = f"{steps} in {metrics.get('seconds', 0):.1f} s: {metrics.get('stop_reason')}."
     if not verdict:
         return tag("div", tag("h2", f"No verdict: the run is {status}"), tag("p", ending), class_=f"verdict {status}")
     findings = [

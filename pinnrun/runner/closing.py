@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
+from pinnrun.problem.counting import some
 from pinnrun.results.wording import STATUSES, plus_minus, worded_outputs
 
 
@@ -17,7 +18,8 @@ def exit_status(metrics: Mapping[str, Any]) -> int:
 
 
 def _results(folder: Path, metrics: Mapping[str, Any]) -> Iterator[str]:
-    yield f"Finished after {metrics['steps']} steps and {metrics['seconds']:.1f} s: {metrics['stop_reason']}."
+    steps = some(metrics["steps"], "step")
+    yield f"Finished after {steps} and {metrics['seconds']:.1f} s: {metrics['stop_reason']}."
     yield f"Run folder: {folder}"
     if errors := metrics.get("errors"):
         share = min(each.get("coverage", 1) for each in errors.values())

@@ -67,6 +67,18 @@ class Solution:
     def constants(self) -> dict[str, float]:
         return self.approximation.constants
 
+    @property
+    def patch_boxes(self) -> Array:
+        """[patches, low and high, coordinates], within the times for which each serves."""
+        axis, found = self.problem.time_axis, [np.empty((0, 2, len(self.problem.coordinates)))]
+        for each in self.approximation.model.subnetworks:
+            if each.cells is not None:
+                boxes = np.stack([each.cells.low, each.cells.high], axis=1)
+                if axis is not None and each.span is not None:
+                    boxes[:, :, axis] = boxes[:, :, axis].clip(*each.span)
+                found.append(boxes[(boxes[:, 1] > boxes[:, 0]).all(axis=1)])
+        return np.concatenate(found)
+
     def evaluate(self, expression: sp.Expr, points: Array) -> Array:
         """The values [count] of any expression of the problem. Those at times that were not reached are NaN."""
         wanted, points = real_parts(expression), np.asarray(points, dtype=float)

@@ -176,7 +176,10 @@ def test_a_folder_predicts_what_its_patches_found(folder, wire, tmp_path):
 
 def test_a_run_in_patches_has_figures_and_a_report(folder):
     assert "polynomial patches" in (folder / "report.html").read_text(encoding="utf-8")
-    assert {each.stem for each in (folder / "figures").iterdir()} >= {"solution", "estimated_error"}
+    assert {each.stem for each in (folder / "figures").iterdir()} >= {"solution", "estimated_error", "patches"}
+    rows = np.genfromtxt(folder / "history.csv", delimiter=",", names=True)
+    assert rows["patches"][-1] > 1
+    assert np.array_equal(np.isnan(rows["loss"]), rows["patches"] > 0)
 
 
 def test_a_run_in_patches_goes_on_to_a_tighter_tolerance(folder, tmp_path):

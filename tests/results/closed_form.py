@@ -62,6 +62,7 @@ class ClosedForm:
     forms: dict
     constants: dict = field(default_factory=dict)
     edges: tuple = ()
+    patch_boxes: tuple = ()
 
     def evaluate(self, expression, points):
         values = {each.symbol: sp.Float(self.constants[each.name]) for each in self.problem.unknowns if not each.of}

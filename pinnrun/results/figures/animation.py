@@ -31,6 +31,6 @@ def draw_animation(view: RunView, path: Path) -> Path:
         if len(axes) == 1:
             panels = [curves([each], ["solution"], each.cut.where)[0] for each in samples]
         else:
-            panels = [each.cut.panel(each.label, each.values) for each in samples]
+            panels = [each.panel for each in samples]
         films.append(shared(panels, one_bar=False))
     return save_animation([FigureSpec([panels]) for panels in zip(*films, strict=True)], path)

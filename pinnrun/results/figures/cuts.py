@@ -83,13 +83,13 @@ class Cut:
         axes, size = list(self.fixed), self.problem.high - self.problem.low
         return np.all(np.abs(points[:, axes] - list(self.fixed.values())) <= SLACK * size[axes], axis=1)
 
-    def panel(self, title: str, values: Array, *, error: bool = False, log: bool = False) -> Panel:
+    def panel(self, title: str, values: Array, *, error: bool = False, log: bool = False, noise: float = 0.0) -> Panel:
         """Values on the grid, as a curve or as a map."""
         title = f"{title} at {self.where}" if self.fixed else title
         if len(self.axes) == 1:
             curve = Series(self.ticks[0], values, style="thin" if log else "line", color=int(error))
             return frame(self.view, self.axes, title, series=[curve], log_y=log)
-        return frame(self.view, self.axes, title, image=Image(values, error, log))
+        return frame(self.view, self.axes, title, image=Image(values, error, log, noise=noise))
 
 
 def frame(view: RunView, axes: Sequence[int], title: str, series: Sequence[Series] = (), **rest: Any) -> Panel:

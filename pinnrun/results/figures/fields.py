@@ -51,7 +51,7 @@ def comparison(sampled: Sequence[Sequence[Sample]]) -> Rows:
 
 def maps(each: Sample) -> list[Panel]:
     """The solution and, with a reference, that on the same scale and the error."""
-    solution = each.cut.panel(each.label, each.values)
+    solution = each.panel
     if each.reference is None or each.error is None:
         return [solution]
     error = each.cut.panel(f"error of {each.label.removesuffix(CENTRED)}", each.error, error=True)
@@ -69,7 +69,7 @@ def _around(samples: Sequence[Sample]) -> list[Array]:
 def _slices(samples: Sequence[Sample]) -> Rows:
     """A column for each cut; or, where the reference lies on one cut alone, a row of its own for that."""
     known = [(each, each.reference, each.error) for each in samples if each.reference is not None]
-    solutions = [each.cut.panel(each.label, each.values) for each in samples]
+    solutions = [each.panel for each in samples]
     if len(known) < len(samples):
         return [*_wrapped(shared(solutions)), *(maps(each) for each, _, _ in known)]
     both = shared([*solutions, *(each.cut.panel("reference", reference) for each, reference, _ in known)])

@@ -6,9 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pinnrun.arrays import Array
+from pinnrun.results.figures.colours import error_range, shown_range
 
-# A logarithmic colour scale ends this many decades below the median of each of its images.
-DECADES = 1.5
 # Beyond this, the products that place ticks overflow.
 LARGEST = 1e150
 
@@ -28,7 +27,8 @@ class Series:
 class Image:
     """`values` is [across, up], with NaN where there is nothing. An `error` runs from zero, in colours of its own.
 
-    With `tints`, each value is the number of its tint.
+    With `tints`, each value is the number of its tint. Values may be wrong by `noise`. `beyond` has the least and the
+    largest value, each where it lies outside the `limits`.
     """
 
     values: Array
@@ -37,6 +37,8 @@ class Image:
     limits: tuple[float, float] | None = None
     bar: bool = True
     tints: Sequence[str] = ()
+    noise: float = 0.0
+    beyond: tuple[float | None, float | None] = (None, None)
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,13 +94,25 @@ def span(arrays: Sequence[Array], log: bool = False) -> tuple[float, float]:
     return low - margin, high + margin
 
 
-def colour_limits(images: Sequence[Image]) -> tuple[float, float]:
-    low, high = span([image.values for image in images], images[0].log)
-    if images[0].log:
-        positive = [image.values[image.values > 0] for image in images]
-        typical = min([high, *(float(np.median(values)) for values in positive if len(values))])
-        return max(low, typical / 10**DECADES), high
-    return (0.0, high) if images[0].error else (low, high)
+def on_one_scale(images: Sequence[Image], also: Sequence[Array] = ()) -> list[Image]:
+    """With the `limits` that suit them all, and hold the values in `also`."""
+    log, error = images[0].log, images[0].error
+    tables = [drawable(image.values, log) for image in images]
+    ranges = [
+        error_range(values, log) if error or log else shown_range(values, image.noise)
+        for image, values in zip(images, tables, strict=True)
+        if np.isfinite(values).any()
+    ]
+    (low, high), (least, most) = span([np.array(ranges), *also], log), span([*tables, *also], log)
+    low = 0.0 if error and not log else low
+    # An error is drawn for its large values, so its small ones need no mention.
+    beyond = (least if least < low and not (error or log) else None, most if most > high else None)
+    return [replace(image, limits=(low, high), beyond=beyond) for image in images]
+
+
+def drawable(values: Array, log: bool) -> Array:
+    values = np.asarray(values, float)
+    return np.where((np.abs(values) < LARGEST) & ((values > 0) | (not log)), values, np.nan)
 
 
 def shared(panels: Sequence[Panel], one_bar: bool = True, also: Sequence[Array] = ()) -> list[Panel]:
@@ -111,9 +125,9 @@ def shared(panels: Sequence[Panel], one_bar: bool = True, also: Sequence[Array] 
         heights = [*(series.y for panel in panels for series in panel.series), *also]
         limits = span(heights, any(panel.log_y for panel in panels))
         return [replace(panel, y_range=padded(limits, panel.log_y)) for panel in panels]
-    limits = colour_limits([*images, *map(Image, also)])
+    scaled = iter(on_one_scale(images, also))
     return [
-        replace(panel, image=replace(panel.image, limits=limits, bar=not one_bar or panel.image is images[-1]))
+        replace(panel, image=replace(next(scaled), bar=not one_bar or panel.image is images[-1]))
         if panel.image
         else panel
         for panel in panels

@@ -1,7 +1,9 @@
 """Panels on Matplotlib's figures and axes. Use it through `render`, which sets Matplotlib up."""
 
+import re
 import textwrap
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import Any
 
 import matplotlib
@@ -15,8 +17,7 @@ from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.ticker import FixedLocator, LogLocator, MaxNLocator, NullLocator
 
-from pinnrun.arrays import Array
-from pinnrun.results.figures.panels import LARGEST, FigureSpec, Image, Panel, Series, colour_limits, padded, span
+from pinnrun.results.figures.panels import FigureSpec, Image, Panel, Series, drawable, on_one_scale, padded, span
 
 DPI = 100
 # In inches: the axes of curves and of a map, the room for ticks and titles round them, and a formula's line.
@@ -24,6 +25,8 @@ CURVES, MAP, MARGINS, FORMULA = (3.7, 2.2), (2.9, 2.2), (0.75, 0.8), 0.6
 LETTER, LINE = 0.075, 0.17
 MOST_LABELS, LONGEST_LABEL = 12, 26
 PALETTE = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#6a3d9a", "#8c564b", "#999933", "#666666")
+# A map's colours, and those of values below and above its scale.
+COLOURS, ERROR_COLOURS = ("viridis", "#ff7fdf", "#e41a1c"), ("magma", None, "#00c8d7")
 DOTS = {"linestyle": "none", "marker": "o", "markeredgewidth": 0}
 STYLES: dict[str, dict[str, Any]] = {
     "line": {"linewidth": 1.6},
@@ -47,7 +50,7 @@ def pictures(frames: Sequence[FigureSpec]) -> Iterator[PIL.Image.Image]:
             for axes, panel in zip(figure.axes, (each for row in frame.rows for each in row if each), strict=True):
                 for artist in (*axes.images, *axes.lines):
                     artist.remove()
-                _plot(axes, panel)
+                _plot(axes, _with_limits(panel))
         canvas.draw()
         yield PIL.Image.fromarray(np.asarray(canvas.buffer_rgba())).convert("RGB")
 
@@ -55,7 +58,7 @@ def pictures(frames: Sequence[FigureSpec]) -> Iterator[PIL.Image.Image]:
 def build_figure(spec: FigureSpec) -> Figure:
     if spec.formulas:
         return _formula_figure(spec.formulas)
-    panels = {(r, c): panel for r, row in enumerate(spec.rows) for c, panel in enumerate(row) if panel}
+    panels = {(r, c): _with_limits(panel) for r, row in enumerate(spec.rows) for c, panel in enumerate(row) if panel}
     # For each cell of the grid: the width and height of its axes, and of what stands round them.
     sizes = np.zeros((len(spec.rows), max(map(len, spec.rows)), 4))
     for cell, panel in panels.items():
@@ -76,6 +79,17 @@ def build_figure(spec: FigureSpec) -> Figure:
     for axes, panel in zip(figure.axes, panels.values(), strict=True):
         axes.set(box_aspect=_proportion(panel), anchor="NW")
     return figure
+
+
+def _with_limits(panel: Panel) -> Panel:
+    image = panel.image
+    return panel if not image or image.limits or image.tints else replace(panel, image=on_one_scale([image])[0])
+
+
+def _bar_label(image: Image | None) -> str:
+    least, most = image.beyond if image and image.bar else (None, None)
+    ends = [f"{words} {end:.3g}" for words, end in (("down to", least), ("up to", most)) if end is not None]
+    return re.sub(r"e\+?(-?)0*", r"e\1", ", ".join(ends))
 
 
 def _formula_figure(formulas: Sequence[str]) -> Figure:
@@ -104,6 +118,7 @@ def _margins(panel: Panel) -> tuple[float, float]:
     labels = [_text(series.label, LONGEST_LABEL) for series in panel.series if series.label][:MOST_LABELS]
     letters = sum(max(map(len, each), default=0) for each in (labels, [_text(name, 36) for name in panel.y_names]))
     beside = 0.7 * bool(panel.image and panel.image.bar) + 0.45 * bool(labels) + LETTER * letters
+    beside += LINE * bool(_bar_label(panel.image))
     below = max(LINE * len(labels) - _size(panel)[1], 0)
     return MARGINS[0] + beside, MARGINS[1] + LINE * _title(panel).count("\n") + below
 
@@ -165,7 +180,7 @@ def _plot(axes: Axes, panel: Panel) -> None:
     if panel.image:
         _plot_image(axes, panel.image)
     for series in panel.series:
-        x, y = _drawable(series.x, panel.log_x), _drawable(series.y, panel.log_y)
+        x, y = drawable(series.x, panel.log_x), drawable(series.y, panel.log_y)
         axes.plot(x, y, color=_colour(series), in_layout=False, **STYLES[series.style])
     for edge in panel.edges:
         axes.axvline(edge, color="0.6", linewidth=0.9, dashes=(2, 2), in_layout=False)
@@ -177,9 +192,14 @@ def _plot_image(axes: Axes, image: Image) -> None:
         values, colours = image.values % len(image.tints), ListedColormap(image.tints)
         norm = Normalize(-0.5, len(image.tints) - 0.5)
     else:
-        limits = image.limits or colour_limits([image])
-        values, norm = np.clip(image.values.astype(float), *limits), (LogNorm if image.log else Normalize)(*limits)
-        colours = matplotlib.colormaps["magma" if image.error else "viridis"]
+        assert image.limits is not None
+        (low, high), (least, most) = image.limits, image.beyond
+        values = np.clip(image.values.astype(float), low if least is None else least, high if most is None else most)
+        norm = (LogNorm if image.log else Normalize)(low, high)
+        name, under, over = ERROR_COLOURS if image.error else COLOURS
+        colours = matplotlib.colormaps[name].with_extremes(
+            under=None if least is None else under, over=None if most is None else over
+        )
     extent = (*_pixel_edges(*axes.get_xlim(), len(values)), *_pixel_edges(*axes.get_ylim(), len(values.T)))
     axes.imshow(values.T, colours, norm, aspect="auto", interpolation="nearest", origin="lower", extent=extent)
 
@@ -194,21 +214,22 @@ def _add_keys(axes: Axes, panel: Panel) -> None:
     width, height = _size(panel)
     right = 1 + 0.1 / width
     if panel.image and panel.image.bar:
-        bar = axes.figure.colorbar(axes.images[0], cax=axes.inset_axes((right, 0, 0.13 / width, 1)))
+        below, above = (end is not None for end in panel.image.beyond)
+        bar = axes.figure.colorbar(
+            axes.images[0],
+            cax=axes.inset_axes((right, 0, 0.13 / width, 1)),
+            extend=("neither", "min", "max", "both")[below + 2 * above],
+        )
+        bar.set_label(_bar_label(panel.image), fontsize=8)
         _set_ticks(bar.ax.yaxis, height / 0.32)
         bar.ax.xaxis.set_visible(False)
-        right += 0.75 / width
+        right += (0.75 + LINE * (below or above)) / width
     labelled = [(line, each) for line, each in zip(axes.lines, panel.series, strict=False) if each.label][:MOST_LABELS]
     if labelled:
         labels = [_text(series.label, LONGEST_LABEL) for _, series in labelled]
         legend = axes.legend([line for line, _ in labelled], labels, loc="upper left", bbox_to_anchor=(right, 1))
         for line in legend.get_lines():
             line.set_markersize(max(line.get_markersize(), 4))
-
-
-def _drawable(values: Array, log: bool) -> Array:
-    values = np.asarray(values, float)
-    return np.where((np.abs(values) < LARGEST) & ((values > 0) | (not log)), values, np.nan)
 
 
 def _colour(series: Series) -> Any:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from pinnrun.results.figures import discovery, errors, fields, training
+from pinnrun.results.figures import discovery, errors, fields, patches, training
 from pinnrun.results.figures.animation import draw_animation
 from pinnrun.results.figures.choices import check_figures
 from pinnrun.results.figures.panels import FigureSpec, Panel, in_rows
@@ -71,6 +71,7 @@ def compose(view: RunView, attempt: Callable[..., Any] = operator.call) -> tuple
         "error_against_time": in_rows(over_time, 2),
         "residual": in_rows(made(errors.residuals), across),
         "points": in_rows(points, 3),
+        "patches": in_rows(made(patches.layout), 2),
         "history": in_rows(history, 2),
         "causal_front": in_rows(made(training.causal_front), 2),
         "spectrum": in_rows(spectral, 2),

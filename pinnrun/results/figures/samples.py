@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from pinnrun.arrays import Array
+from pinnrun.results.figures.colours import shown_range
 from pinnrun.results.figures.cuts import Cut
+from pinnrun.results.figures.panels import Panel, drawable
 
 if TYPE_CHECKING:
     import sympy as sp
@@ -29,6 +31,11 @@ class Sample:
     reference: Array | None = None
     error: Array | None = None
     known_at: Array | None = None
+    noise: float = 0.0
+
+    @property
+    def panel(self) -> Panel:
+        return self.cut.panel(self.label, self.values, noise=self.noise)
 
 
 def thinned(count: int, most: int) -> Array:
@@ -55,7 +62,7 @@ def sample(name: str, expression: sp.Expr, cut: Cut) -> list[Sample]:
     """One sample of a real quantity. Three of a complex one: its modulus, real part and imaginary part."""
     cut = cut.suited_to(expression)
     values = cut.evaluate(expression)
-    known = _known(name, expression, cut, values)
+    known, noise = _known(name, expression, cut, values), _noise(name, cut)
     if is_free(cut.problem, name):
         # The free constant differs from one time to the next, and would use up a scale that several times share.
         across = tuple(place for place, axis in enumerate(cut.axes) if axis != cut.problem.time_axis)
@@ -71,15 +78,26 @@ def sample(name: str, expression: sp.Expr, cut: Cut) -> list[Sample]:
     if np.iscomplexobj(values):
         parts = {f"|{name}|": np.abs, f"re {name}": np.real, f"im {name}": np.imag}  # type: ignore[dict-item]
     if known is None:
-        return [Sample(label, cut, part(values)) for label, part in parts.items()]
+        return [Sample(label, cut, part(values), noise=noise) for label, part in parts.items()]
     true, found, known_at = known
     return [
-        Sample(label, cut, part(values), part(true), np.abs(part(found) - part(true)), known_at)
+        Sample(label, cut, part(values), part(true), np.abs(part(found) - part(true)), known_at, noise)
         for label, part in parts.items()
     ]
 
 
+def _noise(name: str, cut: Cut) -> float:
+    """A range that a field's estimated error alone could give to most of a map."""
+    verdict = cut.view.verdict
+    if verdict is None or verdict.status == "unreliable" or not len(verdict.maps.get(name, ())):
+        return 0.0
+    return 4 * float(np.nanquantile(np.abs(verdict.maps[name]), 0.9))
+
+
 def _mean(values: Array, axes: tuple[int, ...]) -> Array:
+    """A pixel on a singular point counts for no more than the end of the colour scale."""
+    if values.ndim == 2 and np.isrealobj(values) and np.isfinite(finite := drawable(values, False)).any():
+        values = values.clip(*shown_range(finite, 0.0))
     return np.nansum(values, axes, keepdims=True) / np.maximum(np.isfinite(values).sum(axes, keepdims=True), 1)
 
 

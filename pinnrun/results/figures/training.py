@@ -15,6 +15,8 @@ from pinnrun.results.figures.view import RunView
 MOST_DOTS = 3000
 MOST_UNKNOWNS = 9
 BINS = 20
+# Up to here each step has a tick, as others would fall between steps.
+FEW_STEPS = 6
 
 
 def points(view: RunView) -> list[Panel]:
@@ -25,6 +27,7 @@ def points(view: RunView) -> list[Panel]:
     sets = {place: rows for place, rows in view.collocation.items() if len(rows) and place not in others}
     if not sets:
         return []
+    title = "collocation points" + " of the network, before patches" * bool(len(view.solution.patch_boxes))
     shown = {place: rows[thinned(len(rows), MOST_DOTS)] for place, rows in sets.items()}
     labels = [f"{place} ({len(rows):,})" for place, rows in sets.items()]
     if len(problem.coordinates) == 1:
@@ -32,7 +35,7 @@ def points(view: RunView) -> list[Panel]:
             Series(rows[:, 0], np.full(len(rows), number), style="rings", color=number)
             for number, rows in enumerate(shown.values())
         ]
-        panel = frame(view, [0], "collocation points", series, y_names=labels)
+        panel = frame(view, [0], title, series, y_names=labels)
         counts, bounds = np.histogram(max(sets.values(), key=len), BINS, (problem.low[0], problem.high[0]))
         stairs = Series(np.repeat(bounds, 2), np.concatenate([[0], np.repeat(counts, 2), [0]]))
         return [with_margin(frame(view, [0], f"points in each of {BINS} equal parts", [stairs])), with_margin(panel)]
@@ -46,7 +49,7 @@ def points(view: RunView) -> list[Panel]:
             Series(rows[:, across], rows[:, up], labels[number] if plane is planes[-1] else "", "dots", number)
             for number, rows in enumerate(shown.values())
         ]
-        panels.append(with_margin(frame(view, (across, up), "collocation points", series)))
+        panels.append(with_margin(frame(view, (across, up), title, series)))
     return panels
 
 
@@ -71,11 +74,12 @@ def history(view: RunView) -> list[Panel]:
     def single(key: str, label: str, color: str, style: str = "line") -> list[Series]:
         return [logged(rows, key, label, color, style)] if key in keys else []
 
+    loss = "the network's loss" if "patches" in keys else "loss"
     logarithmic = {
-        "loss": [*single("loss", "total", "black"), *single("held_out", "held out", "grey", "rings")],
-        "relative error": [*group("error.", "line"), *single("estimated_error", "estimated", "black", "marked")],
+        loss: [*single("loss", "total", "black"), *single("held_out", "held out", "grey", "rings")],
+        "relative error": [*group("error.", "line"), *_estimates(rows)],
     }
-    logarithmic["loss"] += group("loss.", "thin")
+    logarithmic[loss] += group("loss.", "thin")
     panels = [Panel(title, "step", series=each, log_y=True, edges=edges) for title, each in logarithmic.items() if each]
     if weight := single("causal_weight", "", "black"):
         panels.append(Panel("smallest causal weight", "step", series=weight, y_range=(-0.05, 1.05), edges=edges))
@@ -87,7 +91,19 @@ def history(view: RunView) -> list[Panel]:
                 Series(found.x, np.full(len(found.x), float(truths[found.label])), "truth", "dashed", "black")
             )
         panels.append(Panel(found.label, "step", series=series, edges=edges))
-    return panels
+    last = int(max((row["step"] for row in rows), default=0))
+    ticks = tuple(range(last + 1)) if last <= FEW_STEPS else ()
+    return [replace(panel, x_range=padded((0.5, last + 0.5), False), x_ticks=ticks) for panel in panels]
+
+
+def _estimates(rows: Sequence[Mapping[str, float]]) -> list[Series]:
+    """Those of the network and those of patches, for which a step is a solve on finer ones."""
+    trained, patched = ([row for row in rows if ("patches" in row) == wanted] for wanted in (False, True))
+    found = [
+        logged(trained, "estimated_error", "estimated, network" if patched else "estimated", "black", "marked"),
+        replace(logged(patched, "estimated_error", "estimated, patches", "#e41a1c"), style="discs"),
+    ]
+    return [each for each in found if len(each.x)]
 
 
 def causal_front(view: RunView) -> list[Panel]:
