@@ -10,14 +10,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-import sympy as sp
-from sympy.core.function import AppliedUndef
 
 from pinnrun.arrays import Array
 from pinnrun.patches.rules import INSET, cut_rule, runs
 from pinnrun.problem import numeric
-from pinnrun.problem.model import Problem
-from pinnrun.problem.symbols import Nonlocal
 from pinnrun.representation.cells import Cells
 from pinnrun.representation.tree import Tree
 from pinnrun.residuals.engine import Engine
@@ -73,7 +69,8 @@ class Mesh:
     def __init__(self, engine: Engine, tree: Tree, degree: int) -> None:
         self.engine, self.problem = engine, engine.problem
         self.count = count = degree + (2 if len(self.problem.coordinates) < 3 else 1)
-        space, self._switches = self.problem.space, _switches(self.problem)
+        residuals = (each for term in self.problem.terms for each in term.residuals)
+        space, self._switches = self.problem.space, numeric.breaks(residuals, self.problem.coordinates)
         self._plain = not self._switches and len(space.regions) < 2 and space.is_box
         low, high = tree.low[tree.leaves], tree.high[tree.leaves]
         rule = cut_rule(low, high, count, None if self._plain else self._kind)
@@ -163,11 +160,3 @@ def _in_plain_order(points: Array, edges: Array, count: int) -> Array:
         later = np.minimum(edges[:-1] + count ** (points.shape[1] - 1 - axis), len(points) - 1)
         ordered &= points[later, axis] > points[edges[:-1], axis]
     return ordered
-
-
-def _switches(problem: Problem) -> list[sp.Expr]:
-    """Functions of the coordinates at whose zeros a term jumps or bends."""
-    found = {each for term in problem.terms for residual in term.residuals for each in numeric.switches(residual)}
-    known = set(problem.coordinates)
-    plain = (each for each in found if each.free_symbols <= known and not each.has(AppliedUndef, Nonlocal))
-    return sorted(plain, key=sp.default_sort_key)

@@ -1,6 +1,6 @@
 """Evaluates expressions with NumPy, where every field in them is a closed form."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import reduce
 from itertools import combinations
@@ -84,6 +84,13 @@ def switches(expression: sp.Basic) -> list[sp.Expr]:
     found += [each.lhs - each.rhs for each in expression.atoms(Relational)]
     found += [a - b for each in expression.atoms(sp.Min, sp.Max) for a, b in combinations(each.args, 2)]
     return sorted(set(found), key=sp.default_sort_key)
+
+
+def breaks(expressions: Iterable[sp.Expr], coordinates: Iterable[sp.Symbol]) -> tuple[sp.Expr, ...]:
+    """Those of their switches that are functions of these coordinates alone."""
+    found, known = {each for expression in expressions for each in switches(expression)}, set(coordinates)
+    plain = (each for each in found if each.free_symbols <= known and not each.has(AppliedUndef, Nonlocal))
+    return tuple(sorted(plain, key=sp.default_sort_key))
 
 
 def on_vertex(problem: Problem, expression: sp.Basic, points: Array) -> Array:

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from pinnrun.arrays import Array
+from pinnrun.geometry.frame import Frame
 from pinnrun.problem.model import Problem
 from pinnrun.representation.legendre import degrees, polynomials
 from pinnrun.representation.streams import Index
@@ -42,7 +43,8 @@ class Cells:
 
     def patch_of(self, problem: Problem, points: Array) -> Array:
         """A point in a cell with no patch, as on a boundary that is also a cut, belongs to the nearest one."""
-        points = _wrapped(problem, points)
+        periodic = np.array([each in problem.periodic for each in problem.coordinates])
+        points = Frame(problem.low, problem.high, periodic).wrap(points)
         regions = problem.space.region_of(points[:, problem.space_axes])
         found = self._table[self.tree.leaf_of(points), np.minimum(regions, self._table.shape[1] - 1)]
         stray, size = np.flatnonzero(found < 0), self.tree.high[0] - self.tree.low[0]
@@ -70,9 +72,3 @@ class Cells:
         table = np.full((len(self.tree.child), self.region.max() + 2), -1)
         table[self.leaf, self.region] = np.arange(len(self))
         return table
-
-
-def _wrapped(problem: Problem, points: Array) -> Array:
-    periodic = np.array([each in problem.periodic for each in problem.coordinates])
-    beyond = periodic & ((points < problem.low) | (points > problem.high))
-    return np.where(beyond, problem.low + (points - problem.low) % (problem.high - problem.low), points)

@@ -8,7 +8,7 @@ from sympy.core.function import AppliedUndef
 
 from pinnrun.problem.calculus import differentiate
 from pinnrun.problem.model import Problem
-from pinnrun.problem.numeric import switches
+from pinnrun.problem.numeric import breaks
 from pinnrun.problem.symbols import Nonlocal, normal
 from pinnrun.representation import fields
 from pinnrun.representation.program import Program
@@ -81,7 +81,7 @@ def compile_formula(problem: Problem, expressions: Sequence[sp.Expr], enriched: 
         children=tuple((node, compile_formula(problem, [node.inner], enriched, merged)) for node in nonlocals),
         partials=tuple(slopes),
         linear=tuple(row not in bent for row in range(len(expressions))),
-        breaks=_breaks(expressions, set(problem.space.symbols)),
+        breaks=breaks(expressions, problem.space.symbols),
     )
 
 
@@ -147,9 +147,3 @@ def _merge_highest(
         merged.append(expression.xreplace(rules))
     streams = {jet.stream for symbol, jet in found.items() if symbol in highest or symbol not in jets}
     return (merged, found) if len(streams) < len({indices[symbol] for symbol in highest}) else (expressions, jets)
-
-
-def _breaks(expressions: Sequence[sp.Expr], space: set[sp.Symbol]) -> tuple[sp.Expr, ...]:
-    """Functions of space whose zeros are where an expression jumps or bends."""
-    found = {each for expression in expressions for each in switches(expression) if each.free_symbols <= space}
-    return tuple(sorted(found, key=sp.default_sort_key))
