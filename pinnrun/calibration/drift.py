@@ -1,9 +1,10 @@
 """Errors that are correlated along series of readings, found by restricted maximum likelihood (REML)."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import eigh, lapack
+from scipy.linalg import eigh, lapack, solve_triangular
 from scipy.sparse.linalg import LinearOperator
 from scipy.special import expit
 
@@ -11,7 +12,7 @@ from pinnrun.arrays import Array
 from pinnrun.calibration.series import Series
 
 # Twice the gain in log likelihood that a correlation must bring. Independent errors bring it once in some 300 tries.
-_EVIDENCE = 9.0
+EVIDENCE = 7.5
 # Smooth misfits are given white noise, up to this share of their variance. Otherwise their likelihood rests on their
 # finest scales, which say nothing of the slow ones that move a fit.
 _ROUGHNESS = 0.5
@@ -29,12 +30,6 @@ class Drift(LinearOperator):
         self.decay = np.exp(-series.gaps / length)
         variances, below, _ = lapack.dpttrf(1 + (1 - 2 * share) * self.decay**2, (share - 1) * self.decay[1:])
         self.below, self.root = np.append(0, below), np.sqrt(variances)[:, None]
-
-    @property
-    def reach(self) -> float:
-        """About how many readings in a row have errors alike."""
-        mean = self.decay.mean()
-        return min((1 + mean) / (1 - mean) / 2 + 1, self.series.mean_count)
 
     def whitened(self, x: Array) -> Array:
         return self._placed(x, self.innovations(x[self.series.order]))
@@ -60,8 +55,14 @@ class Drift(LinearOperator):
 class Whitened:
     """What is left of some misfits, `white` [n], once their `drifts` are undone, the first one first."""
 
-    drifts: list[Drift]
+    drifts: Sequence[LinearOperator]
     white: Array
+
+    def variance_along(self, directions: Array, freedom: float) -> float:
+        """Of the errors, summed over these directions [n, m], if the misfits have so many degrees of freedom."""
+        for drift in self.drifts if directions.size else ():
+            directions = drift.rmatmat(directions)
+        return float(np.sum(directions**2) * (self.white @ self.white) / freedom)
 
 
 def whiten(misfits: Array, absorbed: Array, candidates: list[Series]) -> Whitened:
@@ -73,22 +74,36 @@ def whiten(misfits: Array, absorbed: Array, candidates: list[Series]) -> Whitene
     likely = _screened(candidates, misfits, sketch(absorbed))
     if not likely:
         return Whitened([], misfits)
-    fitted = _fitted_directions(absorbed)
+    fitted = fitted_directions(absorbed)
     white, series = misfits.copy(), likely[0][0]
     rough = np.mean(np.diff(misfits[series.order])[np.isfinite(series.gaps[1:])] ** 2) / 2
     white[rows] += np.sqrt(max(0, _ROUGHNESS * np.mean(misfits[rows] ** 2) - rough)) * rng.standard_normal(len(rows))
     white -= fitted @ (fitted.T @ white)
+    if len(rows) <= fitted.shape[1] + 3 or white @ white <= 1e-10 * misfits @ misfits:
+        return Whitened([], misfits)
+    start = np.column_stack([fitted, white])
     drifts: list[Drift] = []
-    while likely and len(drifts) < 3 and len(rows) > fitted.shape[1] + 3:
+    while likely and len(drifts) < 3:
         gain, drift = max((_likeliest(*each, white, fitted) for each in likely), key=lambda found: found[0])
-        if gain < _EVIDENCE:
+        if gain < EVIDENCE:
             break
         drifts.append(drift)
-        both = drift.whitened(np.column_stack([fitted, white]))
-        fitted = np.linalg.qr(both[:, :-1])[0]
-        white = both[:, -1] - fitted @ (fitted.T @ both[:, -1])
+        # Drifts multiply, so the earlier ones are fitted again to what the others leave.
+        for _ in range(len(drifts) - 1):
+            first = drifts.pop(0)
+            drifts.append(_likeliest(first.series, first.length, *refitted(drifts, start))[1])
+        white, fitted = refitted(drifts, start)
         likely = _screened(candidates, white, sketch(fitted))
     return Whitened(drifts, white if drifts else misfits)
+
+
+def refitted(drifts: Sequence[LinearOperator], both: Array) -> tuple[Array, Array]:
+    """The misfits of a fit that knew these drifts, and its orthonormal directions, from [directions, misfits]."""
+    for drift in drifts:
+        both = drift.whitened(both)
+    factor = np.linalg.cholesky(both.T @ both)
+    unit = solve_triangular(factor, both.T, lower=True).T
+    return unit[:, -1] * factor[-1, -1], unit[:, :-1]
 
 
 def sketch(directions: Array) -> Array:
@@ -97,7 +112,7 @@ def sketch(directions: Array) -> Array:
     return directions if count <= 16 else directions @ np.random.default_rng(0).choice([-0.25, 0.25], (count, 16))
 
 
-def _fitted_directions(absorbed: Array) -> Array:
+def fitted_directions(absorbed: Array) -> Array:
     """Orthonormal [n, r]: those of which the fit takes more than half. Priors, or other readings, hold the rest."""
     if not absorbed.size:
         return absorbed
@@ -111,7 +126,8 @@ def _lengths(series: Series) -> tuple[float, float]:
     if not len(gaps):
         return 1.0, 1.0
     count = series.group[-1] + 1
-    return float(np.median(gaps)) / 2, float(gaps.sum()) / count * (100 if count > 1 else 1)
+    usual = float(np.median(gaps))
+    return usual / 2, max(usual, float(gaps.sum()) / count * (100 if count > 1 else 0.25))
 
 
 def _screened(candidates: list[Series], misfits: Array, absorbed: Array) -> list[tuple[Series, float]]:

@@ -1,6 +1,6 @@
 """The noise of the readings, from their sigmas and their misfits."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from operator import matmul
@@ -65,8 +65,8 @@ def noise_of(readings: Readings, fit: Fit) -> Noise:
     distinct = original == np.arange(len(column))
     # Readings that were set aside are tried afresh, so that the result does not depend on the way to it.
     weights = np.array([fit.weights[column == each].max(initial=0) for each in columns])
-    expected = np.hypot(readings.stated, steps / np.sqrt(12))
-    wild, clean = wild_readings(readings, fit, Refit.of(fit, weights[column] * distinct), np.nan_to_num(expected))
+    expected = np.hypot(np.nan_to_num(readings.stated), steps / np.sqrt(12))
+    wild, clean = wild_readings(readings, fit, Refit.of(fit, weights[column] * distinct), expected)
     kept, trust = distinct & ~wild, distinct & ~(wild & readings.robust[column])
 
     sigma, known = _sigmas(readings, fit, clean, kept)
@@ -125,7 +125,8 @@ def _factor(readings: Readings, clean: Refit, scatters: dict[int, Scatter]) -> t
     for scatter in scatters.values():
         rows = scatter.series.order
         sizes[rows], plain[rows], white[rows] = scatter.sizes, scatter.plain, scatter.white
-    common, rows = [], np.flatnonzero(white)
+    rows = np.flatnonzero(white)
+    common: Sequence[LinearOperator] = ()
     if len(np.unique(readings.column[rows])) > 1:
         common = whiten(white, clean.absorbed(rows), series_of(readings, rows)).drifts
     drifts = [drift for scatter in scatters.values() for drift in scatter.drifts]
@@ -138,7 +139,8 @@ def _inflation(readings: Readings, clean: Refit, factor: LinearOperator, sigma: 
     for each in np.flatnonzero(structured):
         directions = sketch(clean.absorbed(np.flatnonzero(readings.column == each)))
         if directions.any():
-            inflation[each] = max(1, np.sum(factor.rmatmat(directions) ** 2) / np.sum((sigma[each] * directions) ** 2))
+            ratio = np.sum(factor.rmatmat(directions) ** 2) / np.sum((sigma[each] * directions) ** 2)
+            inflation[each] = np.clip(ratio, 1, len(readings.column))
     return inflation
 
 
@@ -163,8 +165,8 @@ def _remarks(readings: Readings, scatter: Scatter, sigma: float, common: bool) -
     if sigma > stated:
         yield f"The misfits show a sigma of {sigma:.2g}, not {stated:.2g} as stated, so each ± rests on theirs."
     if scatter.drifts:
-        reach = max(drift.reach for drift in scatter.drifts)
-        yield f"The errors are correlated over about {reach:,.0f} readings, and each ± allows for that."
+        alike = max(scatter.alike, 2)
+        yield f"The errors are correlated: about {alike:,.0f} readings are worth one, and each ± allows for that."
     elif common:
         yield "The errors are correlated with those of other columns, and each ± allows for that."
     if scatter.uneven:

@@ -14,9 +14,10 @@ def rounding_step(values: Array) -> float:
     """The step to which the values were rounded, or 0 if they show none."""
     levels = np.unique(values)
     gaps = np.diff(levels)
-    if len(gaps) == 0 or (len(gaps) < 4 and len(levels) == len(values)):
+    steps = gaps / gaps.min(initial=np.inf)
+    # A few distinct values, or a ladder of them, lie on a step by chance or by design.
+    if len(gaps) == 0 or (len(levels) == len(values) and np.sum(steps > 1.5) < 4):
         return 0.0
-    steps = gaps / gaps.min()
     return float(gaps.min()) if np.abs(steps - steps.round()).max() < 0.05 else 0.0
 
 
@@ -69,7 +70,8 @@ def _pasted(place: Array, values: Array, step: float) -> Array:
     adjacent = (np.diff(place[first]) == 0) & (np.diff(values[first]) < 1.5 * step)
     if counts @ (counts - 1) / 2 > 3 * (counts[1:] * counts[:-1])[adjacent].sum():
         return first[cell]
-    copies, order = np.gcd.reduce(counts), np.argsort(cell, kind="stable")
+    # Replicates that were pasted again have counts with a common divisor, which only a few may have by chance.
+    copies, order = np.gcd.reduce(counts) if len(counts) >= 8 else 1, np.argsort(cell, kind="stable")
     original = np.empty(len(cell), int)
     original[order] = order[::copies].repeat(copies)
     return original

@@ -20,7 +20,7 @@ def wild_readings(readings: Readings, fit: Fit, whole: Refit, least: Array) -> t
     """[n]: whether each is wild, and the fit without those. By column, the noise is known to be at `least` so large."""
     used = whole.weights > 0
     columns = [np.flatnonzero(used & (readings.column == each)) for each in np.unique(readings.column[used])]
-    chance = _FALSE_ALARMS / (2 * used.sum())
+    chance = _FALSE_ALARMS / (2 * len(used))
     wild = _suspects(readings, fit, whole, columns, least, -ndtri(chance))
     # Suspects are only ever cleared, and each refit brings the model nearer to those that remain.
     for _ in range(6):
@@ -37,27 +37,25 @@ def wild_readings(readings: Readings, fit: Fit, whole: Refit, least: Array) -> t
 def _suspects(readings: Readings, fit: Fit, whole: Refit, columns: list[Array], least: Array, limit: float) -> Array:
     """Each round gives the model's value to the readings beyond a threshold, which falls from the largest misfit.
 
-    So the wildest go first, and unmask the others, with no new factorisation.
+    So the wildest go first, and unmask the others, with no new factorisation. There are no suspects unless one
+    comes near `limit` robust sigmas.
     """
     misfits, root = whole.misfits, np.sqrt(whole.left.clip(min=1e-6))
-    floor, threshold = fit.floor[readings.column], np.inf
-    suspects, scores = np.zeros(len(misfits), bool), np.zeros(len(misfits))
-    sizes = np.zeros(len(misfits))
-    for rows in columns:
-        sizes[rows] = 1 / np.sqrt(whole.weights[rows])
-    settled = 0
+    # The others cannot contradict a reading that the fit follows wherever it lies.
+    testable = whole.left > 1e-3
+    suspects, scatter = np.zeros(len(misfits), bool), np.full(len(misfits), np.inf)
+    threshold, settled = np.inf, 0
     for _ in range(200):
         # A reading that is left out misses by more, and one that is fitted by less, than its noise.
-        studentised = np.abs(misfits) * np.where(suspects, root, 1 / root) * (np.abs(misfits) > floor) * (root > 0.03)
-        scatter = np.full(len(misfits), np.inf)
+        sizes = np.abs(misfits) * np.where(suspects, root, 1 / root)
         for rows in columns:
-            median = np.median(np.abs(misfits[rows]) / root[rows])
-            scatter[rows] = max(1.48 * median, least[readings.column[rows[0]]], 1e-300)
-        scores = studentised / scatter
-        threshold = 0.7 * min(threshold, np.max(studentised * np.sqrt(whole.weights)))
-        beyond = (studentised > threshold * sizes) & (scores > _SUSPECT / 2)
-        settled = settled + 1 if (beyond == (scores > _SUSPECT / 2)).all() else 0
-        suspects = beyond
+            scatter[rows] = max(np.median(sizes[rows]) / ndtri(0.75), least[readings.column[rows[0]]], 1e-100)
+        sizes *= testable & (np.abs(misfits) > fit.floor[readings.column])
+        scores, weighted = sizes / scatter, sizes * np.sqrt(whole.weights)
+        threshold = 0.7 * min(threshold, weighted.max())
+        doubtful = scores > _SUSPECT / 2
+        suspects = doubtful & (weighted > threshold)
+        settled = settled + 1 if (suspects == doubtful).all() else 0
         if settled == 4:
             break
         misfits = whole.misfits + whole.basis @ (whole.basis.T @ (whole.weights * misfits * suspects))
@@ -67,27 +65,22 @@ def _suspects(readings: Readings, fit: Fit, whole: Refit, columns: list[Array], 
 def _confirmed(readings: Readings, fit: Fit, clean: Refit, rows: Array, least: Array, chance: float) -> Array:
     """Of one column: the suspects that are beyond the scatter of the rest, and of their neighbours among those."""
     column, wild = readings.column[rows[0]], clean.weights[rows] == 0
-    if wild.all() or not wild.any():
-        return (
-            wild
-            & (least[column] > 0)
-            & (np.abs(clean.misfits[rows]) > max(fit.floor[column], -ndtri(chance) * least[column]))
-        )
+    if not wild.any():
+        return wild
     misfits, weight = clean.misfits[rows], clean.weights[rows].max()
     squares = misfits**2 / np.where(wild, 1 + weight * clean.variance[rows], 1)
     left = np.where(wild, 1, clean.left[rows])
-    local = np.arange(len(rows))
     sensors = series_of(readings, rows)[0]
     neighbours = [
         Series(np.searchsorted(rows, sensors.order), sensors.gaps),
-        Series.along(local, readings.values[rows] + misfits),
+        Series.along(np.arange(len(rows)), readings.values[rows] + misfits),
     ]
     for _ in range(50):
         freedom, total = max(left[~wild].sum(), 1e-9), squares[~wild].sum()
         as_stated = total <= least[column] ** 2 * chdtri(max(freedom, 1), 0.05) and np.isfinite(readings.stated[column])
         limit = -ndtri(chance) if as_stated else -stdtrit(max(freedom, 0.5), chance)
         variance = np.maximum.reduce([_nearby(each, squares, left, wild) for each in neighbours])
-        bound = np.maximum(limit**2 * max(total / freedom, least[column] ** 2), ndtri(chance) ** 2 * variance)
+        bound = limit**2 * variance.clip(min=max(total / freedom, least[column] ** 2))
         still = wild & (squares > bound) & (np.abs(misfits) > fit.floor[column])
         if still.sum() == wild.sum():
             break

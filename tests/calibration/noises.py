@@ -70,7 +70,7 @@ def logged(times, errors=None, sensors=1, **options):
     points, design = rig(times, sensors)
     signal = design.sum(axis=1)
     errors = errors or (lambda rng, signal: rng.standard_normal(len(signal)))
-    return lambda rng: calibrate(points, design, signal + 0.1 * errors(rng, signal), **options)
+    return lambda rng: calibrate(points, design, np.round(signal + 0.1 * errors(rng, signal), 9), **options)
 
 
 def in_a_plane(count, length):
@@ -80,6 +80,24 @@ def in_a_plane(count, length):
         kernel = np.exp(-np.linalg.norm(points[:, None] - points, axis=2) / length)
         errors = np.linalg.cholesky(kernel) @ rng.standard_normal(count)
         return calibrate(points, design, design.sum(axis=1) + 0.1 * errors, time_axis=None)
+
+    return draw
+
+
+def on_a_grid(count, length):
+    points, _ = rig(count, count)
+    root = np.linalg.cholesky(np.exp(-np.linalg.norm(points[:, None] - points, axis=2) / length))
+    return logged(count, lambda rng, signal: root @ white(rng, signal), count, time_axis=None)
+
+
+def coarse(sigma):
+    """A signal that soon stands still, rounded to a step of 1."""
+    points = np.linspace(0, 1, 200)[:, None]
+    design = np.column_stack([np.ones(200), 30 * np.exp(-15 * points)])
+
+    def draw(rng):
+        start = rng.random()
+        return calibrate(points, design, np.round(design.sum(axis=1) + sigma * white(rng, points) + start) - start)
 
     return draw
 
@@ -144,11 +162,13 @@ KINDS = {
         50, lambda rng, s: white(rng, s) + np.tile(rng.standard_normal(50), 6) + rng.standard_normal(6).repeat(50), 6
     ),
     "Correlated over 0.1 of a square, 200 points": in_a_plane(200, 0.1),
+    "Correlated over 0.1 of a square, 25 by 25": on_a_grid(25, 0.1),
     "Proportional to the value, 20 readings": logged(20, lambda rng, signal: white(rng, signal) * signal / 3),
     "Proportional to the value, 200 readings": logged(200, lambda rng, signal: white(rng, signal) * signal / 3),
     "One of 5 sensors 5 times as noisy": logged(30, lambda rng, s: white(rng, s) * np.repeat([1, 1, 1, 1, 5], 30), 5),
     "Rounded to 2 sigma": logged(200, rounded(0.1, 0.2)),
     "Rounded to 20 sigma": logged(200, rounded(0.05, 1)),
+    "A steady signal, rounded to 10 sigma": coarse(0.1),
     "Each value held for 5 rows": logged(200, held(5)),
     "1 of 12 wild by 30 sigma, robust": logged(12, spiked(1, 30), robust=True),
     "3 of 90 wild by 10 sigma, robust": logged(90, spiked(3, 10), robust=True),
@@ -167,16 +187,13 @@ def measure(kind, draws):
         "widened": np.mean([(run.std > 1.1 * run.classical).any() for run in runs]),
         "wild": np.mean([run.noise.wild.any() for run in runs]),
         "misses": np.mean([run.noise.misses.any() for run in runs]),
-        "rounds": max(run.rounds for run in runs),
     }
 
 
 if __name__ == "__main__":
     draws, word = int(sys.argv[1]) if sys.argv[1:] else 1000, "".join(sys.argv[2:])
-    print(
-        "| Noise | Within one ± | Within two | ± over the true scatter | Widened | `outliers` | `misfit` | Most fits |"
-    )
+    print("| Noise | Within one ± | Within two | ± over the true scatter | Widened | `outliers` | `misfit` |")
     for name, kind in KINDS.items():
         if word in name:
-            row = "{one:.0%} | {two:.0%} | {size:.2f} | {widened:.1%} | {wild:.1%} | {misses:.1%} | {rounds}"
+            row = "{one:.0%} | {two:.0%} | {size:.2f} | {widened:.1%} | {wild:.1%} | {misses:.1%}"
             print(f"| {name} | {row.format(**measure(kind, draws))} |", flush=True)
