@@ -33,42 +33,61 @@ class Result:
 
         Give an array for each coordinate, in order or by name, and they are broadcast together. One array of
         shape [count, coordinates] does too. A point outside the domain is refused. With `errors`, each column
-        but the coordinates' is followed by `NAME.error`, its standard error.
+        but the coordinates' is followed by `NAME.error`, its standard error. If the problem has cases, `case`
+        names one, or is an array of names that is broadcast with the rest.
         """
-        from pinnrun.results.predict import notes_on_errors, tabulate
+        from pinnrun.results.predict import notes_on_errors, tabulate, tabulate_cases
 
-        points, shape = self._points(arrays, named)
-        columns = tabulate(self.problem, self.solution, points, errors=self.errors if errors else None)
-        for note in notes_on_errors(self.problem, columns):
+        (points, which, shape), bars = self._points(arrays, named), self.errors if errors else None
+        if self.problem.cases:
+            columns = tabulate_cases(self.problem, self.solution, points, which, errors=bars)
+        else:
+            columns = tabulate(self.problem, self.solution, points, errors=bars)
+        for note in notes_on_errors(columns):
             warnings.warn(note, stacklevel=2)
         return {name: column.reshape(shape) for name, column in columns.items()}
 
     def evaluate(self, expression: str, /, *arrays: "ArrayLike", **named: "ArrayLike") -> "Array":
         """Any expression of the problem language, such as `-k*T_x`, at points given as for a call."""
+        import numpy as np
+
         from pinnrun.problem.build import parse_expression
 
-        points, shape = self._points(arrays, named)
-        return self.solution.evaluate(parse_expression(self.problem, expression, "expression"), points).reshape(shape)
+        points, which, shape = self._points(arrays, named)
+        parsed = [case.joint(parse_expression(case.problem, expression, "expression")) for case in self.problem.cases]
+        parsed = parsed or [parse_expression(self.problem, expression, "expression")]
+        values = np.concatenate(
+            [self.solution.evaluate(each, points[which == index]) for index, each in enumerate(parsed)]
+        )
+        return values[np.argsort(np.argsort(which, kind="stable"))].reshape(shape)
 
-    def _points(self, arrays: "tuple[ArrayLike, ...]", named: "Mapping[str, ArrayLike]") -> "tuple[Array, tuple]":
+    def _points(
+        self, arrays: "tuple[ArrayLike, ...]", named: "Mapping[str, ArrayLike]"
+    ) -> "tuple[Array, Array, tuple]":
+        """The points, the index of the case of each, and the shape that they were given in."""
         import numpy as np
 
         from pinnrun.results.predict import describe_outside
-        from pinnrun.results.quantities import inside
+        from pinnrun.results.quantities import case_indices, inside
 
         problem = self.problem
         names = [coordinate.name for coordinate in problem.coordinates]
+        named, cases = dict(named), np.zeros((), int)
+        if "case" in named.keys() - names:
+            cases = case_indices(problem, named.pop("case"), "case")
+        elif len(problem.cases) > 1:
+            raise BadInput(f"This run has several cases. Name one, as in case={problem.cases[0].name!r}.")
         if len(arrays) == 1 and not named and len(names) > 1 and np.shape(arrays[0])[-1:] == (len(names),):
             arrays = tuple(np.moveaxis(np.asarray(arrays[0]), -1, 0))
-        given = dict(zip(names, arrays, strict=False)) | dict(named)
+        given = dict(zip(names, arrays, strict=False)) | named
         if set(given) != set(names) or len(arrays) + len(named) != len(names):
             raise BadInput(f"Give one array for each of {', '.join(names)}, in that order or by name.")
-        columns = np.broadcast_arrays(*(np.asarray(given[name], dtype=float) for name in names))
+        which, *columns = np.broadcast_arrays(cases, *(np.asarray(given[name], dtype=float) for name in names))
         points = np.column_stack([column.ravel() for column in columns])
         outside = points[~inside(problem, points)]
         if len(outside):
             raise BadInput(f"{describe_outside(problem, outside[0])}. Points outside: {len(outside)} of {len(points)}.")
-        return points, columns[0].shape
+        return points, which.ravel(), which.shape
 
 
 def run(problem: str | os.PathLike[str], /, *overrides: str, quiet: bool = False, **keys: Any) -> Result:

@@ -38,6 +38,7 @@ def parser_for(command: str) -> Parser:
         add("points", type=Path, metavar="POINTS", help="a table with a column for each coordinate")
         add("--out", type=Path, required=True, metavar="FILE", help="the CSV file to write")
         add("--eval", dest="evals", nargs="+", action="extend", default=[], metavar="NAME=EXPR", help="more columns")
+        add("--case", metavar="NAME", help="the case of all points, if the run has cases and the table no such column")
         add("--errors", action="store_true", help="add NAME.error, the standard error, after each column")
         add(
             "--outside", choices=["refuse", "skip"], default="refuse", help="what to do with a point outside the domain"
@@ -46,6 +47,7 @@ def parser_for(command: str) -> Parser:
         add("run", type=Path, metavar="RUN", help="a run's folder")
         add("file", type=Path, metavar="FILE", help="a .vtu, .npz or .csv file")
         add("--resolution", type=int, metavar="N", help="points along each coordinate")
+        add("--case", metavar="NAME", help="one of the run's cases (default: all)")
     elif command == "resume":
         add("run", type=Path, metavar="RUN_OR_SWEEP", help="a run's or a sweep's folder")
         add("overrides", nargs="*", metavar="KEY=VALUE", help="such as tolerance, max_seconds, device and out")

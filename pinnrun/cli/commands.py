@@ -56,7 +56,9 @@ def check_command(problem: str, overrides: Sequence[str], picture: Path | None) 
     print("No mistakes found.")
 
 
-def predict_command(run: Path, points: Path, out: Path, evals: Sequence[str], outside: str, errors: bool) -> None:
+def predict_command(
+    run: Path, points: Path, out: Path, evals: Sequence[str], outside: str, errors: bool, case: str | None
+) -> None:
     from pinnrun.api import load
     from pinnrun.results.predict import predict
 
@@ -69,17 +71,25 @@ def predict_command(run: Path, points: Path, out: Path, evals: Sequence[str], ou
     result = load(run)
     _warn(result.metrics)
     predict(
-        result.problem, result.solution, points, out, expressions, outside, print, result.errors if errors else None
+        result.problem,
+        result.solution,
+        points,
+        out,
+        expressions,
+        outside,
+        print,
+        result.errors if errors else None,
+        case,
     )
 
 
-def export_command(run: Path, file: Path, resolution: int | None) -> None:
+def export_command(run: Path, file: Path, resolution: int | None, case: str | None) -> None:
     from pinnrun.api import load
     from pinnrun.results.export import export
 
     result = load(run)
     _warn(result.metrics)
-    written = export(result.problem, result.solution, file, resolution)
+    written = export(result.problem, result.solution, file, resolution, case)
     print(f"Wrote {written[0]}" + (f" and {len(written) - 1} more files beside it" if len(written) > 1 else ""))
 
 
@@ -122,5 +132,7 @@ def completion_command(shell: str) -> None:
 
 def _warn(metrics: dict) -> None:
     status = metrics.get("verdict", {}).get("status") or metrics.get("status")
-    if status not in ("trusted", "estimated"):
+    if status == "fitted":
+        print("Note: the noise of this run's data leaves more than its tolerance. `predict --errors` says how much.")
+    elif status not in ("trusted", "estimated"):
         print(f"Note: this run is {status or 'not finished'}. See its metrics.json before you rely on these values.")

@@ -1,14 +1,14 @@
 """`problem.*` overrides, applied to the content of a problem file."""
 
 import copy
-import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 from pinnrun.compose.layers import Entry
 from pinnrun.errors import BadInput, suggestion
 from pinnrun.problem.files import KEYS
+from pinnrun.problem.overrides import is_mentioned
 
 WITH_FILES = ("observations", "tables", "reference")
 
@@ -83,22 +83,8 @@ def _declared_beside(spec: Mapping[str, Any], path: tuple[str, ...]) -> list[str
 def _check_used(entry: Entry, others: list[str], spec: Mapping[str, Any]) -> None:
     """A new name that nothing uses is a slip for an old one, and would change nothing."""
     name = entry.path[-1].partition("(")[0]
-    word = re.compile(rf"(?<!\w){re.escape(name)}(?![^\W_])")
-    statement = {key: value for key, value in spec.items() if key not in ("description", "recipe", "classic")}
-    if entry.value is not None and not any(word.search(text) for text in _texts(statement)):
+    if entry.value is not None and not is_mentioned(name, spec):
         raise BadInput(
             f"{entry.origin}{entry.key[:80]}: the problem has no {name[:40]} among its {entry.path[-2]}, "
             f"and nothing uses it. {suggestion(name, others)}"
         )
-
-
-def _texts(node: Any) -> Iterator[str]:
-    """Every value that is text, and the keys of `columns`, which are expressions."""
-    if isinstance(node, str):
-        yield node
-    elif isinstance(node, list):
-        for item in node:
-            yield from _texts(item)
-    elif isinstance(node, Mapping):
-        for key, item in node.items():
-            yield from _texts(list(item) if key == "columns" and isinstance(item, Mapping) else item)

@@ -1,13 +1,14 @@
 """The numbers that were read from a file, and where each came from."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from pinnrun.arrays import Array
+from pinnrun.data.labels import CASE
 from pinnrun.data.request import short
-from pinnrun.data.stamps import Stamps
+from pinnrun.data.stamps import MICRO, Stamps
 
 MOST_BYTES = 10**9
 MOST_ROWS = 20_000_000
@@ -18,14 +19,17 @@ class Locator:
     """Names an entry as the user would look for it, such as "lab.csv, row 17".
 
     A table's rows have `numbers`, and are repeated for each of any `times` in its headers. Arrays have a `shape`.
+    `chosen` are the entries that were kept, if not all were.
     """
 
     file: str
     numbers: Array | None = None
     times: Sequence[float] = ()
     shape: Sequence[int] = ()
+    chosen: Array | None = None
 
     def __call__(self, index: int) -> str:
+        index = index if self.chosen is None else int(self.chosen[index])
         if len(self.shape) > 1:
             entry = ", ".join(str(along + 1) for along in np.unravel_index(index, self.shape))
             return f"{self.file}, entry ({entry}) counting from 1"
@@ -40,6 +44,7 @@ class Columns:
     """Vectors of one length, float64 or complex128, with NaN for an empty cell.
 
     `stamps` says what the seconds of `t` count from, if the file has time stamps.
+    `shared` says that there are cases, and that these rows are not those of any one.
     """
 
     file: str
@@ -48,9 +53,20 @@ class Columns:
     locate: Locator
     stamps: Stamps | None = None
     notes: tuple[str, ...] = ()
+    shared: bool = False
 
     def __len__(self) -> int:
         return len(next(iter(self.values.values())))
+
+    def of_case(self, index: int) -> "Columns":
+        """The rows of one case, without the column that says so. Dates count from the earliest among them."""
+        rows = np.flatnonzero(self.values[CASE] == index)
+        values, stamps = {name: each[rows] for name, each in self.values.items() if name != CASE}, self.stamps
+        if stamps and stamps.kind != "clock times" and len(rows):
+            first = values["t"].min()
+            values["t"] = np.round(values["t"] - first, 6)
+            stamps = replace(stamps, zero=stamps.zero + round(first * MICRO))
+        return replace(self, values=values, locate=replace(self.locate, chosen=rows), stamps=stamps)
 
     def summary(self) -> str:
         rows = f"{len(self):,} row{'s' * (len(self) != 1)}"
@@ -58,7 +74,8 @@ class Columns:
 
     def _range(self, name: str) -> str:
         values = self.values[name]
-        known = values[~np.isnan(values)]
+        if not len(known := values[~np.isnan(values)]):
+            return f"no {name}"
         label, known = (f"|{name}|", np.abs(known)) if np.iscomplexobj(known) else (name, known)
         notes = [f"from '{short(self.headers[name])}'"] if self.headers[name] != name else []
         if len(known) < len(values):

@@ -31,6 +31,7 @@ def read_columns(
     axes: Sequence[str] | None = None,
     reserved: Iterable[str] = (),
     day_first: bool | None = None,
+    cases: Sequence[str] = (),
 ) -> Columns:
     """Read the wanted columns of a text table, an .xlsx workbook, or the arrays of an .npz or .mat file.
 
@@ -38,11 +39,12 @@ def read_columns(
     `optional` are read if the file has them. Those in `coordinates` must be real and never empty, and are the axes
     of a grid; `axes` gives their order where the sizes leave it open. A header in `reserved` is not taken for a
     name in another letter case. The column of `t` may hold time stamps, whose order `day_first` gives.
+    The column of `case` holds the names of any `cases`, and is read as their indices.
     """
     wanted = {**wanted, **{name: None for name in optional if name not in wanted}}
     may_lack = frozenset(name for name in optional if wanted[name] is None)
     coordinates = tuple(name for name in coordinates if name in wanted)
-    request = Request(short(path.name, 80), wanted, coordinates, may_lack, frozenset(reserved), day_first)
+    request = Request(short(path.name, 80), wanted, coordinates, may_lack, frozenset(reserved), day_first, tuple(cases))
     try:
         check_file(path, request.file)
         return checked(read_any(path, request, axes), request)

@@ -50,6 +50,7 @@ class Request:
     """`wanted` maps each name to a header, a column number from 1, or None for the header of that name.
 
     `reserved` are the problem's own names: a header that is one of them is never taken for another.
+    If there are `cases`, the column `case` holds their names.
     """
 
     file: str
@@ -58,6 +59,7 @@ class Request:
     optional: frozenset[str]
     reserved: frozenset[str] = frozenset()
     day_first: bool | None = None
+    cases: tuple[str, ...] = ()
 
     @cached_property
     def labels(self) -> dict[str, str]:
@@ -163,9 +165,10 @@ class Request:
     def in_order(self, filled: Sequence[int]) -> dict[str, list[int]]:
         """Points with no header are bare columns, in the order of the coordinates."""
         bare = not any(self.wanted.values()) and set(self.wanted) == set(self.coordinates)
-        if not bare or len(filled) != len(self.coordinates):
+        coordinates = [name for name in self.coordinates if name not in self.optional or not self.cases]
+        if not bare or len(filled) != len(coordinates):
             return {}
-        return {name: [column] for name, column in zip(self.coordinates, filled, strict=True)}
+        return {name: [column] for name, column in zip(coordinates, filled, strict=True)}
 
     def require(self, found: Iterable[str], headers: Sequence[str], noun: str = "column") -> None:
         found = set(found)

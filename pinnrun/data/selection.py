@@ -10,6 +10,7 @@ import numpy as np
 from pinnrun.arrays import Array
 from pinnrun.data.cells import EMPTY, UNSIGNED, BadCell, as_lines, numbers, plain
 from pinnrun.data.columns import Columns, Locator
+from pinnrun.data.labels import CASE, case_numbers
 from pinnrun.data.layout import SAMPLE
 from pinnrun.data.request import Request, listed, short, tidy
 from pinnrun.data.rows import RowChecks
@@ -54,9 +55,11 @@ class _Cells:
         self.sheet, self.request = sheet, request
         self.sample = as_lines([cell for row in sheet.rows[: 5 * SAMPLE] for cell in row[:SAMPLE]])
 
-    def numbers(self, column: int) -> Array:
+    def numbers(self, column: int, name: str = "") -> Array:
         cells = self.sheet.column(column)
         with self._blamed(column, cells):
+            if name == CASE and self.request.cases:
+                return case_numbers(cells, self.request.cases)
             if _has_stamps(cells):
                 first = next(index for index, cell in enumerate(cells) if is_stamp(cell))
                 raise BadCell(first, "is a date or a time of day, which only the time t can be. Choose another column")
@@ -111,7 +114,7 @@ def _by_row(cells: _Cells, found: Mapping[str, list[int]], parts: Mapping[str, l
         if name == "t":
             values[name], stamps, headers[name] = cells.times(column)
         else:
-            values[name], headers[name] = cells.numbers(column), sheet.title(column)
+            values[name], headers[name] = cells.numbers(column, name), sheet.title(column)
     for name, (real, imaginary) in parts.items():
         values[name], headers[name] = cells.numbers(real) + 1j * cells.numbers(imaginary), request.labels[name]
     kept = ~np.all([np.isnan(column) for column in values.values()], axis=0)
@@ -140,7 +143,7 @@ def _by_time(cells: _Cells, found: Mapping[str, list[int]], time_of: Mapping[int
     times, rows, titles = sorted(set(time_of.values())), sheet.numbers, sheet.headers
     values, headers = {"t": np.repeat(times, len(rows))}, {"t": "t"}
     for name, columns in found.items():
-        read = {column: cells.numbers(column) for column in columns}
+        read = {column: cells.numbers(column, name) for column in columns}
         blocks = []
         for time in times:
             now = [column for column in columns if time_of.get(column, time) == time]

@@ -9,7 +9,9 @@ from typing import Any
 import numpy as np
 
 from pinnrun.arrays import Array
+from pinnrun.data.cells import BadCell
 from pinnrun.data.columns import MOST_ROWS, Columns, Locator
+from pinnrun.data.labels import CASE, case_numbers
 from pinnrun.data.request import Request, listed, short
 from pinnrun.errors import BadInput
 
@@ -55,7 +57,7 @@ def select_variables(variables: Mapping[str, Array], request: Request, axes: Seq
         raise BadInput(f"{request.file} holds named arrays, so `columns` takes names, not numbers: {listed(names)}.")
     headers = {name: names[request.only(name, each, names)] for name, each in request.matches(names).items()}
     request.require(headers, names, "array")
-    arrays = {name: variables[header] for name, header in headers.items()}
+    arrays = _with_case_numbers({name: variables[header] for name, header in headers.items()}, request)
     for name, array in arrays.items():
         if array.dtype.kind not in "fiuc":
             raise BadInput(
@@ -78,6 +80,16 @@ def select_variables(variables: Mapping[str, Array], request: Request, axes: Seq
     return Columns(request.file, values, headers, Locator(request.file, shape=shape))
 
 
+def _with_case_numbers(arrays: dict[str, Array], request: Request) -> dict[str, Array]:
+    if not request.cases or CASE not in arrays or (labels := arrays[CASE]).dtype.kind == "O":
+        return arrays
+    cells = (labels.astype(str) if labels.dtype.kind == "S" else np.real_if_close(labels)).ravel()
+    try:
+        return arrays | {CASE: case_numbers(cells, request.cases).reshape(labels.shape)}
+    except BadCell as fault:
+        raise BadInput(f"{request.file}, entry {fault.index + 1}: '{short(cells[fault.index])}' {fault}.") from None
+
+
 def select_matrix(matrix: Array, request: Request) -> Columns:
     """A lone matrix is a table with no header."""
     blank = [""] * matrix.shape[1]
@@ -85,7 +97,7 @@ def select_matrix(matrix: Array, request: Request) -> Columns:
     request.require(found, blank)
     table = matrix[:, [column for (column,) in found.values()]].astype(complex if matrix.dtype.kind == "c" else float)
     rows = np.flatnonzero(~np.isnan(table).all(axis=1))
-    values = dict(zip(found, table[rows].T.copy(), strict=True))
+    values = _with_case_numbers(dict(zip(found, table[rows].T.copy(), strict=True)), request)
     headers = {name: f"column {column + 1}" for name, (column,) in found.items()}
     return Columns(request.file, values, headers, Locator(request.file, rows + 1))
 

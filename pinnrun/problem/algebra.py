@@ -8,6 +8,7 @@ from sympy.core.function import AppliedUndef
 
 from pinnrun.errors import BadInput
 from pinnrun.problem import limits
+from pinnrun.problem.laws import Law
 
 # Exact arithmetic keeps u^2 a square and sin(pi) zero. On large numbers it only costs time.
 _LARGEST_EXACT = 10**6
@@ -83,7 +84,11 @@ def measure(expression: sp.Basic, known: dict[sp.Basic, tuple[int, int]]) -> tup
         as_complex(expression)
     if expression.is_Pow and expression.exp.is_Number and abs(as_complex(expression.exp)) > limits.EXPONENT:
         raise _too_high()
-    inner = () if isinstance(expression, AppliedUndef | sp.Derivative) else expression.args
+    inner = (
+        ()
+        if isinstance(expression, AppliedUndef | sp.Derivative) and not isinstance(expression, Law)
+        else expression.args
+    )
     below = [measure(argument, known) for argument in inner]
     size, depth = 1 + sum(size for size, _ in below), 1 + max((depth for _, depth in below), default=0)
     if size > limits.EXPANDED_SIZE or depth > limits.EXPANDED_NESTING:

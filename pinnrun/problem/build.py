@@ -2,19 +2,23 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 import numpy as np
 import sympy as sp
 
+from pinnrun.data.labels import CASE
 from pinnrun.errors import BadInput
 from pinnrun.problem import extras
-from pinnrun.problem.checks import check_problem
+from pinnrun.problem.cases import case_spec, differing, read_cases
+from pinnrun.problem.checks import check_cases, check_problem, check_unknowns_used
 from pinnrun.problem.declarations import Declarations
 from pinnrun.problem.domain import read_periodic, read_space
 from pinnrun.problem.entries import BadEntry, Entry, shown
 from pinnrun.problem.files import KEYS, PRESETS, SYNTHETIC
 from pinnrun.problem.forward import forward_spec
+from pinnrun.problem.joining import joined
 from pinnrun.problem.model import Observation, Problem, SolverReference
 from pinnrun.problem.observations import ObservationReader
 from pinnrun.problem.overrides import without_answers
@@ -38,20 +42,23 @@ def build_problem(
         statement = {key: value for key, value in spec.items() if key not in PRESETS}
         statement = _without_stale_answers(statement, say)
         sources = Sources.of({"spec": statement, "data": {}, "ends_stated": not all_hold}, say)
-        problem = _build(statement, name, sources, checked=True)
-        return replace(problem, source={**problem.source, **sources.stored()})
+        return _whole({"name": name, "spec": statement}, sources, checked=True)
     except BadInput as error:
         raise BadInput(f"{name}.yaml, {error}") from None
 
 
 def restore_problem(source: Mapping[str, Any]) -> Problem:
     """The problem whose `source` this is. It reads no file, and does not repeat the checks."""
-    problem = _build(source["spec"], source["name"], Sources.of(source, silent), checked=False)
-    return replace(problem, source={**source, **problem.source})
+    return _whole(source, Sources.of(source, silent), checked=False)
 
 
 def parse_expression(problem: Problem, text: str, key: str) -> sp.Expr:
-    """An expression in the problem's names, outputs among them. `key` says where the text came from."""
+    """An expression in the problem's names, outputs among them. `key` says where the text came from.
+
+    With cases, it is that of the first. For another, parse it in `case.problem` and take `case.joint` of it.
+    """
+    if problem.cases:
+        return problem.cases[0].joint(parse_expression(problem.cases[0].problem, text, key))
     names = Declarations(Entry("", problem.source["spec"]), Sources.of(problem.source, silent))
     entry = Entry(key, text)
     return extras.read_pointwise(names.scope, entry)
@@ -69,13 +76,46 @@ def _without_stale_answers(spec: dict[str, Any], say: Callable[[str], None]) -> 
     return without_answers(spec, replaced, spec)
 
 
-def _build(spec: Mapping[str, Any], name: str, sources: Sources, checked: bool) -> Problem:
-    root = Entry("", spec).having(*KEYS, required=["coordinates", "fields"])
+def _whole(source: Mapping[str, Any], sources: Sources, checked: bool) -> Problem:
+    """The problem of all its cases, if it has any. What `source` has stored already stays as it is."""
+    root = Entry("", source["spec"]).having(*KEYS, required=["coordinates", "fields"])
+    if not (cases := read_cases(root)):
+        problem = _build(root.value, source["name"], sources, checked)
+        if checked:
+            check_unknowns_used([problem], root["unknowns"])
+        return replace(problem, source={**sources.stored(), **source})
+    specs, say = {name: case_spec(root, cases, name) for name in cases}, cache(sources.say)
+    problems, clocks = {}, {}
+    for name, spec in specs.items():
+        own = replace(sources, say=say).for_case(name, list(cases), spec)
+        try:
+            problem = _build(spec, source["name"], own, checked, differing(cases))
+        except BadInput as error:
+            raise BadEntry(f"in the case {name}, {error}") from None
+        clocks[name] = source.get("clocks", {}).get(name) or own.clock.stored()
+        stored = {**own.stored(), "name": source["name"], "spec": spec, CASE: name, "clock": clocks[name]}
+        problems[name] = replace(problem, source=stored)
+    if checked:
+        check_cases(problems, root, say)
+    return replace(joined(problems, root), source={**sources.stored(), "clocks": clocks, **source})
+
+
+def _build(
+    spec: Mapping[str, Any], name: str, sources: Sources, checked: bool, by_case: Mapping[str, Entry] | None = None
+) -> Problem:
+    """`by_case` are the names whose values differ between cases."""
+    root = Entry("", spec)
     names = Declarations(root, sources)
-    if checked and not sources.all_hold:
-        names.read_tables()
     scope, periodic = names.scope, read_periodic(names)
     space = read_space(names, periodic)
+    for shaping, entry in (by_case or {}).items():
+        if shaping in scope.used:
+            raise entry.fault(
+                f"{shaping} shapes the domain or the range of t, which all cases share. Give it one value: the "
+                "longest time, say. For rigs of different sizes, write the problem in a scaled coordinate."
+            )
+    if checked and not sources.all_hold:
+        names.read_tables()
     places = condition_places(root["conditions"], space, bool(scope.time_ends))
     space = space.with_conditions([place for place in places if place not in (INITIAL, FINAL)])
     stated = read_terms(scope, root, places)
@@ -99,13 +139,13 @@ def _build(spec: Mapping[str, Any], name: str, sources: Sources, checked: bool) 
     problem = replace(
         problem,
         outputs=extras.read_outputs(problem, scope, root["outputs"]),
-        observations=tuple(reader.observation(*each) for each in root["observations"].items()),
+        observations=tuple(filter(None, (reader.observation(*each) for each in root["observations"].items()))),
         focus=extras.read_focus(problem, scope, root["focus"]),
         enrichment=extras.read_enrichment(problem, scope, root["enrichment"]),
         ansatz=extras.read_ansatz(problem, scope, root["ansatz"]),
         inputs=extras.read_inputs(problem, scope, root["inputs"]),
         exact=extras.read_exact(problem, scope, root["exact"]),
-        source={"name": name, "spec": dict(spec), "data": sources.kept},
+        source={**sources.stored(), "name": name, "spec": spec, CASE: sources.files.case},
     )
     if checked:
         check_problem(problem, root, places, stated, sources.say)

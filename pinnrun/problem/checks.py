@@ -1,10 +1,11 @@
 """Every check that is made on a whole problem before training."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 
 import numpy as np
 import sympy as sp
 
+from pinnrun.data.labels import CASE
 from pinnrun.problem.balance import imbalance
 from pinnrun.problem.completeness import Completeness
 from pinnrun.problem.coverage import check_coverage
@@ -13,6 +14,7 @@ from pinnrun.problem.definedness import check_defined
 from pinnrun.problem.entries import Entry
 from pinnrun.problem.exactness import check_exact
 from pinnrun.problem.jumps import check_jumps
+from pinnrun.problem.laws import is_used
 from pinnrun.problem.model import Problem
 from pinnrun.problem.printing import written
 from pinnrun.problem.probes import probes, seam
@@ -54,6 +56,29 @@ def check_problem(
             check_defined(sp.Tuple(*observation.expressions), probes(problem, DOMAIN), guarded=True)
     for note in dict.fromkeys(notes):
         say(note)
+
+
+def check_unknowns_used(problems: Collection[Problem], section: Entry) -> None:
+    """In any of the cases. One with a prior needs no more than an output, into which its uncertainty is carried."""
+    for name, entry in section.items():
+        own = [(problem, each) for problem in problems for each in problem.unknowns if each.name == name]
+        if not any(is_used(each.symbol, problem.expressions(each.std is not None)) for problem, each in own):
+            raise entry.fault("nothing uses it, so it cannot be found. Remove it.")
+
+
+def check_cases(problems: Mapping[str, Problem], root: Entry, say: Callable[[str], None]) -> None:
+    """What shows only in all the cases together."""
+    check_unknowns_used(problems.values(), root["unknowns"])
+    observed = {each.name for problem in problems.values() for each in problem.observations}
+    for name, entry in root["observations"].items():
+        if name not in observed:
+            raise entry.fault(f"its file has no readings of the case {entry[CASE].value}. Check `{CASE}`.")
+    for name, problem in problems.items():
+        if observed and not any(each.of_one_case or each.synthetic for each in problem.observations):
+            say(f"cases.{name}: it has no observations of its own, so it is a prediction")
+            for each in problem.unknowns:
+                if each.std is None and root["unknowns"][each.name]["per_case"].flag():
+                    say(f"cases.{name}: no reading bears on its {each.name}. Give it a value in this case, or a `std`")
 
 
 def _expressions(problem: Problem, root: Entry, stated: list[Stated]) -> Iterator[tuple[Entry, str, list[sp.Expr]]]:

@@ -20,12 +20,16 @@ _TOGETHER = 3600
 
 @dataclass(frozen=True)
 class Log:
-    """A file's stamps: `length` seconds from the earliest, and the `start` that is given beside it."""
+    """A file's stamps: `length` seconds from the earliest, and the `start` that is given beside it.
+
+    A file that is `shared` by several cases may begin before any of them.
+    """
 
     key: str
     stamps: Stamps
     length: float
     start: Stamps | None
+    shared: bool
 
     @classmethod
     def of(cls, entry: Entry, columns: Columns) -> "Log":
@@ -39,7 +43,7 @@ class Log:
             except BadCell as fault:
                 raise entry["start"].fault(f"{shown(text)} {fault}.") from None
             start = Stamps(start.kind, start.zero + round(seconds[0] * MICRO))
-        return cls(entry.key, columns.stamps, float(columns.values["t"].max()), start)
+        return cls(entry.key, columns.stamps, float(columns.values["t"].max()), start, columns.shared)
 
 
 @dataclass
@@ -63,7 +67,7 @@ class Clock:
         log = self.logs[entry.key] = Log.of(entry, columns)
         origin, given = self._origin(log)
         self.used.add((origin, factor))
-        return _counted(columns, columns.values["t"] + _seconds_after(origin, log, given), origin)
+        return _counted(columns, columns.values["t"] + _seconds_after(origin, log, given or log.shared), origin)
 
     def stored(self) -> dict[str, Any] | None:
         """What `stamped_points` needs, as plain values. None unless all stamps are counted in one way."""
@@ -81,7 +85,7 @@ class Clock:
         if len(starts) > 1:
             raise BadInput("it has time stamps and no `start`, and the other files' differ. Give it its own.")
         if not starts:
-            return _earliest_stamp(logs), False
+            return _earliest_stamp([each for each in logs if not each.shared] or logs), False
         (start,) = starts
         dated = [each for each in logs if each.stamps.kind == "dates" and each.start in (start, None)]
         if start.kind == "clock times" and dated:

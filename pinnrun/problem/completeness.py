@@ -14,7 +14,7 @@ from sympy.core.function import AppliedUndef
 from pinnrun.arrays import Array
 from pinnrun.problem.counting import are, listed, some
 from pinnrun.problem.entries import Entry
-from pinnrun.problem.laws import uses
+from pinnrun.problem.laws import Law
 from pinnrun.problem.model import Problem
 from pinnrun.problem.numeric import Evaluator
 from pinnrun.problem.printing import written
@@ -57,17 +57,12 @@ class Completeness:
 
     def _equations(self) -> None:
         problem, stated = self.problem, equations(self.problem)
-        everything = [each for term in problem.terms for each in term.residuals]
-        everything += [each for observation in problem.observations for each in observation.expressions]
+        everything = problem.expressions(with_outputs=False)
         if not stated and not problem.observations:
             raise self.root["equations"].fault("there are none. Add one, as in `heat: u_t = u_xx`.")
         for field in problem.fields:
             if not any(each.has(*field.components) for each in everything):
                 raise self.root["fields"].fault(f"{field.name} is in no equation. Add one for it, or remove it.")
-        for unknown in problem.unknowns:
-            stating = [*everything, *problem.ansatz.values()]
-            if not (any(each.has(unknown.symbol) for each in stating) or uses(stating, unknown.name)):
-                raise self.root["unknowns"][unknown.name].fault("nothing uses it, so it cannot be found. Remove it.")
         if len(stated) < len(problem.components) and not problem.observations:
             raise self.root["equations"].fault(
                 f"{some(len(stated), 'equation')} cannot settle {len(problem.components)} fields (a complex one "
@@ -214,6 +209,6 @@ def _states(residuals: Sequence[sp.Expr], time: sp.Symbol) -> set[tuple[sp.Expr,
             if isinstance(node, sp.Derivative):
                 states.add((node.expr, node.variables.count(time)))
                 walk.skip()
-            elif isinstance(node, AppliedUndef):
+            elif isinstance(node, AppliedUndef) and not isinstance(node, Law):
                 states.add((node, 0))
     return states

@@ -6,6 +6,7 @@ import numpy as np
 import sympy as sp
 
 from pinnrun.errors import BadInput
+from pinnrun.problem.laws import Law
 from pinnrun.problem.model import Problem
 from pinnrun.problem.numeric import Evaluator
 from pinnrun.problem.observations import in_domain
@@ -29,8 +30,9 @@ def check_defined(expression: sp.Expr, site: Evaluator, guarded: bool = False) -
             check_defined(node.inner, probes_on(problem, problem.space.place(node.place)), guarded)
         elif isinstance(node, At):
             check_defined(node.inner, _moved(node, site, guarded), guarded)
-        elif isinstance(node, Jump):
-            check_defined(node.inner, site, guarded)
+        elif isinstance(node, Jump | Law):
+            for argument in node.args:
+                check_defined(argument, site, guarded)
 
 
 def _known_parts(problem: Problem, expression: sp.Basic) -> Iterator[sp.Expr]:

@@ -2,13 +2,16 @@
 
 import math
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import sympy as sp
 
 from pinnrun.problem.candidates import PEAK
+from pinnrun.problem.cases import read_cases
+from pinnrun.problem.entries import Entry
 from pinnrun.problem.features import Feature, features
-from pinnrun.problem.model import Field, Observation, Problem, SolverReference, Term, Unknown
+from pinnrun.problem.model import Case, Field, Observation, Problem, SolverReference, Term, Unknown
 from pinnrun.problem.printing import written
 from pinnrun.problem.symbols import DOMAIN, FINAL, INITIAL, NOWHERE, REGION
 from pinnrun.problem.terms import OPEN
@@ -22,15 +25,19 @@ Rows = Iterator[tuple[str, str]]
 
 
 def describe(problem: Problem) -> str:
-    terms = problem.terms
+    """What differs between cases is shown once, as the file has it."""
+    alone = [case.problem for case in problem.cases] or [problem]
+    terms = [_stated_once(own) for own in zip(*(each.terms for each in alone), strict=True)]
+    same_fields = all(each.fields == alone[0].fields for each in alone)
     sections = {
         "Coordinates": _coordinates(problem),
-        "Fields": ((each.name, _field(each)) for each in problem.fields),
+        "Fields": ((each.name, _field(each)) for each in (alone[0] if same_fields else problem).fields),
         "Parameters": ((name, f"{value:.10g}") for name, value in problem.parameters.items()),
+        "Cases": ((case.name, _case(problem, case)) for case in problem.cases),
         "Unknowns": ((each.name, _unknown(each)) for each in problem.unknowns),
         "Domain": _domain(problem),
         "Equations": (row for term in terms if term.place == DOMAIN for row in _relations(term, term.name)),
-        "Conditions": _conditions(problem),
+        "Conditions": _conditions(problem, terms),
         "Constraints": (row for term in terms if term.place == NOWHERE for row in _relations(term, term.name)),
         "Pieces and peaks": _features(problem),
         "Observations": ((each.name, _observation(each)) for each in problem.observations),
@@ -70,8 +77,23 @@ def _field(field: Field) -> str:
 
 
 def _unknown(unknown: Unknown) -> str:
-    kind = f"function of {', '.join(map(str, unknown.of))}" if unknown.of else "constant"
-    return f"a {'positive ' * unknown.positive}{kind}, starting from {unknown.guess:g}"
+    arguments = [written(each).partition(".")[0] for each in unknown.symbol.args]
+    kind = f"function of {', '.join(arguments)}" if unknown.of else "constant"
+    words = [f"a {'positive ' * unknown.positive}{kind}", f"starting from {unknown.guess:g}"]
+    words += ["between {:g} and {:g}".format(*unknown.bounds)] if unknown.bounds else []
+    words += [f"with a prior of ± {unknown.std:g}"] if unknown.std else []
+    words += [
+        f"smooth over {length:g} in {name}" for name, length in zip(arguments, unknown.lengths, strict=True) if length
+    ]
+    return ", ".join(words)
+
+
+def _case(problem: Problem, case: Case) -> str:
+    """Its own values, and the parameters that follow from them."""
+    values = {key: f"{value:.10g}" for key, value in case.problem.parameters.items() if key not in problem.parameters}
+    stated = read_cases(Entry("", problem.source["spec"]))[case.name].items()
+    values |= {key: str(entry.value) for key, entry in stated if key not in case.problem.parameters}
+    return ", ".join(f"{key} = {value}" for key, value in values.items()) or "no values of its own"
 
 
 def _size(problem: Problem, name: str) -> str:
@@ -90,13 +112,19 @@ def _domain(problem: Problem) -> Rows:
         yield f"region {name}", "; ".join([str(where), *values])
 
 
+def _stated_once(own: Sequence[Term]) -> Term:
+    return own[0] if all(each.relations == own[0].relations for each in own) else replace(own[0], relations=())
+
+
 def _relations(term: Term, label: str) -> Rows:
-    for index, (left, right) in enumerate(term.relations):
-        yield "" if index else label, f"{written(left)} = {written(right)}"
+    for index, text in enumerate(
+        [f"{written(left)} = {written(right)}" for left, right in term.relations] or term.texts
+    ):
+        yield "" if index else label, text
 
 
-def _conditions(problem: Problem) -> Rows:
-    held = {term.place: term for term in problem.terms}
+def _conditions(problem: Problem, terms: Sequence[Term]) -> Rows:
+    held = {term.place: term for term in terms}
     keys = [key for key, value in (problem.source["spec"].get("conditions") or {}).items() if value is not None]
     names = [name.strip() for key in keys for name in key.split(",")]
     for name in names:
@@ -137,11 +165,12 @@ def _observation(observation: Observation) -> str:
         label if sigma is None else f"{label} ± {sigma:g}"
         for label, sigma in zip(observation.labels, observation.sigma, strict=True)
     )
+    robust = "; wild readings are set aside" * observation.robust
     if (plan := observation.synthetic) is None:
-        return f"{columns} at {len(observation.points):,} points"
+        return f"{columns} at {len(observation.points):,} points{robust}"
     times = f" at t = {', '.join(f'{each:g}' for each in plan.times)}" if plan.times else ""
     counts = ", ".join(f"{each:,}" for each in plan.points)
-    return f"{columns}, drawn from the reference: {counts} points{times}, noise {plan.noise:g}"
+    return f"{columns}, drawn from the reference: {counts} points{times}, noise {plan.noise:g}{robust}"
 
 
 def _network(problem: Problem) -> Rows:

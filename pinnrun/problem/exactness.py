@@ -14,7 +14,7 @@ from sympy.core.function import AppliedUndef
 from pinnrun.arrays import Array
 from pinnrun.problem.entries import Entry, shown
 from pinnrun.problem.model import Problem
-from pinnrun.problem.numeric import Evaluator, closed_forms
+from pinnrun.problem.numeric import Evaluator, closed_forms, true_laws
 from pinnrun.problem.operators import Operators
 from pinnrun.problem.printing import written
 from pinnrun.problem.probes import finite, probes, seam, sought, spot, variation
@@ -72,7 +72,11 @@ def _forms(problem: Problem, residuals: sp.Basic) -> dict[sp.Expr, sp.Expr]:
     """Closed forms, differentiated within the limits on work."""
     forms, operators = closed_forms(problem, sp.S.Zero, problem.exact), Operators(problem.coordinates)
     derivatives = [each for each in residuals.atoms(sp.Derivative) if each.expr in forms]
-    return forms | {each: operators.derivative(forms[each.expr], each.variables) for each in derivatives}
+    return (
+        forms
+        | true_laws(problem, residuals)
+        | {each: operators.derivative(forms[each.expr], each.variables) for each in derivatives}
+    )
 
 
 def _can_be_checked(problem: Problem, residual: sp.Expr, forms: Mapping[sp.Expr, sp.Expr]) -> bool:

@@ -32,6 +32,7 @@ KEYS = (
     "places",
     "regions",
     "unknowns",
+    "cases",
     "observations",
     "tables",
     "outputs",

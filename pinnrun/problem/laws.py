@@ -7,6 +7,8 @@ from typing import ClassVar
 import sympy as sp
 from sympy.core.function import AppliedUndef, UndefinedFunction
 
+from pinnrun.problem.calculus import differentiate
+
 
 class Law(AppliedUndef):
     """A derivative of the law called `label`, of some `orders` along its arguments."""
@@ -21,8 +23,8 @@ class Law(AppliedUndef):
 @cache
 def law(label: str, orders: tuple[int, ...]) -> type[Law]:
     primes = "'" * orders[0] if len(orders) == 1 else f"'{list(orders)}" * any(orders)
-    members = {"label": label, "orders": orders}
-    return UndefinedFunction(label + primes, bases=(Law,), __dict__=members, real=True)  # type: ignore[return-value]
+    # As keywords these count in SymPy's comparisons, which would else take a law for a field of the same name.
+    return UndefinedFunction(label + primes, bases=(Law,), label=label, orders=orders, real=True)  # type: ignore[return-value]
 
 
 def uses(expressions: Iterable[sp.Basic], label: str) -> list[Law]:
@@ -30,10 +32,17 @@ def uses(expressions: Iterable[sp.Basic], label: str) -> list[Law]:
     return sorted(found, key=sp.default_sort_key)
 
 
+def is_used(unknown: sp.Expr, expressions: Iterable[sp.Basic]) -> bool:
+    """A law is used at whatever arguments, and through its derivatives too."""
+    if isinstance(unknown, Law):
+        return bool(uses(expressions, unknown.label))
+    return any(each.has(unknown) for each in expressions)
+
+
 def written_out(use: Law, declared: Law, form: sp.Expr) -> sp.Expr:
     """The `use` of a law, where `form` is what it is at the arguments with which it was `declared`."""
     dummies = [sp.Dummy(real=True) for _ in declared.args]
     form = form.xreplace(dict(zip(declared.args, dummies, strict=True)))
     for dummy, order in zip(dummies, use.orders, strict=True):
-        form = form.diff(dummy, order)
+        form = differentiate(form, *[dummy] * order)
     return form.xreplace(dict(zip(dummies, use.args, strict=True)))

@@ -7,7 +7,9 @@ FILE_NESTING = 20
 
 NAME_LENGTH = 40
 COORDINATES = 10
+# Counted over all cases.
 FIELDS = 100
+CASES = 30
 SHAPES = 1_000
 # The widest range of a coordinate, and one over the narrowest. A volume must still fit in float64.
 RANGE = 1e50

@@ -13,7 +13,7 @@ import sympy as sp
 
 from pinnrun.arrays import Array
 from pinnrun.geometry.space import Space
-from pinnrun.problem.laws import Law
+from pinnrun.problem.laws import Law, law
 from pinnrun.problem.symbols import At, Over
 
 
@@ -89,6 +89,7 @@ class Observation:
 
     A synthetic observation has no rows until they are drawn. `sigma` has an entry for each expression.
     `locate` names a row by its number in the file, where that is known, and `coordinates` name it otherwise.
+    `of_one_case` says that its rows were given for one of several cases.
     """
 
     name: str
@@ -101,6 +102,7 @@ class Observation:
     robust: bool = False
     coordinates: tuple[sp.Symbol, ...] = ()
     locate: Callable[[int], str] | None = None
+    of_one_case: bool = False
 
     def row_name(self, index: int) -> str:
         """A row of `points` as the user finds it, such as "lab.csv, row 37"."""
@@ -138,6 +140,29 @@ class SolverReference:
 
 
 @dataclass(frozen=True, eq=False)
+class Case:
+    """One run of a rig. `problem` is that run alone, in the plain names of the file.
+
+    In the problem of all cases, `symbols` stand for what is its own, and so do new names for its own `laws`.
+    """
+
+    name: str
+    problem: "Problem"
+    symbols: Mapping[sp.Expr, sp.Expr]
+    laws: frozenset[str] = frozenset()
+
+    def named(self, name: str) -> str:
+        return f"{name}.{self.name}"
+
+    def joint(self, expression: sp.Expr) -> sp.Expr:
+        """An expression of this case, as one of the problem of all cases."""
+        return expression.xreplace(self.symbols).replace(
+            lambda node: isinstance(node, Law) and node.label in self.laws,
+            lambda use: law(self.named(use.label), use.orders)(*use.args),
+        )
+
+
+@dataclass(frozen=True, eq=False)
 class Problem:
     name: str
     description: str
@@ -161,6 +186,7 @@ class Problem:
     figures: Mapping[str, Any] = field(default_factory=dict)
     exact: Mapping[str, sp.Expr] = field(default_factory=dict)
     reference: Observation | SolverReference | None = None
+    cases: tuple[Case, ...] = ()
     # The file's content after overrides, and the arrays read for it: enough to build the problem again.
     source: Mapping[str, Any] = field(default_factory=dict)
 
@@ -179,6 +205,12 @@ class Problem:
     @property
     def components(self) -> tuple[sp.Expr, ...]:
         return tuple(component for each in self.fields for component in each.components)
+
+    def expressions(self, with_outputs: bool = True) -> list[sp.Expr]:
+        """All that is trained on, and the outputs."""
+        found = [each for term in self.terms for each in term.residuals]
+        found += [each for observation in self.observations for each in observation.expressions]
+        return [*found, *self.ansatz.values(), *(self.outputs.values() if with_outputs else ())]
 
     def varies_with(self, expression: sp.Expr) -> set[sp.Symbol]:
         """Its free coordinates, and the region parameters that no integral or point value encloses."""
@@ -203,7 +235,8 @@ class Problem:
     def blind(self) -> "Problem":
         """The problem without its answers. Training and the verdict are given nothing else."""
         unknowns = tuple(replace(unknown, truth=None) for unknown in self.unknowns)
-        return replace(self, exact={}, reference=None, unknowns=unknowns, source={})
+        cases = tuple(replace(case, problem=case.problem.blind()) for case in self.cases)
+        return replace(self, exact={}, reference=None, unknowns=unknowns, cases=cases, source={})
 
 
 def _spot(coordinates: Sequence[sp.Symbol], point: Array, digits: int) -> str:

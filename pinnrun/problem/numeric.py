@@ -70,8 +70,13 @@ def closed_forms(problem: Problem, expression: sp.Basic, solution: Mapping[str, 
             forms |= dict(zip(each.components, parts(sp.sympify(solution[each.name], strict=True)), strict=False))
     derivatives = [each for each in expression.atoms(sp.Derivative) if each.expr in forms]
     forms |= {each: differentiate(forms[each.expr], *each.variables) for each in derivatives}
-    return forms | {
-        use: written_out(use, law.symbol, law.truth).xreplace(forms)
+    return forms | {use: form.xreplace(forms) for use, form in true_laws(problem, expression).items()}
+
+
+def true_laws(problem: Problem, expression: sp.Basic) -> dict[sp.Expr, sp.Expr]:
+    """For each use of a law that has a truth, that truth at the same arguments."""
+    return {
+        use: written_out(use, law.symbol, law.truth)
         for law in problem.unknowns
         if law.is_law and law.truth is not None
         for use in uses([expression], law.name)

@@ -10,10 +10,13 @@ import sympy as sp
 from sympy.core.function import AppliedUndef
 
 from pinnrun.arrays import Array
+from pinnrun.data.columns import Columns
+from pinnrun.data.labels import CASE
 from pinnrun.problem import limits
 from pinnrun.problem.complex_parts import parts
 from pinnrun.problem.entries import Entry, shown
 from pinnrun.problem.files import SYNTHETIC
+from pinnrun.problem.laws import is_used
 from pinnrun.problem.model import Observation, Problem, Synthetic
 from pinnrun.problem.reading import check_fits_place, read_expression, read_number, read_positive
 from pinnrun.problem.scope import Scope
@@ -41,24 +44,30 @@ class ObservationReader:
     sources: Sources
     say: Callable[[str], None]
 
-    def observation(self, name: str, entry: Entry) -> Observation:
+    def observation(self, name: str, entry: Entry) -> Observation | None:
+        """None if its file has readings only of other cases."""
         entry.having(*FILE_KEYS, "sigma", "robust", "synthetic", required=["source"])
         if entry["source"].value == SYNTHETIC:
             return self._synthetic(name, entry)
         if entry["synthetic"].given:
             raise entry.fault(f"`synthetic` applies only to `source: {SYNTHETIC}`. Remove it.")
-        locate, points, series = self._read(entry)
+        if (table := self._table(entry)) is None:
+            return None
+        locate, points, series = self._read(entry, table)
         if len(outside := np.flatnonzero(~in_domain(self.problem, points))):
             where = ", ".join(map("{} = {:.8g}".format, self._coordinate_names, points[outside[0]]))
             raise entry.fault(
                 f"{locate(int(outside[0]))} lies outside the domain, at {where} ({len(outside):,} of "
                 f"{len(points):,} rows do).\nWiden `coordinates`, remove those rows, or convert units with `factor`."
             )
-        return self._assembled(name, entry, points, series, locate if entry.key in self.sources.origins else None)
+        found = self._assembled(name, entry, points, series, locate if self.sources.origins else None)
+        return replace(found, of_one_case=bool(self.sources.files.case) and not table.shared)
 
-    def reference(self, entry: Entry) -> Observation:
+    def reference(self, entry: Entry) -> Observation | None:
         """A reference may cover more than the problem does, as when the time is cut short."""
-        _, points, series = self._read(entry.having(*FILE_KEYS, required=["source"]))
+        if (table := self._table(entry.having(*FILE_KEYS, required=["source"]))) is None:
+            return None
+        _, points, series = self._read(entry, table)
         inside = in_domain(self.problem, points)
         if not inside.any():
             raise entry.fault("no row lies in the domain. Check `columns`, and convert units with `factor`.")
@@ -71,10 +80,14 @@ class ObservationReader:
     def _coordinate_names(self) -> list[str]:
         return [each.name for each in self.problem.coordinates]
 
-    def _read(self, entry: Entry) -> tuple[Callable[[int], str], Array, list[Series]]:
-        """Where each point is in the file, the points, and what was measured at them."""
+    def _measured(self, entry: Entry) -> list[str]:
+        """The labels in `columns` that say what was measured, and not where."""
+        places = [*self._coordinate_names, *[CASE] * bool(self.sources.files.case)]
+        return [label for label in column_choices(entry["columns"]) if label not in places]
+
+    def _table(self, entry: Entry) -> Columns | None:
         names, chosen = self._coordinate_names, column_choices(entry["columns"])
-        stated = [self._expression(entry, label) for label in chosen if label not in names]
+        stated = [self._expression(entry, label) for label in self._measured(entry)]
         needed = needed_coordinates(self.problem, stated)
         coordinates = [name for name in names if name in chosen or name in needed]
         optional = [] if stated else self._nameable()
@@ -86,28 +99,44 @@ class ObservationReader:
             optional=optional,
             reserved=self.scope.varying(),
         )
-        columns = {label: values for label, values in table.values.items() if label not in names}
-        if not columns:
+        if not (columns := [values for label, values in table.values.items() if label not in names]):
             raise entry.fault(
                 f"no header of {shown(entry['source'].value.rpartition('/')[2])} names a field "
                 f"({', '.join(optional[:8])}). Say which column holds what in `columns`."
             )
-        series = self._series(entry, columns)
+        return None if np.isnan(columns).all() else table
+
+    def _read(self, entry: Entry, table: Columns) -> tuple[Callable[[int], str], Array, list[Series]]:
+        """Where each point is in the file, the points, and what was measured at them."""
+        names = self._coordinate_names
+        series = self._series(entry, {label: values for label, values in table.values.items() if label not in names})
+        for each in series if table.shared else ():
+            if self._is_of_one_case(each.expression):
+                raise entry.fault(
+                    f"nothing says in which case {each.label} was measured. Give the file a column `{CASE}`, name "
+                    f"that column as in `columns: {{{CASE}: Run}}`, or say `{CASE}: {self.sources.files.case}`."
+                )
         if table.values.keys() >= set(names):
             return table.locate, np.column_stack([table.values[name] for name in names]), series
         return stacked(self.problem, table, series)
+
+    def _is_of_one_case(self, expression: sp.Expr) -> bool:
+        own = [each for each in self.problem.unknowns if self.scope.declared[each.name].entry["per_case"].flag()]
+        return expression.has(*self.problem.components) or any(is_used(each.symbol, [expression]) for each in own)
 
     def _nameable(self) -> list[str]:
         """What a header may name: anything declared that holds a field and can be evaluated at a point."""
         names = []
         for name, declared in {**self.scope.outputs, **self.scope.declared}.items():
-            if declared.of and not declared.arguments:
+            if declared.of and (not declared.arguments or name in [each.name for each in self.problem.unknowns]):
                 value = self.scope.named(name)
                 if isinstance(value, sp.Expr) and value.has(AppliedUndef) and value.free_symbols:
                     names += [name, f"{name}.re", f"{name}.im"] if value.has(sp.I) else [name]
         return sorted(names, key=lambda name: name not in self.scope.declared)
 
     def _expression(self, entry: Entry, label: str) -> sp.Expr:
+        if label == CASE and CASE not in self.scope.declared:
+            raise entry["columns"].fault("it has a column of cases, but the problem has no `cases`. Declare them.")
         column = Entry(entry["columns"].key, re.sub(r"^(\w+)\.(re|im)$", r"\2(\1)", label))
         expression = read_expression(self.scope, column)
         with self.scope.reading(column):
@@ -160,7 +189,7 @@ class ObservationReader:
 
     def _synthetic(self, name: str, entry: Entry) -> Observation:
         for key in FILE_KEYS:
-            if key != "columns" and entry[key].given:
+            if key not in ("columns", CASE) and entry[key].given:
                 raise entry.fault(f"`{key}` applies to a file, not to `source: {SYNTHETIC}`. Remove it.")
         plan = entry["synthetic"].having("points", "times", "noise")
         times = tuple(map(self._time, plan["times"].elements()))
@@ -172,8 +201,7 @@ class ObservationReader:
         noise = read_number(self.scope, plan["noise"]) if plan["noise"].given else 0.0
         if noise < 0:
             raise plan["noise"].fault(f"got {noise:g}, but the noise is a fraction from zero up, such as 0.01.")
-        labels = [label for label in column_choices(entry["columns"]) if label not in self._coordinate_names]
-        columns = dict.fromkeys(labels or [each.name for each in self.problem.fields], np.empty(0))
+        columns = dict.fromkeys(self._measured(entry) or [each.name for each in self.problem.fields], np.empty(0))
         points = np.empty((0, len(self.problem.coordinates)))
         return self._assembled(name, entry, points, self._series(entry, columns), None, Synthetic(counts, times, noise))
 

@@ -1,11 +1,12 @@
 """What follows from overriding a problem file's entries, beyond the new values themselves."""
 
 import copy
-from collections.abc import Mapping
+import re
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from pinnrun.problem.entries import Entry
-from pinnrun.problem.files import SYNTHETIC
+from pinnrun.problem.files import PRESETS, SYNTHETIC
 
 
 def after_overrides(original: Mapping[str, Any], spec: Mapping[str, Any]) -> dict[str, Any]:
@@ -37,3 +38,22 @@ def without_answers(spec: Mapping[str, Any], replaced: list[str], original: Mapp
         if unknown["truth"].value == before["unknowns"][name]["truth"].value:
             unknown.value.pop("truth", None)
     return result
+
+
+def is_mentioned(name: str, spec: Mapping[str, Any]) -> bool:
+    """Whether any expression of the problem has this name, or a derivative of it."""
+    word = re.compile(rf"(?<!\w){re.escape(name)}(?![^\W_])")
+    statement = {key: value for key, value in spec.items() if key not in ("description", *PRESETS)}
+    return any(word.search(text) for text in _texts(statement))
+
+
+def _texts(node: Any) -> Iterator[str]:
+    """Every value that is text, and the keys of `columns`, which are expressions."""
+    if isinstance(node, str):
+        yield node
+    elif isinstance(node, list):
+        for item in node:
+            yield from _texts(item)
+    elif isinstance(node, Mapping):
+        for key, item in node.items():
+            yield from _texts(list(item) if key == "columns" and isinstance(item, Mapping) else item)

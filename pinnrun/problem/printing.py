@@ -5,6 +5,7 @@ from sympy.core.function import AppliedUndef
 from sympy.printing.precedence import PRECEDENCE
 from sympy.printing.str import StrPrinter
 
+from pinnrun.problem.laws import Law
 from pinnrun.problem.symbols import DOMAIN, At, Over
 from pinnrun.problem.tables import Table
 
@@ -34,6 +35,8 @@ class _Printer(StrPrinter):
         return str(symbol.name).replace("[", "").replace("]", "")
 
     def _print_Function(self, call: sp.Function) -> str:
+        if isinstance(call, Law):
+            return self._call(call.func.__name__, *call.args)
         if isinstance(call, AppliedUndef):
             return str(call.func.__name__)
         name = call.spelt() if isinstance(call, Table) else call.func.__name__.lower()
@@ -67,7 +70,7 @@ class _Printer(StrPrinter):
 
     def _print_At(self, point: At) -> str:
         inner = self._print(point.inner)
-        plain = isinstance(point.inner, AppliedUndef | sp.Derivative)
+        plain = isinstance(point.inner, AppliedUndef | sp.Derivative) and not isinstance(point.inner, Law)
         return self._call(inner if plain else f"({inner})", *point.position)
 
     def _print_Over(self, integral: Over) -> str:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from pinnrun.data.columns import Columns, Locator
+from pinnrun.data.labels import CASE
 from pinnrun.data.midnight import past_midnight
 from pinnrun.data.reader import ARRAYS, read_columns
 from pinnrun.errors import suggestion
@@ -19,28 +20,66 @@ from pinnrun.problem.model import Problem
 Wanted = Mapping[str, str | int | None]
 
 # What may stand beside a `source` that is a file.
-FILE_KEYS = ("columns", "factor", "axes", "start", "day_first")
+FILE_KEYS = ("columns", "factor", "axes", "start", "day_first", CASE)
+
+
+@dataclass(frozen=True)
+class Files:
+    """Reads files for one `case` among `cases`, if there are any. `seen` spares the others from reading them again."""
+
+    case: str = ""
+    cases: tuple[str, ...] = ()
+    seen: dict[tuple[Any, ...], Columns] = field(default_factory=dict)
+
+    def read(
+        self, entry: Entry, wanted: Wanted, coordinates: Sequence[str], optional: Sequence[str], reserved: Sequence[str]
+    ) -> Columns:
+        labels = [CASE] * bool(self.cases)
+        if (asked := (entry.key, tuple(wanted), tuple(optional))) not in self.seen:
+            self.seen[asked] = read_columns(
+                Path(entry["source"].text()),
+                wanted,
+                coordinates=[*labels, *coordinates],
+                optional=[*labels, *optional],
+                axes=[axis.choice([*labels, *coordinates], "a coordinate") for axis in entry["axes"].elements()]
+                or None,
+                reserved=reserved,
+                day_first=entry["day_first"].flag() if entry["day_first"].given else None,
+                cases=self.cases,
+            )
+        columns = self.seen[asked]
+        if self.cases and CASE in columns.values:
+            return columns.of_case(self.cases.index(self.case))
+        return replace(columns, shared=len(self.cases) > 1 and not entry[CASE].given)
 
 
 @dataclass(frozen=True)
 class Sources:
     """`kept` holds the columns of each entry that has been read, under its key and before any `factor`.
-    `origins` says where in its file each was, which a problem stored by format 1 does not know.
 
+    `origins` says where in its file each was, which a problem stored by format 1 does not know.
     With `all_hold`, every table keeps its end values, as in a stored problem from before `ends` was a key.
+    Cases share all of this but the clock, and through `tables` those tables that are the same in each.
     """
 
     say: Callable[[str], None]
     clock: Clock
-    kept: dict[str, Any] = field(default_factory=dict)
-    all_hold: bool = False
-    origins: dict[str, Any] = field(default_factory=dict)
+    files: Files
+    kept: dict[str, Any]
+    origins: dict[str, Any]
+    all_hold: bool
+    tables: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
     def of(cls, stored: Mapping[str, Any], say: Callable[[str], None]) -> "Sources":
         """From a problem's `source`."""
-        clock = Clock(partial(_stamped_files, Entry("", stored["spec"])))
-        return cls(say, clock, dict(stored["data"]), not stored.get("ends_stated"), dict(stored.get("origins", {})))
+        files, origins = Files(stored.get(CASE, "")), dict(stored.get("origins", {}))
+        clock = Clock(partial(_stamped_files, Entry("", stored["spec"]), files))
+        return cls(say, clock, files, dict(stored["data"]), origins, not stored.get("ends_stated"))
+
+    def for_case(self, name: str, cases: Sequence[str], spec: Mapping[str, Any]) -> "Sources":
+        files = replace(self.files, case=name, cases=tuple(cases))
+        return replace(self, files=files, clock=Clock(partial(_stamped_files, Entry("", spec), files)))
 
     def stored(self) -> dict[str, Any]:
         return {
@@ -49,6 +88,13 @@ class Sources:
             "ends_stated": not self.all_hold,
             "origins": self.origins,
         }
+
+    def key(self, entry: Entry) -> str | None:
+        """Under which its columns are kept, if they are."""
+        return next((key for key in (self._own(entry), entry.key) if key in self.kept), None)
+
+    def _own(self, entry: Entry) -> str:
+        return f"{entry.key}, case {self.files.case}" if self.files.case else entry.key
 
     def read(
         self,
@@ -60,59 +106,68 @@ class Sources:
         optional: Sequence[str] = (),
         reserved: Sequence[str] = (),
     ) -> Columns:
-        """The columns after `factor`."""
-        if entry.key in self.kept:
-            origin = self.origins.get(entry.key, {"headers": {}, "rows": {"file": entry.key}})
-            columns = Columns(entry.key, self.kept[entry.key], origin["headers"], Locator(**origin["rows"]))
+        """The columns after `factor`. They have no rows if the file has none for this case."""
+        if key := self.key(entry):
+            origin = self.origins.get(key, {"headers": {}, "rows": {"file": key}, "shared": False})
+            columns = Columns(
+                key, self.kept[key], origin["headers"], Locator(**origin["rows"]), shared=origin["shared"]
+            )
             return _scaled(columns, _factors(entry, columns, wanted, read_number))
         with entry.blamed():
-            columns = _read_file(entry, wanted, coordinates, optional, reserved)
+            columns = self.files.read(entry, wanted, coordinates, optional, reserved)
             factors = _factors(entry, columns, wanted, read_number)
-            columns = self.clock.timed(entry, columns, coordinates, factors.get("t", 1.0))
-        self.kept[entry.key] = dict(columns.values)
-        self.origins[entry.key] = {"headers": dict(columns.headers), "rows": dict(vars(columns.locate))}
+            if len(columns):
+                columns = self.clock.timed(entry, columns, coordinates, factors.get("t", 1.0))
+        key = entry.key if columns.shared and not columns.stamps else self._own(entry)
+        self.kept[key] = dict(columns.values)
+        self.origins[key] = {
+            "headers": dict(columns.headers),
+            "rows": dict(vars(columns.locate)),
+            "shared": columns.shared,
+        }
         columns = _scaled(columns, factors)
-        self.say(f"{entry.key}: {columns.summary()}")
+        if len(columns):
+            self.say(f"{key}: {columns.summary()}")
         return columns
 
 
-def _read_file(
-    entry: Entry, wanted: Wanted, coordinates: Sequence[str], optional: Sequence[str], reserved: Sequence[str] = ()
-) -> Columns:
-    return read_columns(
-        Path(entry["source"].text()),
-        wanted,
-        coordinates=coordinates,
-        optional=optional,
-        axes=[axis.choice(coordinates, "a coordinate") for axis in entry["axes"].elements()] or None,
-        reserved=reserved,
-        day_first=entry["day_first"].flag() if entry["day_first"].given else None,
-    )
-
-
-def _stamped_files(root: Entry, but: str) -> Iterator[tuple[Entry, Columns]]:
+def _stamped_files(root: Entry, files: Files, but: str) -> Iterator[tuple[Entry, Columns]]:
     """Read without the problem's names, whose values may themselves come from a table."""
     coordinates = [name for name, _ in root["coordinates"].items()]
-    files = [(entry, coordinates) for _, entry in root["observations"].items()]
-    files += [(root["reference"], coordinates)] * isinstance(root["reference"].value, Mapping)
-    files += [(entry, re.findall(NAME, key)[1:]) for key, entry in root["tables"].items()]
-    for entry, axes in files:
+    entries = [(entry, coordinates) for _, entry in root["observations"].items()]
+    entries += [(root["reference"], coordinates)] * isinstance(root["reference"].value, Mapping)
+    entries += [(entry, re.findall(NAME, key)[1:]) for key, entry in root["tables"].items()]
+    for entry, axes in entries:
         source = entry["source"].text() if entry["source"].given else SYNTHETIC
         if entry.key != but and "t" in axes and source != SYNTHETIC and Path(source).suffix.lower() not in ARRAYS:
             with entry.blamed():
-                if (columns := _read_file(entry, column_choices(entry["columns"]), axes, axes)).stamps:
+                columns = files.read(entry, column_choices(entry["columns"]), axes, axes, ())
+                if columns.stamps and len(columns):
                     yield entry, past_midnight(columns, axes)
 
 
 def read_points(problem: Problem, path: Path) -> Columns:
-    """A column for each coordinate, with any time stamps counted as in the problem's own files."""
-    names, clock = [each.name for each in problem.coordinates], problem.source.get("clock")
-    reserved = [*(each.name for each in problem.fields), *(each.name for each in problem.unknowns), *problem.outputs]
-    day_first = clock["day_first"] if clock else None
-    columns = read_columns(path, dict.fromkeys(names), coordinates=names, reserved=reserved, day_first=day_first)
-    if columns.stamps and (axis := problem.time_axis) is not None:
-        return stamped_points(columns, clock, (problem.low[axis], problem.high[axis]))
-    return columns
+    """A column for each coordinate. With cases, `case` has the index of each row's, if the file says."""
+    names, labels = [each.name for each in problem.coordinates], [CASE] * bool(problem.cases)
+    plain = problem.cases[0].problem if problem.cases else problem
+    reserved = [*(each.name for each in plain.fields), *(each.name for each in plain.unknowns), *plain.outputs]
+    clocks = filter(None, [each.source.get("clock") for each in (problem, *(case.problem for case in problem.cases))])
+    return read_columns(
+        path,
+        dict.fromkeys(names),
+        coordinates=[*names, *labels],
+        optional=labels,
+        reserved=reserved,
+        day_first=next((clock["day_first"] for clock in clocks), None),
+        cases=[case.name for case in problem.cases],
+    )
+
+
+def on_the_clock(problem: Problem, points: Columns) -> Columns:
+    """Points whose time stamps, if they have any, are counted as in the problem's own files."""
+    if points.stamps and (axis := problem.time_axis) is not None:
+        return stamped_points(points, problem.source.get("clock"), (problem.low[axis], problem.high[axis]))
+    return points
 
 
 def column_choices(columns: Entry) -> dict[str, str | int | None]:

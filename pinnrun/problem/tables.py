@@ -1,5 +1,6 @@
 """Measured input as a function of one to three arguments."""
 
+import hashlib
 from collections.abc import Callable, Sequence
 from functools import cache
 from typing import ClassVar
@@ -9,6 +10,7 @@ import sympy as sp
 
 from pinnrun.arrays import Array
 from pinnrun.data.columns import Columns
+from pinnrun.data.labels import CASE
 from pinnrun.errors import BadInput
 from pinnrun.problem.entries import Entry
 from pinnrun.problem.interpolation import Interpolant, interpolant, snapped
@@ -49,16 +51,25 @@ def read_table(
 ) -> type[Table]:
     entry.having(*FILE_KEYS, "ends", required=["source"])
     holds = sources.all_hold or (entry["ends"].given and bool(entry["ends"].choice(["hold"], "a choice here")))
-    wanted = dict.fromkeys([*arguments, name]) | column_choices(entry["columns"].having(*arguments, name))
-    is_new = entry.key not in sources.kept
+    wanted = dict.fromkeys([*arguments, name]) | column_choices(
+        entry["columns"].having(*arguments, name, *[CASE] * bool(sources.files.case))
+    )
+    is_new = sources.key(entry) is None
     columns = sources.read(entry, wanted, read_number, coordinates=arguments, reserved=reserved)
-    with entry.blamed():
-        rows = interpolant(*_distinct_rows(columns, name, arguments))
-        if is_new:
-            rows.check()
-    if is_new and len(arguments) > 1:
-        sources.say(f"{entry.key}: {rows.description}")
-    return _function(name, arguments, rows, holds)
+    if np.isnan(columns.values[name]).all():
+        raise entry.fault(f"it has no rows for this case. Add them, or give {name} a value under `cases`.")
+    # SymPy's printers go by the class's name. They would take a table `gamma` for their own function, and one
+    # case's table for another's.
+    digest = hashlib.sha256(b"".join(each.tobytes() for each in columns.values.values())).hexdigest()[:16]
+    if (title := f"table_{name}_{digest}") not in sources.tables:
+        with entry.blamed():
+            rows = interpolant(*_distinct_rows(columns, name, arguments))
+            if is_new:
+                rows.check()
+        if is_new and len(arguments) > 1:
+            sources.say(f"{entry.key}: {rows.description}")
+        sources.tables[title] = _function(name, title, arguments, rows, holds)
+    return sources.tables[title]
 
 
 def _distinct_rows(columns: Columns, name: str, arguments: Sequence[str]) -> tuple[Array, Array]:
@@ -80,7 +91,7 @@ def _distinct_rows(columns: Columns, name: str, arguments: Sequence[str]) -> tup
     return points[kept], values[kept]
 
 
-def _function(name: str, arguments: tuple[str, ...], rows: Interpolant, holds: bool) -> type[Table]:
+def _function(name: str, title: str, arguments: tuple[str, ...], rows: Interpolant, holds: bool) -> type[Table]:
     low, high = (rows.low, rows.high) if holds else rows.extent
 
     @cache
@@ -94,8 +105,6 @@ def _function(name: str, arguments: tuple[str, ...], rows: Interpolant, holds: b
 
         members = {"label": name, "arguments": arguments, "orders": orders, "rows": rows, "holds": holds}
         functions = {"of_orders": staticmethod(of_orders), "_imp_": staticmethod(evaluate)}
-        # SymPy's printers go by the class's name, and would take a table `gamma` for their own function.
-        title = f"table_{name}_{'_'.join(map(str, orders))}"
-        return type(title, (Table,), {**members, **functions, "nargs": len(orders)})
+        return type("_".join([title, *map(str, orders)]), (Table,), {**members, **functions, "nargs": len(orders)})
 
     return of_orders((0,) * len(arguments))

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import sympy as sp
+from sympy.core.function import AppliedUndef
 
 from pinnrun.errors import BadInput
 from pinnrun.problem import limits
@@ -11,14 +12,15 @@ from pinnrun.problem.entries import Entry, shown
 from pinnrun.problem.functions import real_only
 from pinnrun.problem.laws import Law, law
 from pinnrun.problem.model import Unknown
-from pinnrun.problem.reading import read_number, read_positive, read_real
+from pinnrun.problem.reading import read_expression, read_number, read_positive, read_real
 from pinnrun.problem.scope import Declared, Scope
+from pinnrun.problem.symbols import Nonlocal
 from pinnrun.problem.values import Value, scalar
 
 
 def declared_unknown(scope: Scope, name: str, entry: Entry, fields: Sequence[str]) -> Declared:
     """`fields` are the names of the real fields."""
-    entry.having("positive", "of", "truth", "range", "std", "length", required=["guess"])
+    entry.having("positive", "of", "truth", "range", "std", "length", "per_case", required=["guess"])
     coordinates = [each.name for each in scope.coordinates]
     given = [item.choice([*coordinates, *fields], "a coordinate or a real field") for item in entry["of"].elements()]
     if not set(given) & set(fields):
@@ -57,12 +59,15 @@ def read_unknown(scope: Scope, name: str, entry: Entry) -> Unknown:
 def _truth(scope: Scope, entry: Entry, declared: Declared) -> sp.Expr:
     if not declared.arguments:
         return read_real(scope, entry, declared.of)
-    dummies = {name: sp.Dummy(name, real=True) for name in declared.arguments}
-    with scope.reading(entry):
-        form = real_only(scalar(scope.read(entry, dummies)), "a law")
-    if form.free_symbols - set(dummies.values()):
-        raise entry.fault(f"a law's truth is a function of its arguments alone: {', '.join(declared.arguments)}.")
-    return form.xreplace({dummy: scalar(scope.named(name)) for name, dummy in dummies.items()})
+    form = read_expression(scope, entry)
+    rest = form.xreplace({scope.named(name): sp.Dummy(real=True) for name in declared.arguments})
+    if (
+        form.has(sp.Derivative, Nonlocal, sp.I)
+        or not all(each.is_Dummy for each in rest.free_symbols)
+        or rest.has(AppliedUndef)
+    ):
+        raise entry.fault(f"a law's truth is a real function of its arguments alone: {', '.join(declared.arguments)}.")
+    return form
 
 
 def _lengths(scope: Scope, entry: Entry, arguments: Sequence[str]) -> tuple[float | None, ...]:
@@ -82,6 +87,8 @@ def _bounded(scope: Scope, entry: Entry, unknown: Unknown) -> Unknown:
     low, high = (read_number(scope, end) for end in ends)
     if not low < high:
         raise entry.fault(f"the range [{low:g}, {high:g}] is empty. Write [low, high].")
+    if unknown.positive and low < 0:
+        raise entry.fault(f"it reaches {low:g}, but the unknown is `positive`. Change one of them.")
     if not low <= unknown.guess <= high:
         raise entry.fault(f"the guess {unknown.guess:g} is outside [{low:g}, {high:g}]. Change one of them.")
     # A range of more than a decade is one of magnitudes, and is searched as such.

@@ -1,6 +1,6 @@
 """What a run is scored against: closed forms, a file, or the classical solver."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -9,8 +9,9 @@ import sympy as sp
 
 from pinnrun.arrays import Array
 from pinnrun.geometry.space import Space
+from pinnrun.problem.laws import Law, is_used
 from pinnrun.problem.model import Observation, Problem, SolverReference
-from pinnrun.problem.numeric import evaluate, on_vertex, substitute
+from pinnrun.problem.numeric import evaluate, on_vertex, substitute, true_laws
 from pinnrun.problem.symbols import DOMAIN, At, Jump, Nonlocal, Over
 from pinnrun.reference.solver.functions import compile_expressions
 
@@ -152,7 +153,7 @@ def _anywhere(
     for node in walk:
         if isinstance(node, Nonlocal):
             walk.skip()
-        elif isinstance(node, sp.Derivative) or node in _sought(problem):
+        elif isinstance(node, sp.Derivative | Law) or node in _sought(problem):
             parts[node] = pointwise(node, points, normals)
             walk.skip()
     return combine(problem, expression, parts, points, normals)
@@ -160,6 +161,10 @@ def _anywhere(
 
 def _sought(problem: Problem) -> set[sp.Expr]:
     return {*problem.components, *(unknown.symbol for unknown in problem.unknowns)}
+
+
+def _holds(expression: sp.Expr, sought: Iterable[sp.Expr]) -> bool:
+    return any(is_used(each, [expression]) for each in sought)
 
 
 def _quantities(problem: Problem) -> dict[str, sp.Expr]:
@@ -177,7 +182,7 @@ def _from_function(problem: Problem, pointwise: Pointwise, known: set[sp.Expr], 
     expressions = {
         name: expression
         for name, expression in _quantities(problem).items()
-        if expression.has(*known) and not expression.has(*missing)
+        if _holds(expression, known) and not _holds(expression, missing)
     }
     function = partial(_anywhere, problem, pointwise)
     points = scoring_points(problem)
@@ -193,16 +198,19 @@ def _from_function(problem: Problem, pointwise: Pointwise, known: set[sp.Expr], 
 def _from_file(problem: Problem, file: Observation, truths: Mapping[sp.Expr, sp.Expr]) -> Reference:
     points = file.points
     columns = dict(zip(file.expressions, file.values.T, strict=True))
-    parts = columns | {symbol: evaluate(problem, truth, points) for symbol, truth in truths.items()}
+    parts = columns | {
+        symbol: evaluate(problem, truth, points) for symbol, truth in truths.items() if not isinstance(symbol, Law)
+    }
     stand_ins = {part: sp.Dummy() for part in parts}
     values, expressions, numbers = {}, {}, {}
     for name, expression in _quantities(problem).items():
+        true = expression if expression in parts else expression.xreplace(true_laws(problem, expression))
         if expression in truths and expression.is_Symbol:
             numbers[name], expressions[name] = float(truths[expression]), expression
-        elif expression.has(*_sought(problem)) and (
-            expression in parts or not expression.xreplace(stand_ins).has(*_sought(problem), sp.Derivative, Nonlocal)
+        elif _holds(expression, _sought(problem)) and (
+            true in parts or not true.xreplace(stand_ins).has(*_sought(problem), Law, sp.Derivative, Nonlocal)
         ):
-            values[name], expressions[name] = combine(problem, expression, parts, points), expression
+            values[name], expressions[name] = combine(problem, true, parts, points), expression
     covered = {part for each in problem.fields if each.name in values for part in each.components}
     for label, expression in zip(file.labels, file.expressions, strict=True):
         if label not in values and expression not in covered:

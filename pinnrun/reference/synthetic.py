@@ -6,6 +6,7 @@ import numpy as np
 
 from pinnrun.arrays import Array
 from pinnrun.errors import BadInput
+from pinnrun.problem.laws import is_used
 from pinnrun.problem.model import Observation, Problem, Synthetic
 from pinnrun.reference.reference import Reference, random_positions
 
@@ -62,7 +63,7 @@ def _check_known(problem: Problem, observation: Observation, key: str) -> None:
         }
     for label, expression in zip(observation.labels, observation.expressions, strict=True):
         for lacking, parts in missing.items():
-            if expression.has(*parts):
+            if any(is_used(each, [expression]) for each in parts):
                 raise BadInput(f"{key}: synthetic values of {label} need {lacking}. Add it, or give a file as source.")
 
 
@@ -81,12 +82,12 @@ def _from_rows(
                 f"{key}: the reference file has no column for {label}, only for {', '.join(file.labels)}. "
                 "Observe those, or add it to reference.columns."
             )
-    chosen = []
+    chosen, values = [], file.values[:, [file.expressions.index(each) for each in observation.expressions]]
     for count, time in _batches(plan):
-        rows = np.arange(len(file.points))
+        rows = np.flatnonzero(~np.isnan(values).all(axis=1))
         if time is not None:
             axis = problem.time_axis
-            rows = rows[np.abs(file.points[:, axis] - time) <= 1e-6 * (problem.high[axis] - problem.low[axis])]
+            rows = rows[np.abs(file.points[rows, axis] - time) <= 1e-6 * (problem.high[axis] - problem.low[axis])]
         if count > len(rows):
             when = "" if time is None else f" at t = {time:g}"
             raise BadInput(
@@ -95,4 +96,4 @@ def _from_rows(
             )
         chosen.append(random.choice(rows, count, replace=False))
     rows = np.concatenate(chosen)
-    return file.points[rows], file.values[rows][:, [file.expressions.index(each) for each in observation.expressions]]
+    return file.points[rows], values[rows]

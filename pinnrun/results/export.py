@@ -15,8 +15,8 @@ from pinnrun.data.writer import write_csv
 from pinnrun.errors import BadInput
 from pinnrun.problem.files import data_files
 from pinnrun.results.destination import check_destination, writing
-from pinnrun.results.predict import tabulate
-from pinnrun.results.quantities import inside
+from pinnrun.results.predict import tabulate, tabulate_cases
+from pinnrun.results.quantities import case_indices, inside, quantities_in
 
 if TYPE_CHECKING:
     from pinnrun.problem.model import Problem
@@ -34,8 +34,11 @@ CELLS: dict[int, tuple[str, list[tuple[int, ...]]]] = {
 }
 
 
-def export(problem: Problem, solution: Solution, path: Path, resolution: int | None = None) -> list[Path]:
-    """Returns the files written, `path` first."""
+def export(
+    problem: Problem, solution: Solution, path: Path, resolution: int | None = None, case: str | None = None
+) -> list[Path]:
+    """Returns the files written, `path` first. Without a `case`, all are written: as rows of a CSV, or as `T.hot`."""
+    chosen = list(range(len(problem.cases))) if case is None else [int(case_indices(problem, case, "--case"))]
     suffix = path.suffix.lower()
     if suffix not in (".vtu", ".npz", ".csv"):
         raise BadInput(f"{path}: export writes .vtu, .npz or .csv. End the name in one of these.")
@@ -51,16 +54,26 @@ def export(problem: Problem, solution: Solution, path: Path, resolution: int | N
         if file != path and file.is_symlink():
             raise BadInput(f"{file} is a link, and is left as it is. Choose another name for the series.")
         check_destination(file, data_files(problem.source["spec"]))
-    ticks = _ticks(problem, mesh_axes, resolution)
+    ticks = _ticks(problem, mesh_axes, resolution, max(len(chosen), 1))
     points = np.stack(np.meshgrid(*ticks, indexing="ij"), axis=-1).reshape(-1, len(ticks))
     kept = inside(problem, points)
     if not kept.any():
         raise BadInput(f"{path}: no point of the grid lies in the domain. Raise --resolution.")
-    columns = tabulate(problem, solution, points)
     if suffix == ".csv":
+        if chosen:
+            which = np.repeat(chosen, kept.sum())
+            columns = tabulate_cases(problem, solution, np.tile(points[kept], (len(chosen), 1)), which)
+        else:
+            columns = tabulate(problem, solution, points[kept])
         with writing(path) as scratch:
-            write_csv(scratch, {name: column[kept] for name, column in columns.items()})
+            write_csv(scratch, columns)
         return files
+    asked = {
+        name if len(chosen) == 1 else problem.cases[index].named(name): expression
+        for index in chosen
+        for name, expression in quantities_in(problem, problem.cases[index]).items()
+    }
+    columns = tabulate(problem, solution, points, asked or None)
     grids = {name: column.reshape([len(tick) for tick in ticks]) for name, column in columns.items()}
     if suffix == ".npz":
         _write_npz(path, grids | {each.name: tick for each, tick in zip(problem.coordinates, ticks, strict=True)})
@@ -71,11 +84,11 @@ def export(problem: Problem, solution: Solution, path: Path, resolution: int | N
     return files
 
 
-def _ticks(problem: Problem, mesh_axes: Sequence[int], resolution: int | None) -> list[Array]:
-    if resolution is None:
-        resolution = RESOLUTION.get(len(mesh_axes), max(2, int(1e5 ** (1 / len(mesh_axes)))))
+def _ticks(problem: Problem, mesh_axes: Sequence[int], resolution: int | None, cases: int) -> list[Array]:
     frames = 1 if len(mesh_axes) == len(problem.coordinates) else FRAMES
-    most = int((MOST_POINTS / frames) ** (1 / len(mesh_axes)))
+    most = int((MOST_POINTS / frames / cases) ** (1 / len(mesh_axes)))
+    if resolution is None:
+        resolution = min(most, RESOLUTION.get(len(mesh_axes), max(2, int(1e5 ** (1 / len(mesh_axes))))))
     if not 2 <= resolution <= most:
         raise BadInput(f"--resolution {resolution} is out of range. This problem takes 2 to {most} points to an axis.")
     return [

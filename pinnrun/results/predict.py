@@ -2,21 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from pinnrun.arrays import Array
+from pinnrun.data.columns import Columns
+from pinnrun.data.labels import CASE
+from pinnrun.data.request import listed
 from pinnrun.data.writer import write_csv
 from pinnrun.errors import BadInput, suggestion
 from pinnrun.problem.build import parse_expression
 from pinnrun.problem.coverage import check_at_points
 from pinnrun.problem.files import data_files
-from pinnrun.problem.sources import read_points
+from pinnrun.problem.sources import on_the_clock, read_points
 from pinnrun.results.destination import check_destination, writing
-from pinnrun.results.quantities import evaluate_distinct, inside, quantities, spread_over
+from pinnrun.results.quantities import case_indices, evaluate_distinct, inside, quantities, quantities_in, spread_over
 
 if TYPE_CHECKING:
     import sympy as sp
@@ -35,10 +39,10 @@ def tabulate(
     problem: Problem,
     solution: Solution,
     points: Array,
-    extra: Mapping[str, sp.Expr] | None = None,
+    asked: Mapping[str, sp.Expr] | None = None,
     errors: Errors | None = None,
 ) -> dict[str, Array]:
-    """Real columns: the coordinates, the quantities and `extra`. Rows outside the domain hold NaN.
+    """Real columns: the coordinates, and what is `asked` or else the quantities. Rows outside the domain hold NaN.
 
     With `errors`, each quantity is followed by NAME.error, which is NaN where it has none.
     """
@@ -52,7 +56,7 @@ def tabulate(
         values = evaluate_distinct(problem, evaluate, expression, within if len(within) else problem.low[None])
         return spread_over(kept, values[: len(within)])
 
-    for name, expression in {**quantities(problem), **(extra or {})}.items():
+    for name, expression in (quantities(problem) if asked is None else asked).items():
         values, bars = column(solution.evaluate, expression), errors and column(errors, expression)
         for suffix, part in {".re": np.real, ".im": np.imag}.items() if np.iscomplexobj(values) else [("", np.real)]:
             columns[name + suffix] = part(values)
@@ -61,7 +65,27 @@ def tabulate(
     return columns
 
 
-def notes_on_errors(problem: Problem, columns: Mapping[str, Array]) -> Iterator[str]:
+def tabulate_cases(
+    problem: Problem,
+    solution: Solution,
+    points: Array,
+    which: Array,
+    extra: Sequence[Mapping[str, sp.Expr]] = (),
+    errors: Errors | None = None,
+) -> dict[str, Array]:
+    """The same under the plain names, after a column `case`. `which` is each row's, and `extra` has each case's."""
+    blocks = {}
+    for index in np.unique(which) if len(which) else [0]:
+        asked = {**quantities_in(problem, problem.cases[index]), **(extra[index] if extra else {})}
+        blocks[index] = tabulate(problem, solution, points[which == index], asked, errors)
+    columns = {CASE: np.array([case.name for case in problem.cases])[which]}
+    for index, block in blocks.items():
+        for name, values in block.items():
+            columns.setdefault(name, np.full(len(points), np.nan))[which == index] = values
+    return columns
+
+
+def notes_on_errors(columns: Mapping[str, Array]) -> Iterator[str]:
     """What the columns of errors leave out, if there are any."""
     valued = {name: np.isfinite(columns[name.removesuffix(".error")]) for name in columns if name.endswith(".error")}
     if names := [name for name, rows in valued.items() if np.isnan(columns[name][rows]).any()]:
@@ -69,8 +93,6 @@ def notes_on_errors(problem: Problem, columns: Mapping[str, Array]) -> Iterator[
             f"Some or all of {', '.join(names)} is left empty, since there is no credible error. An unreliable run "
             "has none, and nor has a divergent integral, or a derivative that the estimate cannot follow."
         )
-    if valued and (names := [each.name for each in problem.unknowns if each.of]):
-        yield f"The errors count the solve and the noise, but not what the data cannot see of {' and '.join(names)}."
 
 
 def describe_outside(problem: Problem, point: Array) -> str:
@@ -93,44 +115,82 @@ def predict(
     outside: str,
     say: Callable[[str], None],
     errors: Errors | None = None,
+    case: str | None = None,
 ) -> None:
     if outside not in OUTSIDE:
         raise BadInput(f"--outside {outside} is not a choice. {suggestion(outside, OUTSIDE)}")
     if out.suffix.lower() in OTHER_FORMATS:
         raise BadInput(f"--out {out}: predict writes CSV. End the name in .csv; `pinnrun export` has other formats.")
     check_destination(out, [points_file, *data_files(problem.source["spec"])])
-    names = [coordinate.name for coordinate in problem.coordinates]
-    extra = _parse_evals(problem, evals, taken={*names, *quantities(problem)})
+    extra = [_parse_evals(each.problem, evals, each.joint, CASE) for each in problem.cases]
+    extra = extra or [_parse_evals(problem, evals, lambda expression: expression)]
 
     table = read_points(problem, points_file)
-    say(table.summary())
-    points = np.column_stack([table.values[name] for name in names])
-    strays = np.flatnonzero(~inside(problem, points))
+    which = _cases_of(problem, table, case)
+    points = _timed_points(problem, table, which, say)
+    strays = np.flatnonzero(~(within := inside(problem, points)))
     if len(strays) and outside != "skip":
         raise BadInput(
             f"{table.locate(int(strays[0]))}: {describe_outside(problem, points[strays[0]])}.\n"
             f"Rows outside: {len(strays)} of {len(points)}. Remove them, or leave them empty with --outside skip."
         )
 
-    check_at_points(problem, extra.values(), np.delete(points, strays, axis=0), solution.evaluate)
-    columns = tabulate(problem, solution, points, extra, errors)
+    for index, own in enumerate(extra):
+        check_at_points(problem, own.values(), points[within & (which == index)], solution.evaluate)
+    if problem.cases:
+        columns = tabulate_cases(problem, solution, points, which, extra, errors)
+    else:
+        columns = tabulate(problem, solution, points, quantities(problem) | extra[0], errors)
     with writing(out) as scratch:
         write_csv(scratch, columns)
     say(f"Wrote {len(points)} rows of {', '.join(columns)} to {out}.")
     if len(strays):
         say(f"Rows outside the domain, left empty: {len(strays)}. The first is {table.locate(int(strays[0]))}.")
-    for note in notes_on_errors(problem, columns):
+    for note in notes_on_errors(columns):
         say(note)
-    values = [column for name, column in columns.items() if not name.endswith(".error")]
+    values = [column for name, column in columns.items() if column.dtype.kind == "f" and not name.endswith(".error")]
     empty = np.count_nonzero(np.isnan(values).any(axis=0)) - len(strays)
     if empty:
         say(f"Rows with empty cells, where a value is undefined or the run has not reached the time: {empty}.")
 
 
-def _parse_evals(problem: Problem, evals: Mapping[str, str], taken: set[str]) -> dict[str, sp.Expr]:
+def _cases_of(problem: Problem, table: Columns, case: str | None) -> Array:
+    """The index of each row's case, which is zero if there are none."""
+    in_file = bool(problem.cases) and CASE in table.values
+    if case is not None:
+        if in_file:
+            raise BadInput(f"--case: {table.file} has a column `{CASE}` already. Leave out one of the two.")
+        return np.full(len(table), case_indices(problem, case, "--case"))
+    if len(problem.cases) > 1 and not in_file:
+        names = [each.name for each in problem.cases]
+        raise BadInput(
+            f"{table.file} has no column `{CASE}`, and the run has the cases {listed(names)}. "
+            f"Add that column, or name one for all rows, as in --case {names[0]}."
+        )
+    return table.values[CASE].astype(int) if in_file else np.zeros(len(table), int)
+
+
+def _timed_points(problem: Problem, table: Columns, which: Array, say: Callable[[str], None]) -> Array:
+    """Each case has a clock of its own."""
+    points = np.empty((len(table), len(problem.coordinates)))
+    for index in np.unique(which):
+        own, rows, title = problem, table, ""
+        if problem.cases:
+            own, title = problem.cases[index].problem, f"case {problem.cases[index].name}: "
+            rows = replace(table, values={**table.values, CASE: which}).of_case(index)
+        rows = on_the_clock(own, rows)
+        say(title + rows.summary())
+        points[which == index] = np.column_stack([rows.values[each.name] for each in problem.coordinates])
+    return points
+
+
+def _parse_evals(
+    problem: Problem, evals: Mapping[str, str], joint: Callable[[sp.Expr], sp.Expr], *reserved: str
+) -> dict[str, sp.Expr]:
+    taken = {*reserved, *(each.name for each in problem.coordinates), *quantities(problem)}
     for name in evals:
         if not name.isidentifier():
             raise BadInput(f"--eval: {name[:40]!r} is not a name. Write NAME=EXPRESSION, as in slope=u_x.")
         if name in taken:
             raise BadInput(f"--eval {name}: the table has a column {name} already. Choose another name.")
-    return {name: parse_expression(problem, text, f"--eval {name}") for name, text in evals.items()}
+    return {name: joint(parse_expression(problem, text, f"--eval {name}")) for name, text in evals.items()}

@@ -7,7 +7,7 @@ from problem_text import ROD, assert_refused, build, changed, notes_on
 from pinnrun.errors import BadInput
 from pinnrun.problem.build import restore_problem
 from pinnrun.problem.numeric import evaluate
-from pinnrun.problem.sources import read_points
+from pinnrun.problem.sources import on_the_clock, read_points
 
 TANK = """
 coordinates: {t: [0, 600]}
@@ -94,7 +94,7 @@ def test_points_count_from_the_stored_origin_in_the_problems_unit(tmp_path):
 
     def times(*stamps, of=problem):
         (tmp_path / "points.csv").write_text("\n".join(["t", *stamps]))
-        return read_points(of, tmp_path / "points.csv").values["t"]
+        return on_the_clock(of, read_points(of, tmp_path / "points.csv")).values["t"]
 
     assert times("2024-03-13T10:05:00", "2024-03-13T10:03:00") == pytest.approx([5, 3])
     assert times("10:05", "19:00", "10:03", "09:59") == pytest.approx([5, 540, 3, -1])
