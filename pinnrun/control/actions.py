@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pinnrun.control.state import FieldSize
 from pinnrun.control.stops import StopReason
 from pinnrun.representation.inputs import Corner
+from pinnrun.representation.model import Subnetwork
 from pinnrun.training.plan import Plan
 
 
@@ -53,6 +54,7 @@ class Refine(_Action):
     sizes: tuple[FieldSize, ...] = ()
     time_weights: tuple[float, ...] = ()
     corners: tuple[Corner, ...] = ()
+    functions: tuple[Subnetwork, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -202,8 +202,6 @@ def _patches_spent(assessment: Assessment) -> Finding:
 
 def _unfinished(settings: Settings, ending: Stop, error: float) -> Finding:
     text = f"Training ended before the error was small enough: {ending.words or ending.reason}."
-    if ending.reason is StopReason.NOISE:
-        return Finding("noise", f"{text} The unknowns' ± allow for it.", f"tolerance={2 * error:.0e}")
     if not traits_of(settings).linearises and settings.preset != "classic":
         return Finding("unfinished", text, "optimizer=gauss_newton")
     if ending.reason is StopReason.OUT_OF_TIME:

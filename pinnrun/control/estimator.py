@@ -12,9 +12,10 @@ from pinnrun.control.marching import TimeMarching
 from pinnrun.control.state import ErrorEstimate
 from pinnrun.control.thresholds import THRESHOLDS
 from pinnrun.estimation.assessment import Assessment
-from pinnrun.estimation.correction import Correction, correct
+from pinnrun.estimation.correction import Correction
 from pinnrun.estimation.estimate import Answer, Estimate
 from pinnrun.estimation.in_patches import InPatches
+from pinnrun.estimation.solving import correct
 from pinnrun.estimation.survey import Surveyor
 from pinnrun.representation.approximation import Approximation
 from pinnrun.residuals.engine import Engine
@@ -82,7 +83,7 @@ class Estimator:
             return answer
         assert before.estimate is not None
         if estimated.correction is not None:
-            return replace(answer, estimate=Estimate.of(estimated.correction.inheriting(before.estimate.corrected)))
+            return replace(answer, estimate=Estimate.of(estimated.correction, before.estimate))
         patches = self._patches(answer.span, before.estimate.corrected, {}, aim)
         return replace(answer, estimate=patches.higher(answer.approximation))
 
@@ -95,9 +96,7 @@ class Estimator:
             before = answers[index - 1] if index else None
             if each.estimate is None:
                 correction = self._solve(each.span, each.approximation, before)
-                if before is not None and before.estimate is not None:
-                    correction = correction.inheriting(before.estimate.corrected)
-                answers[index] = replace(each, estimate=Estimate.of(correction))
+                answers[index] = replace(each, estimate=Estimate.of(correction, before.estimate if before else None))
                 del correction
             if checking:
                 answers[index] = self.confirmed(answers[index], before, aim)
@@ -130,8 +129,7 @@ class Estimator:
 
     def _solve(self, span: tuple[float, float], approximation: Approximation, before: Answer | None) -> Correction:
         marching = self._marching
-        data = marching.trainer.data if span == marching.span else None
-        return correct(self._engine, marching.settings, marching.scales, span, approximation, _trained(before), data)
+        return correct(self._engine, marching.settings, marching.scales, span, approximation, _trained(before))
 
 
 def _trained(answer: Answer | None) -> Approximation | None:

@@ -3,21 +3,25 @@
 import math
 from dataclasses import replace
 
+import numpy as np
+
 from pinnrun.control.answers import Assess
 from pinnrun.control.marching import TimeMarching
 from pinnrun.control.state import ErrorEstimate, FieldSize, FitStatus, Freedom
 from pinnrun.control.thresholds import THRESHOLDS
 from pinnrun.estimation.assessment import LARGEST_CREDIBLE, Assessment, variation
 from pinnrun.estimation.basis import MOST_COLUMNS, columns_after
+from pinnrun.estimation.calibration import Calibration
 from pinnrun.estimation.correction import Correction
 from pinnrun.estimation.estimate import Answer
 from pinnrun.estimation.outputs import seen_errors
 from pinnrun.estimation.spectrum import residual_waves
-from pinnrun.estimation.uncertainty import noise_floor
 from pinnrun.loss.corners import MOST_CORNERS, describe_corner, singular_corners
 from pinnrun.loss.layers import thinnest_layer
 from pinnrun.loss.windows import MOST_WINDOWS
 from pinnrun.representation import fields
+from pinnrun.representation.model import Model, Subnetwork
+from pinnrun.representation.splines import Splines
 from pinnrun.training.traits import traits_of
 
 # A constant that should be zero has no relative error, so its size counts as at least this share of its scale.
@@ -26,7 +30,7 @@ _LEAST_SIZE = 1e-3
 
 def fit_status(marching: TimeMarching, may: Freedom, has_candidate: bool, best_loss: float) -> FitStatus:
     trainer, settings = marching.trainer, marching.settings
-    record, physical = trainer.record, trainer.weights * ~trainer.objective.observed
+    record, physical = trainer.record, trainer.weights * trainer.objective.physical
     overfit = 1.0
     if record.held_out is not None and record.trained is not None:
         overfit = float(physical @ record.held_out) / max(float(physical @ record.trained), 1e-300)
@@ -69,11 +73,14 @@ def measured(
         known,
         error=found.error,
         credible=credible,
-        constants=_constants(answer) if credible else (),
+        constants=constants_of(answer) if credible else (),
         outputs=seen_errors(marching.precise, found.answers) if credible else (),
         best_error=math.inf if best is None else crossed(best, answer),
         error_by_best=0.0 if best is None else crossed(answer, best),
         loss=math.inf if credible else float(trainer.weights @ trainer.held_out_losses(answer.approximation)),
+        noises=tuple((found.errors[name], noise) for name, noise in found.noises.items())
+        if answer.estimate and answer.estimate.spread
+        else (),
         variations=found.variations,
         sizes=_sizes(marching, found),
     )
@@ -85,7 +92,7 @@ def with_tangents(
     """With what the solve in the network's tangents shows of the network."""
     engine, trainer = correction.engine, marching.trainer
     problem = engine.problem
-    corners = []
+    corners, agreement = [], answer.estimate and answer.estimate.agreement
     if marching.settings.representation.name == "auto" and correction.finite:
         squares = correction.squares * correction.physical
         corners = singular_corners(problem, trainer.model, answer.span, correction.system.points, squares)
@@ -101,8 +108,10 @@ def with_tangents(
         converged=correction.converged,
         corrected=answer.approximation.corrected,
         room=columns_after(problem, correction.corrected) <= MOST_COLUMNS,
-        observed=correction.data is not None,
-        noise_floor=noise_floor(correction),
+        calibrated=isinstance(correction, Calibration),
+        misfit=agreement.misfit if agreement else 0.0,
+        misses=bool(agreement and agreement.misses),
+        functions=_new_functions(trainer.model, correction),
         time_weights=() if trainer.model.time_weights else correction.trained.model.time_weights,
         corners=tuple(corners),
         corner_places=places,
@@ -112,7 +121,20 @@ def with_tangents(
     )
 
 
-def _constants(answer: Answer) -> tuple[tuple[float, float], ...]:
+def _new_functions(trained: Model, correction: Correction) -> tuple[Subnetwork, ...]:
+    def differ(old: Splines | None, new: Splines | None) -> bool:
+        if old is None or new is None or old.axes != new.axes or old.prior.order != new.prior.order:
+            return True
+        ratios = np.divide([old.prior.size, *old.prior.lengths], [new.prior.size, *new.prior.lengths])
+        return bool(abs(np.log(ratios)).max() > math.log(THRESHOLDS.new_prior))
+
+    old, new = ([each for each in model.subnetworks if each.head] for model in (trained, correction.corrected.model))
+    changed = correction.converged and any(differ(a.splines, b.splines) for a, b in zip(old, new, strict=True))
+    return tuple(new) if changed else ()
+
+
+def constants_of(answer: Answer) -> tuple[tuple[float, float], ...]:
+    """For each, the solve's relative error, and its scatter."""
     assert answer.estimate is not None
     model, errors, found = answer.approximation.model, answer.constant_errors(), []
     for (name, value), positive in zip(answer.approximation.constants.items(), model.positive, strict=True):

@@ -1,18 +1,20 @@
 """The verdict on a whole run. It is given the problem without its answers."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 
+from pinnrun.control import fitting
 from pinnrun.control.actions import Stop
 from pinnrun.control.diagnosis import diagnose, locate, locate_residual, more_time
+from pinnrun.control.evidence import constants_of
 from pinnrun.control.posedness import ill_posed
 from pinnrun.control.stops import StopReason
 from pinnrun.control.verdict import Finding, Verdict
 from pinnrun.estimation.assessment import Assessment
 from pinnrun.estimation.estimate import NEGLIGIBLE_RESIDUAL, Answer, Estimate, solution_of
 from pinnrun.estimation.outputs import output_errors, without_errors
-from pinnrun.estimation.survey import measured
+from pinnrun.estimation.survey_points import measured
 from pinnrun.loss.windows import time_range
 from pinnrun.problem.coverage import tables_overrun
 from pinnrun.problem.model import Problem
@@ -28,13 +30,15 @@ def judge(engine: Engine, assessment: Assessment, settings: Settings, ending: St
     unreached = list(_unreached(problem, settings, assessment.answers, assessment))
     blocking = [*unreached, *_not_unique(assessment.estimates, ending), *_tables_overrun(engine, assessment)]
     blocking = [*ill_posed(engine, assessment, tolerance), *blocking]
+    if not blocking and (assessment.credible or ending.reason is not StopReason.OUT_OF_TIME):
+        blocking = list(fitting.objections(problem, assessment.estimates))
     credible = assessment.credible and not blocking and (answer.training is None or answer.training.front is None)
     if not credible:
         status = "unreliable"
     elif tolerance is None:
         status = "estimated"
     else:
-        status = "trusted" if assessment.error <= tolerance else "inaccurate"
+        status = _status(assessment, tolerance)
     findings = blocking
     if status in ("unreliable", "inaccurate") and not blocking:
         findings = diagnose(engine, settings, assessment, ending, credible)
@@ -43,7 +47,7 @@ def judge(engine: Engine, assessment: Assessment, settings: Settings, ending: St
     return Verdict(
         status=status,
         tolerance=tolerance,
-        errors=assessment.errors,
+        errors=whole_errors(assessment),
         output_errors=outputs,
         points=np.concatenate([each.points.reshape(-1, len(problem.coordinates)) for each in surveys]),
         maps={
@@ -51,9 +55,33 @@ def judge(engine: Engine, assessment: Assessment, settings: Settings, ending: St
         },
         where=locate(problem, assessment) if assessment.credible else locate_residual(problem, assessment),
         findings=tuple(findings),
-        deviations={name: float(np.hypot(solve_errors[name], size)) for name, size in last.scatter.items()},
-        remarks=(*_remarks(last), *without_errors(outputs)),
+        deviations={name: float(np.hypot(solve_errors[name], size)) for name, size in last.scatter.items() if credible},
+        remarks=(*_roughness(last), *fitting.remarks(problem, assessment.estimates), *without_errors(outputs)),
+        correlations=_correlations(last, solve_errors) if credible else {},
+        noise_errors=assessment.noises if last.spread else {},
     )
+
+
+def whole_errors(assessment: Assessment) -> dict[str, float]:
+    return {name: float(np.hypot(assessment.errors[name], noise)) for name, noise in assessment.noises.items()}
+
+
+def _status(assessment: Assessment, tolerance: float) -> str:
+    """A solve is finished once each field's error is within the tolerance, or is the lesser part of its whole error."""
+    if any(assessment.errors[name] > max(tolerance, noise) for name, noise in assessment.noises.items()):
+        return "inaccurate"
+    scatters = [scatter for _, scatter in constants_of(assessment.answers[-1])]
+    return "trusted" if max(*whole_errors(assessment).values(), *scatters, 0) <= tolerance else "fitted"
+
+
+def _correlations(last: Estimate, solve_errors: Mapping[str, float]) -> dict[str, dict[str, float]]:
+    if last.spread is None:
+        return {}
+    names = last.corrected.model.constants
+    covariance = last.spread.covariance + np.diag([solve_errors[name] ** 2 for name in names])
+    sizes = np.sqrt(np.diag(covariance)).clip(min=1e-300)
+    table = (covariance / sizes / sizes[:, None]).clip(-1, 1)
+    return {a: {b: float(table[i, j]) for j, b in enumerate(names) if b != a} for i, a in enumerate(names)}
 
 
 def unestimated(problem: Problem, settings: Settings, answers: Sequence[Answer] | None = None) -> Verdict:
@@ -101,7 +129,8 @@ def _not_unique(estimates: Sequence[Estimate], ending: Stop) -> Iterator[Finding
         text = (
             f"The data cannot tell {' and '.join(tied)} apart: another combination of them fits as well. Fix one."
             if len(tied) > 1
-            else f"Nothing in the problem determines {tied[0]}. Add observations that depend on it."
+            else f"Nothing in the problem determines {tied[0]}: another level or multiple of it fits as well. Add "
+            "observations that depend on it, a condition on it, or a `std`."
         )
         yield Finding("not_unique", text, "")
     elif name := last.free_field:
@@ -121,15 +150,7 @@ def _tables_overrun(engine: Engine, assessment: Assessment) -> Iterator[Finding]
             yield Finding("table", each.advice, "")
 
 
-def _remarks(last: Estimate) -> Iterator[str]:
-    if (
-        last.misfits
-        and last.corrected.model.constants
-        and last.unexplained > max(NEGLIGIBLE_RESIDUAL, 0.3 * last.residual)
-    ):
+def _roughness(last: Estimate) -> Iterator[str]:
+    rough = last.unexplained > max(NEGLIGIBLE_RESIDUAL, 0.3 * last.residual)
+    if rough and last.agreement and last.corrected.model.constants:
         yield "The equations are met only roughly, which biases the unknowns by more than their ± may show."
-    for observation, label, misfit, sigmas in last.misfits:
-        text = f"{observation}: the RMS misfit of {label} is {misfit:.2g}"
-        if sigmas > 2:
-            text += f", {sigmas:.2g} times its sigma. The model or the sigma is wrong, and so are the ±"
-        yield f"{text}."

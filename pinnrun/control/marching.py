@@ -26,6 +26,7 @@ from pinnrun.residuals.engine import Engine
 from pinnrun.settings import Settings
 from pinnrun.training.architecture import model_for, subnetworks_for
 from pinnrun.training.fitting import Target, copied, fitted, guessed, scaled_to, waves_of
+from pinnrun.training.functions import fitting_splines, with_splines
 from pinnrun.training.plan import Plan, first_plan, is_enriched, point_count
 from pinnrun.training.trainer import TrainerState, WindowTrainer
 from pinnrun.training.traits import traits_of
@@ -66,7 +67,11 @@ class TimeMarching:
         if state is not None:
             self.edges, self.window, self.trainers = list(state.edges), state.window, state.trainers
             self.longest, self.scales, self.plan = state.longest, state.scales, state.plan
-            self.trainer = WindowTrainer(self._objective(), state.trainer)
+            stored = state.trainer.current.converted(engine.tensor)
+            if all(each.splines for each in stored.model.subnetworks if each.head):
+                self.trainer = WindowTrainer(self._objective(), state.trainer)
+            else:
+                self._begin(self._carried(stored), trained=True, validated=True, data=state.trainer.data)
             return
         self.edges = first_edges(self.problem, settings.schedule)
         self.window, self.trainers, self.longest = 0, 0, 0.0
@@ -181,7 +186,9 @@ class TimeMarching:
         if self.settings.representation.scale_fields:
             model, vector = rescaled(self.problem, model, vector, self.scales.offsets, self.scales.scales)
         model = replace(model, time_weights=change.time_weights or model.time_weights)
-        self._begin(Approximation(model, vector), trained=old.arrived, validated=True, data=old.data)
+        start = Approximation(model, vector)
+        start = with_splines(self.engine, start, change.functions) if change.functions else start
+        self._begin(start, trained=old.arrived, validated=True, data=old.data)
 
     @property
     def _corners(self) -> tuple[Corner, ...]:
@@ -240,7 +247,14 @@ class TimeMarching:
         source = core.model.subnetworks[0]
         self.plan = replace(self.plan, width=source.sizes[1], waves=source.inputs.waves)
         subnetworks = subnetworks_for(self.problem, self.settings, self.plan, self.span, source.inputs.corners)
-        return Approximation(replace(core.model, subnetworks=subnetworks, time_weights=time_weights), core.vector)
+        functions = core.model.subnetworks[len(subnetworks) :]
+        model = replace(core.model, subnetworks=(*subnetworks, *functions), time_weights=time_weights)
+        carried = Approximation(model, self.engine.tensor(core.vector))
+        return (
+            with_splines(self.engine, carried, fitting_splines(self.engine, self.scales, carried))
+            if functions
+            else carried
+        )
 
     def _begin(
         self, start: Approximation, trained: bool = False, validated: bool = False, data: DataWeights | None = None

@@ -47,6 +47,7 @@ def _accept(now: Situation, state: RunState) -> Decision:
         state = replace(state, floors={name: max(size, state.floors.get(name, 0)) for name, size in sizes.items()})
     easy = first and not now.stalled and state.attempt.round_error == math.inf
     within = state.best is not None and state.best.error <= share_of_tolerance(state, now.fit)
+    within = within and all(noise <= (state.tolerance or 0) for _, noise in now.found.noises)
     return _finish(now, state, StopReason.REACHED if within else StopReason.NOISE, lengthen=easy)
 
 
@@ -111,12 +112,15 @@ def _worth_correcting(now: Situation) -> bool:
         return False
     if now.state.attempt.newton:
         return found.finite
+    # Training only nears the posterior's mean, under one prior and rough weights. A converged calibration is there.
+    if found.calibrated and found.converged and found.unexplained < max(limits.met, found.residual / limits.progress):
+        return now.gained > limits.progress
     nearly_there = limits.doubt * lacking < last_gain(now.fit)
     if found.credible and nearly_there and not (now.stalled or found.corrected):
         return False
     small = found.credible and (now.stalled or found.error < limits.most_corrected)
     # Between sparse observations nothing holds a large correction in place.
-    solved = now.solved and not (found.observed and found.credible)
+    solved = now.solved and not (found.calibrated and found.credible)
     sound = small or solved or (now.stalled and found.converged)
     enough = now.stalled or now.solved or lacking < min(limits.correction_gain, now.gained) ** 2
     return sound and enough and now.gained > limits.progress
@@ -274,6 +278,13 @@ RULES = (
     ),
     Rule("corner_features", lambda now: _may_mend(now) and _has_singular_corner(now), _add_corner_features),
     Rule("correct", _worth_correcting, _correct),
+    Rule(
+        "take_up_priors",
+        lambda now: _may_mend(now) and bool(now.found.functions),
+        lambda now: _mend(
+            now, Refine(now.fit.plan, functions=now.found.functions, words="the priors that the data favour")
+        ),
+    ),
     Rule("train_on", lambda now: not now.stalled, _train_on),
     Rule(
         "check_stall",

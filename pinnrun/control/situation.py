@@ -51,8 +51,7 @@ class Situation:
 
     @classmethod
     def after(cls, state: RunState, fit: FitStatus, found: ErrorEstimate, limits: Thresholds) -> "Situation":
-        noise = limits.noise_floors * found.noise_floor if found.credible else 0.0
-        allowed, latest = max(share_of_tolerance(state, fit), noise), measured(state, found)
+        allowed, latest = _allowed(found, share_of_tolerance(state, fit)), measured(state, found)
         error, aim = latest.error, limits.aim * allowed
         if error <= aim:
             error = max(error, _beyond_fields(found, limits))
@@ -102,6 +101,12 @@ class Situation:
         paid = self.best.error < attempt.round_error / progress
         paid = paid or (not self.best.credible and self.fit.residual < attempt.round_residual / progress)
         return 0 if paid else attempt.fruitless + 1
+
+
+def _allowed(found: ErrorEstimate, share: float) -> float:
+    """No field need be solved better than its noise. This is the largest error, once all are cut alike to that."""
+    excess = max((error / max(share, noise) for error, noise in found.noises), default=0.0)
+    return found.error / excess if found.credible and excess else share
 
 
 def _beyond_fields(found: ErrorEstimate, limits: Thresholds) -> float:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 
 from pinnrun.control.stops import StopReason
 from pinnrun.representation.inputs import Corner
+from pinnrun.representation.model import Subnetwork
 from pinnrun.training.plan import Plan
 from pinnrun.training.traits import Traits
 
@@ -91,9 +92,15 @@ class ErrorEstimate:
     corrected: bool = False
     room: bool = True
     undetermined: bool = False
-    observed: bool = False
-    # About the error that the observations' noise leaves in a field.
-    noise_floor: float = 0.0
+    # Whether the correction fits unknowns or fields to observations and priors.
+    calibrated: bool = False
+    # For each field and unknown function, the solve's error and the one that noise and priors leave.
+    noises: tuple[tuple[float, float], ...] = ()
+    # The calibrated model's RMS misfit, in the fields' scales, and whether that is more than the readings' noise.
+    misfit: float = 0.0
+    misses: bool = False
+    # The unknown functions' splines, if the estimate found other nodes or priors than those that they are trained on.
+    functions: tuple[Subnetwork, ...] = ()
     # For each unknown constant, the solve's relative error and its scatter from noise; and each output's error.
     constants: tuple[tuple[float, float], ...] = ()
     outputs: tuple[float, ...] = ()

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from pinnrun.estimation.error_bars import WITHIN_NOISE
+
 
 @dataclass(frozen=True)
 class Thresholds:
@@ -9,10 +11,10 @@ class Thresholds:
     aim: float = 1 / 3
     # A stalled window settles for this share. To enlarge it would cost more than all its training so far.
     near_enough: float = 0.6
-    # Noise moves many modes of a field, each by about the noise floor. The solve need be no better than this many.
-    noise_floors: float = 4.0
     # An error of the solve below this share of a constant's scatter adds under 5% to its standard deviation.
-    within_noise: float = 0.3
+    within_noise: float = WITHIN_NOISE
+    # Training takes up a function's new prior once its size or a length differs by this factor.
+    new_prior: float = 2.5
     # An output with a larger relative error than this is one that should be zero, and it would never improve.
     zero_output: float = 0.5
     # A problem with no unique solution gets these steps all the same, so that what it does determine can be seen.
@@ -45,6 +47,8 @@ class Thresholds:
     most_corrected: float = 0.05
     # A correction that leaves less than this share of the residual has solved the problem, however large it is.
     solved_share: float = 0.05
+    # Equations with a scaled residual below this are met, whatever it was before the correction.
+    met: float = 1e-4
     # Each correction gains less than the one before it. So two more are taken to gain at most this each.
     correction_gain: float = 30.0
     # A correction is polished until it should be this many times within the aim.

@@ -52,7 +52,7 @@ def amplification(
     sizes = np.array([[scales.scales[fields.name_of(component)]] for component in components])
     flat = points.reshape(-1, points.shape[-1])
     values = System.build(engine, approximation.model, [plain_rows(components, flat)], Mode())
-    cuts = np.cumsum([block.site.count for block in values.blocks])[:-1]
+    cuts = np.cumsum([block.factors.shape[1] for block in values.blocks])[:-1]
 
     def table(rows: Tensor) -> Array:
         """[components, times, positions], in scales."""

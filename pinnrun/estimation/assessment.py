@@ -7,7 +7,8 @@ import numpy as np
 
 from pinnrun.arrays import Array
 from pinnrun.estimation.estimate import Answer, Estimate
-from pinnrun.estimation.survey import Survey, Surveyor, measured
+from pinnrun.estimation.survey import Survey, Surveyor
+from pinnrun.estimation.survey_points import measured
 from pinnrun.loss.scales import Scales
 from pinnrun.representation import fields
 from pinnrun.representation.model import Model
@@ -60,6 +61,16 @@ class Assessment:
     @property
     def error(self) -> float:
         return float(max(np.nan_to_num(list(self.errors.values()), nan=np.inf)))
+
+    @property
+    def noises(self) -> dict[str, float]:
+        """In the same measure, what the observations' noise and the priors leave. `errors` are of the solve alone."""
+        lengths = [each.durations.sum() for each in self.surveys]
+        spreads = [each.spread.sizes if each.spread else {} for each in self.estimates]
+        return {
+            name: float(np.sqrt(np.average([each.get(name, 0.0) ** 2 for each in spreads], weights=lengths))) / size
+            for name, size in self.variations.items()
+        }
 
     @property
     def credible(self) -> bool:

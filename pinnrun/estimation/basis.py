@@ -40,8 +40,8 @@ def bump_count(problem: Problem) -> int:
 
 def columns_after(problem: Problem, approximation: Approximation) -> int:
     """About how many columns `with_basis` will give."""
-    known = approximation.model.columns if approximation.corrected else 0
-    tangents = approximation.core.model.size * sum(share for _, share in _copies(approximation))
+    known = approximation.model.columns - (0 if approximation.corrected else _network_size(approximation))
+    tangents = _network_size(approximation) * sum(share for _, share in _copies(approximation))
     bumps = bump_count(problem) + _own_bump_count(problem, zones_of(problem, approximation.constants))
     return known + round(tangents) + bumps * len(problem.components)
 
@@ -53,7 +53,7 @@ def with_basis(
     problem, core = engine.problem, approximation.core
     added = []
     for subnetwork, matrices in zip(core.model.subnetworks, core.model.unpack(core.vector).layers, strict=True):
-        for noise, share in _copies(approximation):
+        for noise, share in () if subnetwork.head else _copies(approximation):
             copy, layers = _continuous(engine, subnetwork, matrices, random)
             layers = [matrix + noise * random.normal(size=matrix.shape) for matrix in layers]
             copy = _thinned(copy, 1.0 if subnetwork.stage_outputs else share)
@@ -71,7 +71,7 @@ def with_basis(
         for region, rows in _by_region(problem, centres):
             added.append(_bumps(problem, inputs, _located(engine, inputs, centres[rows]), sizes[rows], region))
     subnetworks = [
-        each if each.correction else replace(each, active=(0,) * len(each.shapes))
+        each if each.correction or each.head else replace(each, active=(0,) * len(each.shapes))
         for each in approximation.model.subnetworks
     ]
     return Approximation(
@@ -92,9 +92,14 @@ def moved(approximation: Approximation, step: Tensor) -> Approximation:
     return Approximation(model, vector)
 
 
+def _network_size(approximation: Approximation) -> int:
+    """The weights of the fields' trained networks."""
+    return sum(sum(each.counts) for each in approximation.core.model.subnetworks if not each.head)
+
+
 def _copies(approximation: Approximation) -> list[tuple[float, float]]:
     """The noise of each copy to add, and the share of its tangents to use."""
-    size = approximation.core.model.size
+    size = _network_size(approximation)
     if approximation.corrected:
         return [(_NOISE, min(1.0, max(500, 0.4 * (approximation.model.columns - 500)) / size))]
     return [(0.0, min(1.0, _MOST_TANGENTS / size))] + [(_NOISE, min(1.0, 500 / size))] * (size < _MOST_TANGENTS)

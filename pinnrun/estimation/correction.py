@@ -8,28 +8,28 @@ from dataclasses import replace
 from functools import cached_property, partial
 
 import numpy as np
+import sympy as sp
 import torch
 from torch import Tensor
 
 from pinnrun.arrays import Array
 from pinnrun.estimation.amplification import Amplification, amplification
 from pinnrun.estimation.basis import bump_count, columns_after, moved, with_basis
-from pinnrun.loss.noise import DataWeights
 from pinnrun.loss.objective import Collocation, Objective
 from pinnrun.loss.scales import Scales
 from pinnrun.problem.structure import equations
 from pinnrun.problem.symbols import DOMAIN, INITIAL
 from pinnrun.representation.approximation import Approximation
 from pinnrun.residuals.engine import Engine, Mode
-from pinnrun.residuals.linear import Linearised, solve
+from pinnrun.residuals.linear import Linearised, barely_damped, solve
 from pinnrun.residuals.system import evaluate
 from pinnrun.sampling.ground import Points
 from pinnrun.sampling.zones import WIDEST, zones_of
 from pinnrun.settings import LossSettings, SamplerSettings, Settings
 
-_DAMPING = 1e-14
 _ROWS_PER_COLUMN = 3
-_MOST_OBSERVATIONS = 16384
+# Of more readings than this, the same random ones are taken in every estimate.
+_MOST_READINGS = 24576
 _KEPT_ENTRIES = 90_000_000
 # A residual below this is in the linear range.
 _LINEAR = 1e-3
@@ -53,7 +53,6 @@ class Correction:
         span: tuple[float, float],
         approximation: Approximation,
         before: Approximation | None = None,
-        data: DataWeights | None = None,
     ) -> None:
         self.engine, self.span, self.scales = engine, span, scales
         random = np.random.default_rng([settings.seed, 0, len(approximation.model.subnetworks)])
@@ -62,40 +61,31 @@ class Correction:
         self.objective = objective = Objective(engine, settings, span, before, detail=3)
         objective.by_influence = False
         objective.size_by(objective.scales_for(approximation, scales), approximation.model.enriched)
-        drawn = self._draw(random)
+        drawn = self._draw(random) | self._readings()
         centres = self._centres(drawn.get(DOMAIN) or max(drawn.values(), key=len))
         self.approximation = with_basis(engine, approximation, span, centres, random)
-        drawn = objective.with_own_points(drawn, approximation, random, _OWN_POINTS)
+        self.drawn = drawn = objective.with_own_points(drawn, approximation, random, _OWN_POINTS)
         ground = drawn.get(DOMAIN) or max(drawn.values(), key=len)
-        self.system = system = objective.system(self.approximation.model, drawn)
+        self.system = system = objective.system(self.approximation.model, drawn, priors=False)
         self._start, self._shift = drawn.get(INITIAL, ground), engine.tensor(np.zeros(len(system)))
         plain = system.plain(self.approximation.vector)
         # The plain loss of each line on the fresh points.
         self.losses = system.by_line(plain, len(objective.lines))
-        self.weights = np.ones(len(objective.lines))
-        self.data: DataWeights | None = None
-        physics = float(self.losses[~objective.observed].sum())
-        self._linearise(plain, data, physics * (_HOPED if approximation.corrected else _HOPED_FRESH) ** 2)
-        if (
-            self.data is not None
-            and self.finite
-            and self._data_weights(data, self.unexplained**2).level > 3 * self.data.level
-        ):
-            del self.linear, self.factor
-            self._linearise(plain, data, self.unexplained**2)
+        physics = float(np.sqrt(self.losses[objective.physical].sum()))
+        self._solve_from(plain, physics * (_HOPED if approximation.corrected else _HOPED_FRESH))
 
-    def _linearise(self, plain: Tensor, data: DataWeights | None, floor: float) -> None:
-        """`floor` is the loss of the physics that this basis is expected to leave."""
-        observed, system = self.objective.observed, self.system
-        if observed.any():
-            self.data = self._data_weights(data, floor)
-            self.weights[observed] = self.data.weights
-        system.row_weights = self.engine.tensor(np.sqrt(self.weights[system.lines]))
-        self.rows = plain * system.row_weights
-        self.finite = bool(torch.isfinite(self.rows).all())
-        self.linear = Linearised(system, self.approximation.vector, by_columns=True, most_kept=_KEPT_ENTRIES)
-        self.factor = self._factor()
+    def _solve_from(self, plain: Tensor, expected: float) -> None:
+        """`expected` is the residual of the physics that this basis is likely to leave."""
+        self.rows, self.settled = plain, True
+        self.linear = Linearised(self.system, self.approximation.vector, by_columns=True, most_kept=_KEPT_ENTRIES)
+        self.factor = barely_damped(self.linear.gram) if torch.isfinite(plain).all() else None
+        self.finite = self.factor is not None
         self._take_step()
+
+    @property
+    def level(self) -> float:
+        """How much any observations count against the physics."""
+        return 1.0
 
     def _take_step(self) -> None:
         self.step, self.left, self.converged = self._solve()
@@ -103,26 +93,40 @@ class Correction:
 
     def inheriting(self, better: Approximation) -> "Correction":
         """The same solve, with the initial state moved to that of the corrected window before."""
-        objective, system, total = self.objective, self.system, copy.copy(self)
-        assert objective.before is not None
-        handover, shift = next(each for each in objective.sets if each.handed_over), np.zeros(len(system))
+        assert self.objective.before is not None
+        total = copy.copy(self)
         after, before = (
-            evaluate(self.engine, each.model, each.vector, handover.expressions, self._start.points, Mode())
-            for each in (better.converted(self.engine.tensor), objective.before)
+            evaluate(self.engine, each.model, each.vector, *self.handover, Mode())
+            for each in (better.converted(self.engine.tensor), self.objective.before)
         )
-        lines = [line for line, (owner, _) in enumerate(objective.lines) if owner is handover]
-        for line, move in zip(lines, after - before, strict=True):
-            shift[system.lines == line] = move
-        total._shift = self.engine.tensor(shift) * system.factors * system.row_weights
+        total._shift = self.on_handover((after - before)[None])[:, 0]
         total.rows = self.rows - total._shift
-        total.losses = system.by_line(total.rows / system.row_weights, len(objective.lines))
+        total.losses = self.system.by_line(total.rows, len(self.losses))
         total._take_step()
         return total
+
+    @property
+    def handover(self) -> tuple[tuple[sp.Expr, ...], Array]:
+        """The state that the window before gives, and the points at which it does."""
+        return next(each for each in self.objective.sets if each.handed_over).expressions, self._start.points
+
+    def on_handover(self, moves: Array) -> Tensor:
+        """The rows [rows, k] of moves [k, expressions, points] of that state."""
+        lines = [line for line, (owner, _) in enumerate(self.objective.lines) if owner.handed_over]
+        shifts = np.zeros((len(self.system), len(moves)))
+        for line, move in zip(lines, moves.transpose(1, 2, 0), strict=True):
+            shifts[self.system.lines == line] = move
+        return self.engine.tensor(shifts) * self.system.factors[:, None]
+
+    def responses(self, rows: Tensor) -> Tensor:
+        """The steps [columns, k] that best remove rows [rows, k]."""
+        assert self.factor is not None
+        return -solve(self.factor, torch.stack([self.linear.vjp(each) for each in rows.T.contiguous()], dim=1))
 
     def polished(self, share: float) -> Approximation:
         """The corrected answer, with more work on it if it leaves more than this share of the residual."""
         enough = share * float(self.rows.norm())
-        if self.factor is None or self.data is not None or self.linear.kept is None:
+        if self.factor is None or self.linear.kept is None:
             return self.corrected
         if not enough < self.left.norm() < _LINEAR:
             return self.corrected
@@ -133,7 +137,7 @@ class Correction:
     @cached_property
     def physical(self) -> Array:
         """Which rows are not observations."""
-        return ~self.objective.observed[self.system.lines]
+        return self.objective.physical[self.system.lines]
 
     @property
     def squares(self) -> Array:
@@ -179,18 +183,11 @@ class Correction:
             self.engine, self.approximation, self.span, self.scales, partial(solve, self.factor), self.linear.jvp
         )
 
-    def _data_weights(self, trained: DataWeights | None, floor: float) -> DataWeights:
-        data = DataWeights.of(self.objective)
-        if trained is not None:
-            data.relative = trained.relative
-        data.constrain(self.losses[self.objective.observed], floor)
-        return data
-
     def _draw(self, random: np.random.Generator) -> Collocation:
         objective, model = self.objective, self.trained.model
         columns = columns_after(objective.problem, self.trained)
         count = max(1000, round(_ROWS_PER_COLUMN * columns / max(1, len(equations(objective.problem)))))
-        sampler = SamplerSettings("adaptive", batch=_MOST_OBSERVATIONS)
+        sampler = SamplerSettings("adaptive")
         nodes = model.subnetworks[0].nodes
         if not nodes:
             return objective.draw_plainly(sampler, count, self.trained, random)
@@ -207,19 +204,15 @@ class Correction:
                 drawn[collocation_set.key] = found
         return drawn
 
+    def _readings(self) -> Collocation:
+        sets = [each for each in self.objective.sets if each.observation is not None]
+        most = _MOST_READINGS // max(sum(len(each.expressions) for each in sets), 1)
+        return {each.key: self.objective.readings(each, most, np.random.default_rng(0)) for each in sets}
+
     def _centres(self, ground: Points) -> Array:
         """Like the points, they are denser where the residual is large."""
         count = min(bump_count(self.engine.problem), len(ground))
         return ground.points[np.linspace(0, len(ground) - 1, count).astype(int)]
-
-    def _factor(self) -> Tensor | None:
-        diagonal = self.linear.gram.diagonal()
-        sizes = diagonal.clamp(min=float(diagonal[diagonal > 0].median())) if (diagonal > 0).any() else diagonal + 1
-        for damping in _DAMPING * 10.0 ** np.arange(6):
-            if self.finite and (factor := self.linear.factor(damping * sizes)) is not None:
-                return factor
-        self.finite = False
-        return None
 
     def _solve(self) -> tuple[Tensor, Tensor, bool]:
         """The step, the rows that it leaves, and whether those are the full problem's or only the linearised one's.
@@ -230,7 +223,7 @@ class Correction:
             return self.rows.new_zeros(self.approximation.model.columns), self.rows, False
         first = -solve(self.factor, self.linear.vjp(self.rows))
         step, left = self._refined(first)
-        if left.norm() < self.rows.norm() and (self.data is not None or left.norm() < self.rows.norm() / 2):
+        if left.norm() < self.rows.norm() / 2:
             return step, left, True
         return first, self.rows + self.linear.jvp(first), False
 
@@ -253,28 +246,3 @@ class Correction:
             if gain < 1.2:
                 break
         return step, left
-
-
-def correct(
-    engine: Engine,
-    settings: Settings,
-    scales: Scales,
-    span: tuple[float, float],
-    approximation: Approximation,
-    before: Approximation | None,
-    data: DataWeights | None,
-) -> Correction:
-    """The correction, solved again with more weight on early times if the first solve shows that errors grow.
-
-    Least squares would otherwise leave a small early residual, which matters most, to remove a larger late one.
-    """
-    found = Correction(engine, settings, scales, span, approximation, before, data)
-    problem, observations = engine.problem, [each.observation for each in found.objective.sets if each.observation]
-    forward = span[1] > span[0] and not problem.unknowns
-    forward = forward and not any(np.ptp(each.points[:, problem.time_axis]) for each in observations)
-    fresh = not approximation.model.time_weights and not approximation.corrected
-    if not (forward and fresh and found.finite and (weights := found.amplification.time_weights())):
-        return found
-    del found
-    approximation = Approximation(replace(approximation.model, time_weights=weights), approximation.vector)
-    return Correction(engine, settings, scales, span, approximation, before, data)

@@ -1,7 +1,7 @@
 """The standard error of any expression of a solution, at any point.
 
 Four parts add in squares: the change that the estimate's correction makes, the part that it leaves unseen, the noise of
-the observations, and what is left of the quadrature's error.
+the observations with the priors, and what is left of the quadrature's error.
 """
 
 from collections.abc import Sequence
@@ -11,9 +11,8 @@ import numpy as np
 import sympy as sp
 
 from pinnrun.arrays import Array
-from pinnrun.estimation.centring import CentredReader
 from pinnrun.estimation.estimate import Answer
-from pinnrun.estimation.uncertainty import NOISE_SHARE
+from pinnrun.estimation.spread import Spread, SpreadReader
 from pinnrun.estimation.unseen import Comparison
 from pinnrun.problem.symbols import At
 from pinnrun.representation.approximation import Approximation
@@ -22,6 +21,8 @@ from pinnrun.training.solution import Solution, as_one, real_parts
 
 # One error accounts for another that is up to so many times its size.
 _ACCOUNTED = 3
+# An error of the solve below this share of the noise adds under 5% to a standard error.
+WITHIN_NOISE = 0.3
 
 
 class ErrorBars:
@@ -37,9 +38,11 @@ class ErrorBars:
         self._comparison = Comparison(solution.engine, pair, answers)
 
     def seen(self, expression: sp.Expr, points: Array) -> tuple[Array, Array]:
-        """Rough values, and the part of their errors that the correction shows. It is quick."""
+        """Rough values, and the part of their errors that the correction shows and no noise hides. It is quick."""
         pairs = np.array([self._both.read(part, points).values for part in real_parts(expression)])
-        return as_one(pairs[:, 0]), as_one(self._margins.max() * np.abs(pairs[:, 0] - pairs[:, 1]))
+        errors = self._margins.max() * np.abs(pairs[:, 0] - pairs[:, 1])
+        noises = np.array([self.noise(part, points) for part in real_parts(expression)])
+        return as_one(pairs[:, 0]), as_one(errors * (errors > WITHIN_NOISE * noises))
 
     def read(self, expression: sp.Expr, points: Array) -> tuple[Array, Array]:
         """The solution's values and their standard errors, at times that it has reached."""
@@ -62,24 +65,20 @@ class ErrorBars:
         # A point value may be from any window.
         margin = self._margins.max() if expression.has(At) else self._margins[self._comparison.windows(points)]
         solve = np.hypot(margin * (pair.values[0] - pair.values[1]), pair.error)
-        error = np.linalg.norm([solve, self._noise(expression, points), own.error], axis=0)
+        error = np.linalg.norm([solve, self.noise(expression, points), own.error], axis=0)
         # A divergence that the solve's error accounts for is not the true solution's.
         return np.where(own.divergent & ~(own.error <= _ACCOUNTED * solve), np.inf, error)
 
-    def _noise(self, expression: sp.Expr, points: Array) -> Array:
-        if self._noisy is None:
-            return np.zeros(len(points))
-        values = self._noisy.read(expression, points).values
-        return np.linalg.norm(values[1:] - values[0], axis=0) / NOISE_SHARE
+    def noise(self, expression: sp.Expr, points: Array) -> Array:
+        """The part of a real expression's standard errors that the observations' noise and the priors leave."""
+        return np.zeros(len(points)) if self._spread is None else self._spread.deviations(expression, points)
 
     @cached_property
-    def _noisy(self) -> Reader | None:
-        """The fit to the observations, and that fit as each pattern of their noise would move it."""
-        fits = [each.noisy or (each.corrected,) for each in self._estimates]
-        if (count := max(map(len, fits))) == 1:
+    def _spread(self) -> SpreadReader | None:
+        if not any(each.spread for each in self._estimates):
             return None
-        moved = [self._joined([each[index if index < len(each) else 0] for each in fits]) for index in range(count)]
-        return CentredReader(self.solution.engine, [each.approximation for each in moved], self._spans)
+        spreads = [each.spread or Spread.none(each.corrected) for each in self._estimates]
+        return SpreadReader(self.solution.engine, spreads, self._spans)
 
     def _joined(self, approximations: Sequence[Approximation]) -> Solution:
         return Solution.of(self.solution.engine, approximations, self._spans)

@@ -6,7 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pinnrun.estimation import uncertainty
+from pinnrun.estimation.agreement import Agreement, agreement_of
+from pinnrun.estimation.calibration import Calibration
 from pinnrun.estimation.correction import Correction
+from pinnrun.estimation.spread import Spread
 from pinnrun.representation.approximation import Approximation
 from pinnrun.residuals.engine import Engine
 from pinnrun.training.solution import Solution
@@ -24,7 +27,7 @@ class Estimate:
 
     `losses` has each term of the physics on the estimate's own points, and the `worst_term` peaks at `worst_point`.
     It is `checked` once patches have been tried on it, which also find any `imbalance` of the loads.
-    The rest is from `uncertainty`.
+    The `agreement` is with any readings. The rest is from `uncertainty`.
     """
 
     corrected: Approximation
@@ -35,41 +38,55 @@ class Estimate:
     losses: Mapping[str, float]
     worst_term: str
     worst_point: tuple[float, ...]
-    scatter: Mapping[str, float]
     inseparable: tuple[str, ...]
     free_field: str
     undetermined: bool
-    misfits: tuple[tuple[str, str, float, float], ...]
-    noisy: tuple[Approximation, ...] = ()
+    agreement: Agreement | None = None
+    spread: Spread | None = None
     checked: bool = False
     imbalance: float = 0.0
 
     @classmethod
-    def of(cls, correction: Correction) -> "Estimate":
+    def of(cls, correction: Correction, before: "Estimate | None" = None) -> "Estimate":
+        """With the error that it inherits from the estimate of the window `before`."""
+        correction = correction if before is None else correction.inheriting(before.corrected)
+        fitted = isinstance(correction, Calibration)
         objective, system, residual = correction.objective, correction.system, correction.residual
         unexplained = correction.unexplained if correction.finite else np.inf
         squares = np.nan_to_num(correction.squares, nan=np.inf) * correction.physical
         line = int(np.bincount(system.lines, squares).argmax())
         # In a false minimum the linearised problem is singular too, but then its solution mends nothing.
-        telling = correction.finite and bool(correction.converged or correction.data or residual < NEGLIGIBLE_RESIDUAL)
+        telling = correction.finite and bool(correction.converged or fitted or residual < NEGLIGIBLE_RESIDUAL)
         measures = (residual, unexplained), correction.in_total
-        scatter, noisy = uncertainty.carried_noise(correction)
+        # A calibration moves the unknowns even where the equations were met already, and need not beat the noise.
+        least = max(correction.pushed if isinstance(correction, Calibration) else 0.0, 1e-300)
+        spread = uncertainty.spread_of(correction, before.spread if before else None)
+        negligible = max(NEGLIGIBLE_RESIDUAL, spread.least_in_scales(correction.engine.problem) if spread else 0.0)
+        explained = all(left < max(_MINOR_SHARE * whole, negligible) for whole, left in measures)
+        inseparable = tuple(uncertainty.inseparable(correction)) if telling else ()
         return cls(
             corrected=correction.corrected,
-            margin=1 + _MARGIN * min(max(left / max(whole, 1e-300) for whole, left in measures), 1.0) ** 2,
-            explained=all(left < max(_MINOR_SHARE * whole, NEGLIGIBLE_RESIDUAL) for whole, left in measures),
+            margin=1 + _MARGIN * min(max(left / max(whole, least) for whole, left in measures), 1.0) ** 2,
+            explained=explained and correction.settled,
             residual=residual,
             unexplained=unexplained,
-            losses=objective.by_name(correction.losses * ~objective.observed),
+            losses=objective.by_name(correction.losses * objective.physical),
             worst_term=objective.names[line],
             worst_point=tuple(system.points[np.where(system.lines == line, squares, -1).argmax()].tolist()),
-            scatter=scatter if correction.finite else {},
-            inseparable=tuple(uncertainty.inseparable(correction)) if telling else (),
+            inseparable=inseparable,
             free_field=uncertainty.free_field(correction) if telling else "",
-            undetermined=uncertainty.is_undetermined(correction),
-            misfits=tuple(uncertainty.misfits(correction)),
-            noisy=noisy,
+            undetermined=uncertainty.is_undetermined(correction)
+            or bool(inseparable and fitted and correction.settled and explained),
+            agreement=agreement_of(correction) if isinstance(correction, Calibration) else None,
+            spread=spread,
         )
+
+    @property
+    def scatter(self) -> dict[str, float]:
+        """The standard deviation that noise and priors leave in each constant."""
+        names = self.corrected.model.constants
+        variances = np.diag(self.spread.covariance) if self.spread else np.zeros(len(names))
+        return dict(zip(names, np.sqrt(variances).tolist(), strict=True))
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,7 +111,8 @@ class Answer:
             if ours is None or theirs is None:
                 return None
             ours = replace(ours, corrected=theirs.corrected, margin=theirs.margin, unexplained=theirs.unexplained)
-            return replace(ours, checked=theirs.checked)
+            ours = replace(ours, checked=theirs.checked, spread=theirs.spread)
+            return replace(ours, agreement=theirs.agreement, inseparable=theirs.inseparable) if theirs.spread else ours
 
         return replace(self, estimate=revised(self.estimate, other.estimate), own=revised(self.own, other.own))
 

@@ -232,5 +232,4 @@ def _shortest_on_a_line(solved: Solved) -> float:
 
 def _between(better: Approximation) -> Estimate:
     """An estimate that only measures against another approximation."""
-    scatter = dict.fromkeys(better.model.constants, 0.0)
-    return Estimate(better, 1.0, True, math.inf, 0.0, {}, "", (), scatter, (), "", False, (), checked=True)
+    return Estimate(better, 1.0, True, math.inf, 0.0, {}, "", (), (), "", False, checked=True)

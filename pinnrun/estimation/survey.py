@@ -6,15 +6,20 @@ from functools import cached_property, partial
 from weakref import WeakKeyDictionary
 
 import numpy as np
-import sympy as sp
 
 from pinnrun.arrays import Array
 from pinnrun.estimation.constancy import Constancy
 from pinnrun.estimation.estimate import Answer
 from pinnrun.estimation.singularities import apart_from, unbounded
-from pinnrun.estimation.survey_points import at_times, centred, in_small_cells, survey_times, weighted_positions
+from pinnrun.estimation.survey_points import (
+    at_times,
+    centred,
+    in_small_cells,
+    measured,
+    survey_times,
+    weighted_positions,
+)
 from pinnrun.problem.complex_parts import parts
-from pinnrun.problem.model import Problem
 from pinnrun.representation.approximation import Approximation
 from pinnrun.residuals.engine import Engine, Mode
 from pinnrun.residuals.system import evaluate
@@ -36,12 +41,6 @@ class Survey:
     durations: Array
     weights: Mapping[str, Array]
     unbounded: Mapping[str, Array]
-
-
-def measured(problem: Problem) -> dict[str, sp.Expr]:
-    """The fields, and the unknown fields."""
-    unknown = {each.name: each.symbol for each in problem.unknowns if each.of}
-    return {field.name: field.expression for field in problem.fields} | unknown
 
 
 class Surveyor:

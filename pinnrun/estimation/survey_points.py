@@ -1,6 +1,7 @@
 """Where errors are measured: the same even positions at several times, so that each time has its own mean."""
 
 import numpy as np
+import sympy as sp
 
 from pinnrun.arrays import Array
 from pinnrun.loss.collocation import interior
@@ -18,6 +19,12 @@ _FEWEST_IN_A_CELL = 16
 _MOST_IN_PULSES = 0.25
 # Along each side of a small cell, by the number of coordinates.
 _NODES = (8, 4, 2)
+
+
+def measured(problem: Problem) -> dict[str, sp.Expr]:
+    """The fields, and the unknown functions."""
+    unknown = {each.name: each.symbol for each in problem.unknowns if each.of}
+    return {field.name: field.expression for field in problem.fields} | unknown
 
 
 def even_positions(problem: Problem, count: int) -> Array:

@@ -13,9 +13,11 @@ from pinnrun.loss.objective import Objective
 
 # The level falls while the physics' loss is less than that of this many observations, or of a hundredth of them.
 _SLACK = 10
-_LOWEST = 1e-4
+LOWEST_LEVEL = 1e-4
 # How far an estimated sigma may be from the others. A few rows that are fitted exactly would take all the weight.
-_SPREAD = 10.0
+SPREAD = 10.0
+# Noise, in scales, until a misfit has been seen, and the share of the physics' loss that is then a prior's unit.
+_FIRST_NOISE, _LIGHT = 1e-2, 1e-3
 
 
 @dataclass
@@ -40,7 +42,7 @@ class DataWeights:
         counts = np.array([len(each.points) for each, _, _ in lines])
         present = np.array([max(1, np.isfinite(each.values[:, row]).sum()) for each, _, row in lines])
         stated = np.array([(each.sigma[row] or np.nan) / objective.sizes[key][row].mean() for each, key, row in lines])
-        return cls(counts, present, stated, np.nan_to_num(stated / _typical(stated), nan=1.0))
+        return cls(counts, present, stated, np.nan_to_num(stated / typical_of(stated), nan=1.0))
 
     @property
     def weights(self) -> Array:
@@ -50,12 +52,6 @@ class DataWeights:
         """Each line's sigma in the units of its rows: as stated, or else its RMS misfit."""
         return np.where(np.isnan(self.stated), np.sqrt(losses * self.counts / self.present), self.stated)
 
-    def constrain(self, losses: Array, physics: float) -> None:
-        """Lower the level to where this loss of the physics is as much as may be allowed."""
-        total = int(self.present.sum())
-        room = physics * total / max(2 * _slack(total) * float(self.weights @ losses), 1e-300)
-        self.level = float(np.clip(self.level * np.nan_to_num(np.sqrt(room), nan=1.0), _LOWEST, self.level))
-
     def adapt(self, losses: Array, physics: float) -> bool:
         """Change the weights once the misfit has stopped falling, and say whether they changed."""
         before, total = self.misfit, int(self.present.sum())
@@ -64,20 +60,34 @@ class DataWeights:
         if self.level < 1 and self.misfit > 1.3 * self.least_misfit and physics * total > 1e3 * self.weights @ losses:
             self.level *= 2
             return True
-        bending = physics * total < _slack(total) * (self.weights @ losses)
-        if self.misfit < 0.9 * before or not bending or self.level <= _LOWEST:
+        bending = physics * total < slack(total) * (self.weights @ losses)
+        if self.misfit < 0.9 * before or not bending or self.level <= LOWEST_LEVEL:
             return False
         noise = np.maximum(self.noise(losses), 1e-300)
-        relative = noise / _typical(noise)
-        self.relative = np.where(np.isnan(self.stated), np.clip(relative, 1 / _SPREAD, _SPREAD), relative)
+        relative = noise / typical_of(noise)
+        self.relative = np.where(np.isnan(self.stated), np.clip(relative, 1 / SPREAD, SPREAD), relative)
         self.level /= 3
         return True
 
 
-def _slack(total: int) -> float:
+def prior_weight(objective: Objective, weights: Array, losses: Array | None) -> float:
+    """The loss of one reading that is off by its sigma, which is what one standard deviation of a prior costs too.
+
+    With no readings the equations are the data, and their own loss is their noise.
+    """
+    if not (observed := objective.observed).any():
+        return _FIRST_NOISE**2 * _LIGHT if losses is None else _LIGHT * float((weights * objective.physical) @ losses)
+    data = DataWeights.of(objective)
+    noise = np.nan_to_num(data.stated, nan=_FIRST_NOISE) if losses is None else data.noise(losses[observed])
+    rows = data.counts if objective.settings.loss.reduction == "mean" else 1
+    return typical_of(np.maximum(weights[observed] * noise**2 / rows, 1e-300))
+
+
+def slack(total: int) -> float:
+    """The loss that the physics may have, as so many observations'."""
     return max(_SLACK, total / 100)
 
 
-def _typical(values: Array) -> float:
+def typical_of(values: Array) -> float:
     known = values[~np.isnan(values)]
     return float(np.exp(np.log(known).mean())) if len(known) else 1.0

@@ -1,6 +1,6 @@
 """The loss of one window: it draws each set's points and turns them into scaled rows."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -12,11 +12,12 @@ from pinnrun.loss.corners import corner_factors, with_corner_points
 from pinnrun.loss.scales import Scales, lengths_of, probe_for
 from pinnrun.loss.sizes import local_sizes, rate_shares, row_sizes
 from pinnrun.problem.features import moved_by_unknowns
-from pinnrun.problem.symbols import DOMAIN, INITIAL
+from pinnrun.problem.symbols import DOMAIN, INITIAL, NOWHERE
 from pinnrun.representation import fields
 from pinnrun.representation.approximation import Approximation
 from pinnrun.representation.model import Model
 from pinnrun.residuals.engine import Engine, Mode
+from pinnrun.residuals.priors import PriorBlock, has_priors
 from pinnrun.residuals.system import Rows, System, evaluate
 from pinnrun.sampling.ground import Ground, Points, Request
 from pinnrun.sampling.samplers import SAMPLERS, attends_to_features
@@ -26,6 +27,8 @@ from pinnrun.sampling.zones import zones_of
 from pinnrun.settings import SamplerSettings, Settings
 
 Collocation = dict[str, Points]
+# The loss terms of what is known of the unknowns. No user's term can have such a name.
+PRIOR, BOUNDS = "(priors)", "(bounds)"
 # Points on a boundary lie this many times closer than those in the domain.
 _EDGE_DENSITY = 3.0
 # How much more a condition's scaled residual counts than an equation's.
@@ -56,8 +59,17 @@ class Objective:
         self.lines = [
             (collocation_set, row) for collocation_set in self.sets for row in range(len(collocation_set.expressions))
         ]
+        # Priors and bounds have lines, and no points.
+        stated = {PRIOR: has_priors(self.problem), BOUNDS: any(each.bounds for each in self.problem.unknowns)}
+        self._held = {name: len(self.lines) + index for index, name in enumerate(filter(stated.get, stated))}
+        nowhere = Ground(self.problem, None, span[0], span[0])
+        self.lines += [(CollocationSet(name, NOWHERE, nowhere, (), (name,)), 0) for name in self._held]
         self.names = [collocation_set.terms[row] for collocation_set, row in self.lines]
         self.observed = np.array([collocation_set.observation is not None for collocation_set, _ in self.lines])
+        self.believed = np.arange(len(self.lines)) == self._held.get(PRIOR, -1)
+        self.physical = ~self.observed & (np.arange(len(self.lines)) < len(self.lines) - len(self._held))
+        # What multiplies the weight of each reading [rows, columns] of a `robust` observation.
+        self.trust: Mapping[str, Array] = {}
         self.mode = Mode(detail, on_nodes=bool(stages))
         self.nodes = runge_kutta.node_times(stages, *span) if stages else np.empty(0)
         self.rates = runge_kutta.rates(self.problem) if stages else ()
@@ -119,7 +131,7 @@ class Objective:
         drawn = {}
         for collocation_set in self.sets:
             if collocation_set.observation is not None:
-                drawn[collocation_set.key] = self._batch(collocation_set, sampler.batch, random)
+                drawn[collocation_set.key] = self.readings(collocation_set, sampler.batch, random)
                 continue
             grounds, wanted, parts = (
                 self._regions.get(collocation_set.key, [collocation_set.ground]),
@@ -210,13 +222,16 @@ class Objective:
             count *= np.clip(ground.place.measure / face, 1, 6) ** 0.7
         return max(8, round(min(count, interior / 2)))
 
-    def system(self, model: Model, drawn: Collocation) -> System:
-        """Of the sets that have points."""
+    def system(self, model: Model, drawn: Collocation, priors: bool = True) -> System:
+        """Of the sets that have points, and of any `priors` and bounds."""
         alike: dict[tuple[object, ...], list[Rows]] = {}
         for collocation_set in (each for each in self.sets if each.key in drawn):
             for rows in self._rows(collocation_set, model, drawn[collocation_set.key]):
                 alike.setdefault((rows.expressions, rows.targets is None, rows.mixing is None), []).append(rows)
-        return System.build(self.engine, model, [_joined(parts) for parts in alike.values()], self.mode)
+        lines = self._held.get(PRIOR, 0), self._held.get(BOUNDS, 0)
+        held = PriorBlock(self.engine, model, *lines) if priors and self._held else None
+        requests = [_joined(parts) for parts in alike.values()]
+        return System.build(self.engine, model, requests, self.mode, held if held and len(held.lines) else None)
 
     def _sampled(self, ground: Ground) -> Ground:
         return ground.at(ground.start) if self.stages else ground
@@ -229,7 +244,7 @@ class Objective:
             return np.arange(len(found))
         return np.argsort(found.points[:, self.problem.time_axis], kind="stable")
 
-    def _batch(self, collocation_set: CollocationSet, most: int, random: np.random.Generator) -> Points:
+    def readings(self, collocation_set: CollocationSet, most: int, random: np.random.Generator) -> Points:
         """Rows of an observation. Their `weights` hold their indices."""
         assert collocation_set.observation is not None
         count = len(collocation_set.observation.points)
@@ -255,6 +270,8 @@ class Objective:
             factors = np.isfinite(values) * self._factors(
                 collocation_set, model, replace(found, weights=np.ones(len(found)))
             )
+            if collocation_set.key in self.trust:
+                factors = factors * np.sqrt(self.trust[collocation_set.key][found.weights.astype(int)].T)
             return [
                 Rows(collocation_set.expressions, found.points, found.normals, factors, lines, np.nan_to_num(values))
             ]

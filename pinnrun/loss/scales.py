@@ -17,6 +17,7 @@ from pinnrun.loss.periodogram import observed_frequencies
 from pinnrun.loss.sensitivity import Probe, Response, typical
 from pinnrun.loss.windows import time_range
 from pinnrun.problem.calculus import differentiate
+from pinnrun.problem.laws import Law
 from pinnrun.problem.model import Problem
 from pinnrun.problem.probes import finite
 from pinnrun.problem.structure import equations
@@ -62,7 +63,9 @@ def lengths_of(problem: Problem, start: float, end: float) -> Array:
 
 
 def head_axes(problem: Problem, head: int) -> tuple[int, ...]:
-    return tuple(sorted(problem.coordinates.index(argument) for argument in fields.heads(problem)[head][0].args))
+    """A law has none."""
+    output = fields.heads(problem)[head][0]
+    return () if isinstance(output, Law) else tuple(sorted(map(problem.coordinates.index, output.args)))
 
 
 def probe_for(engine: Engine, sets: Sequence[CollocationSet], enriched: bool) -> Probe:
@@ -71,7 +74,8 @@ def probe_for(engine: Engine, sets: Sequence[CollocationSet], enriched: bool) ->
     subnetworks = []
     for head, outputs in enumerate(fields.heads(problem)):
         inputs = Inputs(head_axes(problem, head), centres, halves, (0,) * len(centres))
-        subnetworks.append(Subnetwork(head, inputs, (len(inputs.expressions(problem)), 8, len(outputs))))
+        if inputs.axes:
+            subnetworks.append(Subnetwork(head, inputs, (len(inputs.expressions(problem)), 8, len(outputs))))
     constants = tuple(fields.constants(problem, enriched))
     unknowns = {unknown.name: unknown for unknown in problem.unknowns}
     offsets = dict.fromkeys([*(fields.name_of(each) for each in problem.components), *constants], 0.0)

@@ -143,6 +143,9 @@ class Probe:
                     direct.setdefault(name, np.zeros(shape))[row] += slope
             elif (index := variable - len(formula.jets)) < len(formula.constants):
                 sizes = {formula.constants[index]: 1.0}
+            elif variable >= formula.first_law:
+                use, order = formula.law_values[variable - formula.first_law]
+                sizes = {} if any(formula.laws[use].orders[order]) else {self.names[formula.laws[use].head][0]: 1.0}
             else:
                 child = site.children[index - len(formula.constants)]
                 inner, _ = self._changes(child.site, trace.children[index - len(formula.constants)], lengths)

@@ -3,7 +3,7 @@
 import sympy as sp
 
 from pinnrun.problem.complex_parts import parts
-from pinnrun.problem.model import Field, Problem
+from pinnrun.problem.model import Field, Problem, Unknown
 from pinnrun.problem.symbols import NET
 
 
@@ -11,9 +11,14 @@ def name_of(function: sp.Expr) -> str:
     return str(function.func.__name__)
 
 
+def functions(problem: Problem) -> list[Unknown]:
+    """The unknown functions and laws, which are the heads from 1 on."""
+    return [each for each in problem.unknowns if each.of]
+
+
 def heads(problem: Problem) -> list[tuple[sp.Expr, ...]]:
     """The outputs of each head. An output goes by the function that it represents."""
-    return [problem.components, *((unknown.symbol,) for unknown in problem.unknowns if unknown.of)]
+    return [problem.components, *((unknown.symbol,) for unknown in functions(problem))]
 
 
 def output_names(problem: Problem) -> list[list[str]]:
@@ -38,7 +43,8 @@ def enrichment_of(problem: Problem, field: str) -> sp.Expr:
 
 def forms(problem: Problem, enriched: bool) -> dict[sp.Expr, sp.Expr]:
     """Each component and unknown field in terms of the outputs."""
-    found = {each.symbol: sp.exp(each.symbol) if each.positive else each.symbol for each in problem.unknowns if each.of}
+    unknown = [each for each in functions(problem) if not each.is_law]
+    found = {each.symbol: sp.exp(each.symbol) if each.positive else each.symbol for each in unknown}
     for field in problem.fields:
         form = _form(problem, field, enriched)
         found |= dict(zip(field.components, parts(form), strict=False))

@@ -1,6 +1,6 @@
 """The shape of what is trained: networks, constants and their scales. The weights are one flat vector beside it.
 
-A head is a group of outputs: head 0 is the fields, and each unknown field has its own. A head's value is
+A head is a group of outputs: head 0 is the fields, and each unknown function has its own. A head's value is
 offset + scale * (the sum of its subnetworks), where a subnetwork with a region, or a span of time, counts only there.
 """
 
@@ -14,6 +14,7 @@ from torch import Tensor
 
 from pinnrun.representation.cells import Cells
 from pinnrun.representation.inputs import Inputs
+from pinnrun.representation.splines import Splines
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,8 @@ class Subnetwork:
     A `correction` is added to the trained networks, and is linear in the weights that have columns. A `tangent`
     is the first-order change of a network along a direction: it stores the network's layers, then the direction's.
 
-    With `cells` it is no network but patches: one matrix, [outputs, patches * terms], and no columns.
+    With `cells` it is no network but patches: one matrix, [outputs, patches * terms], and no columns. With `splines`
+    it is an unknown function: one matrix, [1, terms].
     """
 
     head: int
@@ -41,6 +43,12 @@ class Subnetwork:
     correction: bool = False
     tangent: bool = False
     cells: Cells | None = None
+    splines: Splines | None = None
+
+    @classmethod
+    def of_splines(cls, head: int, axes: tuple[int, ...], splines: Splines) -> "Subnetwork":
+        """`axes` are those of the coordinates that are its arguments. A law has none."""
+        return cls(head, Inputs(axes, (), (), ()), (splines.terms - 1, 1), splines=splines)
 
     @classmethod
     def of_patches(cls, cells: Cells, outputs: int, correction: bool) -> "Subnetwork":
@@ -52,6 +60,8 @@ class Subnetwork:
     @property
     def biases(self) -> slice:
         """The columns of the last layer that add a constant."""
+        if self.splines is not None:
+            return slice(1)
         return slice(-1, None) if self.cells is None else slice(0, None, self.cells.terms)
 
     @cached_property
@@ -79,12 +89,13 @@ class Subnetwork:
 
 @dataclass(frozen=True)
 class Weights:
-    """A weight vector taken apart: views of each subnetwork's matrices, and each constant's value and slope.
+    """A weight vector taken apart: views of each subnetwork's matrices, and each constant's entry, value and slope.
 
     `column_edges` divides the Jacobian among the subnetworks. With `frames`, its columns are those of a subspace.
     """
 
     layers: list[list[Tensor]]
+    raw: Tensor
     constants: Tensor
     slopes: Tensor
     column_edges: Sequence[int]
@@ -126,12 +137,12 @@ class Model:
         matrices = iter(parts)
         layers = [[next(matrices).view(shape) for shape in subnetwork.stored] for subnetwork in self.subnetworks]
         if not self.constants:
-            return Weights(layers, raw, raw, self.column_edges)
+            return Weights(layers, raw, raw, raw, self.column_edges)
         table = tuple(tuple(each[name] for name in self.constants) for each in (self.offsets, self.scales))
         offsets, scales, positive = _on_device(*table, self.positive, raw.dtype, raw.device)
         values = offsets + scales * raw
         values = torch.where(positive, values.exp(), values)
-        return Weights(layers, values, torch.where(positive, values * scales, scales), self.column_edges)
+        return Weights(layers, raw, values, torch.where(positive, values * scales, scales), self.column_edges)
 
     def pack(self, vector: Tensor, layers: list[list[Tensor]]) -> Tensor:
         """A vector with the constants of `vector` and these matrices."""

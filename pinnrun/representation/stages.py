@@ -11,6 +11,7 @@ from pinnrun.representation.model import Subnetwork
 from pinnrun.representation.network import Tape
 from pinnrun.representation.patches import PlacedPatches
 from pinnrun.representation.placed import Features, Placed, PlacedNetwork
+from pinnrun.representation.placed_splines import PlacedSplines
 from pinnrun.representation.streams import Streams, single
 from pinnrun.representation.subspace import Frames
 
@@ -116,6 +117,10 @@ class Interpolated:
 
 def place(subnetwork: Subnetwork, streams: Streams, points: Array, features: Features, on_nodes: bool) -> Placed:
     """The subnetwork at these points. `on_nodes` promises that their times are nodes, with no derivative in time."""
+    if subnetwork.splines is not None:
+        axes, indices = subnetwork.inputs.axes, [index for ((index, _),) in streams.members]
+        orders = [[index[a] for a in axes] if sum(index[a] for a in axes) == sum(index) else None for index in indices]
+        return PlacedSplines(subnetwork.splines, list(features.tensor(points.T[list(axes)])), orders)
     if subnetwork.cells is not None:
         return PlacedPatches(features.problem, subnetwork.cells, streams, points, features.tensor(np.zeros(1)))
     if not subnetwork.nodes or (on_nodes and not subnetwork.stage_outputs):

@@ -38,6 +38,8 @@ INITS: dict[str, Callable[[int, int, int, np.random.Generator], Array]] = {
 
 
 def random_layers(subnetwork: Subnetwork, init: str, random: np.random.Generator) -> list[Array]:
+    if subnetwork.splines is not None:
+        return [np.zeros(subnetwork.shapes[0])]
     layers = [INITS[init](rows, columns - 1, depth, random) for depth, (rows, columns) in enumerate(subnetwork.shapes)]
     if init == "spread":
         # Starting near the offset keeps a nonlinear equation within the values for which it was written.
@@ -53,9 +55,10 @@ def initial_weights(model: Model, init: str, random: np.random.Generator) -> Arr
 def reshaped(
     problem: Problem, model: Model, vector: Tensor, subnetworks: tuple[Subnetwork, ...], random: np.random.Generator
 ) -> tuple[Model, Tensor]:
-    """The same function on wider subnetworks with more inputs. Nothing listens to the new neurons and inputs yet."""
+    """The same fields on wider networks with more inputs. Nothing listens to the new neurons and inputs yet."""
+    networks, stored = len(subnetworks), model.unpack(vector).layers
     grown = []
-    for old, new, matrices in zip(model.subnetworks, subnetworks, model.unpack(vector).layers, strict=True):
+    for old, new, matrices in zip(model.subnetworks, subnetworks, stored, strict=False):
         layers = [vector.new_tensor(matrix) for matrix in random_layers(new, "spread", random)]
         features = new.inputs.expressions(problem)
         for depth, (target, matrix) in enumerate(zip(layers, matrices, strict=True)):
@@ -65,8 +68,8 @@ def reshaped(
             target[: len(matrix)] = 0
             target[: len(matrix), [*kept, -1]] = matrix
         grown.append(layers)
-    model = replace(model, subnetworks=subnetworks)
-    return model, model.pack(vector, grown)
+    model = replace(model, subnetworks=(*subnetworks, *model.subnetworks[networks:]))
+    return model, model.pack(vector, [*grown, *stored[networks:]])
 
 
 def rescaled(

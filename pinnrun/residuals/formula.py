@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import sympy as sp
 from sympy.core.function import AppliedUndef
@@ -13,6 +14,7 @@ from pinnrun.problem.symbols import Nonlocal, normal
 from pinnrun.representation import fields
 from pinnrun.representation.program import Program
 from pinnrun.representation.streams import Stream, Streams, below, single
+from pinnrun.residuals.laws import LawSymbols
 
 
 @dataclass(frozen=True)
@@ -24,11 +26,21 @@ class Jet:
     stream: Stream
 
 
+@dataclass(frozen=True)
+class LawUse:
+    """Derivatives of some `orders` of one head, at the `arguments` with these numbers."""
+
+    head: int
+    arguments: tuple[int, ...]
+    orders: tuple[tuple[int, ...], ...]
+
+
 @dataclass(frozen=True, eq=False)
 class Formula:
     """The program gives each expression, then each of `partials`: a pair (expression, variable).
 
     The variables are the jets, then the constants, then the values of the `children`, which lie at other points.
+    Last come the values of the `laws`, whose `arguments` are a program of the others.
     `linear` says of each expression whether its partials are free of the variables.
     """
 
@@ -41,6 +53,17 @@ class Formula:
     partials: tuple[tuple[int, int], ...]
     linear: tuple[bool, ...]
     breaks: tuple[sp.Expr, ...]
+    laws: tuple[LawUse, ...]
+    arguments: Program
+
+    @property
+    def first_law(self) -> int:
+        return len(self.jets) + len(self.constants) + len(self.children)
+
+    @cached_property
+    def law_values(self) -> list[tuple[int, int]]:
+        """For each of those variables, the numbers of its use and of its order there."""
+        return [(use, order) for use, each in enumerate(self.laws) for order in range(len(each.orders))]
 
 
 def fixed_symbols(problem: Problem) -> list[sp.Symbol]:
@@ -51,8 +74,9 @@ def fixed_symbols(problem: Problem) -> list[sp.Symbol]:
 def compile_formula(problem: Problem, expressions: Sequence[sp.Expr], enriched: bool, merged: bool) -> Formula:
     """With `merged`, a fixed combination of highest derivatives becomes one stream."""
     nonlocals = {node: sp.Dummy(real=True) for node in _outermost(expressions, Nonlocal)}
-    expressions = _in_outputs(problem, [sp.sympify(each).xreplace(nonlocals) for each in expressions], enriched)
-    expressions, jets = _with_jets(problem, expressions)
+    laws = LawSymbols(problem, [sp.sympify(each).xreplace(nonlocals) for each in expressions])
+    count = len(expressions)
+    expressions, jets = _with_jets(problem, _in_outputs(problem, [*laws.expressions, *laws.arguments], enriched))
     if merged:
         expressions, jets = _merge_highest(expressions, jets)
     used = set().union(*(expression.free_symbols for expression in expressions))
@@ -60,12 +84,21 @@ def compile_formula(problem: Problem, expressions: Sequence[sp.Expr], enriched: 
     if not enriched:
         absent = {fields.coefficient(each.coefficient): sp.S.Zero for each in problem.enrichment}
         expressions = [expression.xreplace(absent) for expression in expressions]
-    variables = [*jets, *constants.values(), *nonlocals.values()]
+    expressions, arguments = expressions[:count], expressions[count:]
+    others = [*jets, *constants.values(), *nonlocals.values()]
     slopes = {
-        (row, column): differentiate(expression, variable)
+        (row, column): differentiate(expression, variable) + laws.chained(expression, arguments, variable)
         for row, expression in enumerate(expressions)
-        for column, variable in enumerate(variables)
-        if expression.has(variable)
+        for column, variable in enumerate(others)
+        if expression.has(variable) or laws.chained(expression, arguments, variable) != 0
+    }
+    uses = laws.uses()
+    variables = [*others, *(symbol for *_, symbols in uses for symbol in symbols.values())]
+    slopes |= {
+        (row, column): differentiate(expression, variables[column])
+        for row, expression in enumerate(expressions)
+        for column in range(len(others), len(variables))
+        if expression.has(variables[column])
     }
     bent = {row for (row, _), slope in slopes.items() if slope.free_symbols.intersection(variables)}
     streams = {
@@ -82,6 +115,8 @@ def compile_formula(problem: Problem, expressions: Sequence[sp.Expr], enriched: 
         partials=tuple(slopes),
         linear=tuple(row not in bent for row in range(len(expressions))),
         breaks=breaks(expressions, problem.space.symbols),
+        laws=tuple(LawUse(head, numbers, tuple(symbols)) for head, numbers, symbols in uses),
+        arguments=Program(arguments, fixed_symbols(problem), others),
     )
 
 

@@ -14,6 +14,7 @@ _KEPT_ENTRIES = 20_000_000
 # Conjugate gradients end once so many iterations have not lowered the residual by this factor.
 _PATIENCE, _GAIN = 6, 1.03
 _MOST_ITERATIONS = 60
+_LEAST_DAMPING = 1e-14
 
 
 def add_gram(gram: Tensor, piece: Tensor) -> None:
@@ -91,13 +92,7 @@ class Linearised:
 
     def factor(self, damping: Tensor | float) -> Tensor | None:
         """The Cholesky factor of the damped matrix, or None where rounding leaves it indefinite."""
-        cancellation_point()
-        diagonal = self.gram.diagonal()
-        undamped = diagonal.clone()
-        diagonal += damping
-        factor, failed = torch.linalg.cholesky_ex(self.gram)
-        diagonal.copy_(undamped)
-        return None if failed else factor
+        return _factor(self.gram, damping)
 
     def step(self, factor: Tensor, rows: Tensor) -> Tensor:
         """The step that minimises |rows + J step|² + damping |step|²."""
@@ -126,6 +121,24 @@ class Linearised:
             if sizes[-1] < enough or (len(sizes) > _PATIENCE and sizes[-1 - _PATIENCE] < _GAIN * sizes[-1]):
                 break
         return step
+
+
+def barely_damped(gram: Tensor) -> Tensor | None:
+    """The Cholesky factor under the least damping that rounding allows, if there is one."""
+    diagonal = gram.diagonal()
+    sizes = diagonal.clamp(min=float(diagonal[diagonal > 0].median())) if (diagonal > 0).any() else diagonal + 1
+    factors = (_factor(gram, damping * sizes) for damping in (_LEAST_DAMPING * 10.0**power for power in range(6)))
+    return next((each for each in factors if each is not None), None)
+
+
+def _factor(gram: Tensor, damping: Tensor | float) -> Tensor | None:
+    cancellation_point()
+    diagonal = gram.diagonal()
+    undamped = diagonal.clone()
+    diagonal += damping
+    factor, failed = torch.linalg.cholesky_ex(gram)
+    diagonal.copy_(undamped)
+    return None if failed else factor
 
 
 def solve(factor: Tensor, right: Tensor) -> Tensor:

@@ -16,6 +16,7 @@ from pinnrun.representation import fields
 from pinnrun.representation.model import Model, Weights
 from pinnrun.representation.network import Tape
 from pinnrun.representation.placed import Placed
+from pinnrun.representation.placed_splines import PlacedSplines
 from pinnrun.representation.program import Value
 from pinnrun.representation.stages import place
 from pinnrun.residuals.engine import Engine, Mode
@@ -30,6 +31,7 @@ class Trace:
     partials: list[Value]
     tapes: list[Tape]
     children: list["Trace"]
+    laws: list[PlacedSplines | None]
 
 
 @dataclass(frozen=True)
@@ -42,12 +44,12 @@ class _Part:
     factor: Tensor
 
 
-def prepared(engine: Engine, formula: Formula, points: Array, normals: Array) -> list[Any]:
-    """The part of a formula that no weight changes."""
+def prepared(engine: Engine, formula: Formula, points: Array, normals: Array, of_laws: bool = False) -> list[Any]:
+    """The part of a formula, or of the arguments of its laws, that no weight changes."""
     problem = engine.problem
     parameters = [numeric.evaluate(problem, symbol, points) for symbol in problem.region_parameters]
     fixed = engine.features.columns(np.column_stack([points, normals, *parameters]))
-    return formula.program.prepare(fixed, engine.features.dtype)
+    return (formula.arguments if of_laws else formula.program).prepare(fixed, engine.features.dtype)
 
 
 class Site:
@@ -80,6 +82,9 @@ class Site:
         self.offsets = [0.0 if stream else model.offsets[names[head][output]] for head, output, stream in self.slots]
         self.shapes = {head: (len(names[head]), len(streams), len(points)) for head, streams in formula.streams.items()}
         self.constants = [model.constants.index(name) for name in formula.constants]
+        self.arguments = prepared(engine, formula, points, normals, of_laws=True) if formula.laws else []
+        owners = {subnetwork.head: index for index, subnetwork in enumerate(model.subnetworks)}
+        self.laws = [(use, owners.get(use.head), names[use.head][0]) for use in formula.laws]
         self.children = [_Child(engine, model, *child, points, normals, mode) for child in formula.children]
 
     def jets(self, weights: Weights, taped: bool = False) -> tuple[list[Tensor], list[Tape]]:
@@ -104,15 +109,31 @@ class Site:
         variables += [weights.constants[index] for index in self.constants]
         children = [child.site.forward(weights, taped) for child in self.children]
         variables += [child.gather(trace.values[0]) for child, trace in zip(self.children, children, strict=True)]
-        count = self.formula.count
+        laws, count = self._add_laws(weights, variables), self.formula.count
         results = self.formula.program.run(self.prepared, variables, None if taped else count)
-        return Trace(torch.stack([self.blank + value for value in results[:count]]), results[count:], tapes, children)
+        values = torch.stack([self.blank + value for value in results[:count]])
+        return Trace(values, results[count:], tapes, children, laws)
+
+    def _add_laws(self, weights: Weights, variables: list[Tensor]) -> list[PlacedSplines | None]:
+        """Append their values to the variables. One with no splines in the model is its offset."""
+        arguments = self.formula.arguments.run(self.arguments, variables) if self.laws else []
+        found: list[PlacedSplines | None] = []
+        for use, index, name in self.laws:
+            placed, values = None, self.blank.expand(len(use.orders), -1)
+            if index is not None and (splines := self.model.subnetworks[index].splines) is not None:
+                placed = PlacedSplines(splines, [self.blank + arguments[each] for each in use.arguments], use.orders)
+                values = placed.forward(weights.layers[index], False)[0][0] * self.model.scales[name]
+            offset = self.model.offsets[name]
+            variables += [row if any(order) else row + offset for row, order in zip(values, use.orders, strict=True)]
+            found.append(placed)
+        return found
 
     def backward(self, weights: Weights, trace: Trace, seeds: Mapping[int, Tensor], out: Tensor) -> None:
         """Add to `out` [columns, rows] the derivative of each row's sum of seed * expression, over its points."""
         cancellation_point()
         heads: dict[int, Tensor] = {}
         jets, constants = len(self.slots), len(self.constants)
+        laws = [out.new_zeros(1, len(use.orders), self.count) for use, *_ in self.laws]
         for (row, variable), partial in zip(self.formula.partials, trace.partials, strict=True):
             if row not in seeds:
                 continue
@@ -125,6 +146,9 @@ class Site:
             elif variable < jets + constants:
                 index = self.constants[variable - jets]
                 out[index].addcmul_(weights.slopes[index], cotangent.view(out.shape[1], -1).sum(1))
+            elif variable >= self.formula.first_law:
+                use, order = self.formula.law_values[variable - self.formula.first_law]
+                laws[use][0, order].add_(cotangent)
             else:
                 child = variable - jets - constants
                 self.children[child].backward(weights, trace.children[child], cotangent, out)
@@ -134,6 +158,11 @@ class Site:
             if part.head in heads and len(columns):
                 frames = None if weights.frames is None else weights.frames[part.index]
                 part.placed.backward(weights.layers[part.index], tape, heads[part.head] * part.factor, columns, frames)
+        for (_, owner, name), placed, seed in zip(self.laws, trace.laws, laws, strict=True):
+            if placed is not None and owner is not None:
+                frames = None if weights.frames is None else weights.frames[owner]
+                columns = out[edges[owner] : edges[owner + 1]]
+                placed.backward([], Tape([], []), seed * self.model.scales[name], columns, frames)
 
 
 class _Child:

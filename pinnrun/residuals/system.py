@@ -15,6 +15,7 @@ from pinnrun.representation.model import Model, Weights
 from pinnrun.representation.subspace import Subspace
 from pinnrun.residuals.chunks import borders, chunk_edges, chunk_length
 from pinnrun.residuals.engine import Engine, Mode
+from pinnrun.residuals.priors import PriorBlock
 from pinnrun.residuals.replay import Function, replayed
 from pinnrun.residuals.site import Site, Trace
 
@@ -60,6 +61,9 @@ class _Block:
             values = values.flatten(1)
         return ((values if self.targets is None else values - self.targets) * self.factors).flatten()
 
+    def plain(self, weights: Weights) -> Tensor:
+        return self.rows(self.site.forward(weights))
+
     def _vjp(self, weights: Weights, trace: Trace, cotangent: Tensor, out: Tensor) -> None:
         seeds = cotangent.view(self.factors.shape) * self.factors
         if self.mixing is not None:
@@ -73,7 +77,8 @@ class _Block:
         self._vjp(weights, trace, given * rows if squared else given, out)
         return rows
 
-    def jacobians(self, weights: Weights, trace: Trace, row_weights: Tensor) -> Iterator[Tensor]:
+    def jacobians(self, weights: Weights, row_weights: Tensor) -> Iterator[Tensor]:
+        trace = self.site.forward(weights, taped=True)
         factors = row_weights.view(self.factors.shape) * self.factors
         shape = weights.column_edges[-1], self.site.count
         for row, factor in enumerate(factors):
@@ -93,7 +98,7 @@ class _Block:
 
 @torch.inference_mode()
 def _sweep(
-    model: Model, blocks: Sequence[_Block], vector: Tensor, given: Tensor, squared: bool = True
+    model: Model, blocks: Sequence[_Block | PriorBlock], vector: Tensor, given: Tensor, squared: bool = True
 ) -> tuple[Tensor, Tensor]:
     weights, out = model.unpack(vector), vector.new_zeros(model.columns, 1)
     parts = given.split([len(block.lines) for block in blocks])
@@ -103,7 +108,7 @@ def _sweep(
 class _Run:
     """The gradient of consecutive blocks. If they are `lasting`, it pays to record how it is computed."""
 
-    def __init__(self, model: Model, blocks: list[_Block], lasting: bool = False) -> None:
+    def __init__(self, model: Model, blocks: list[_Block | PriorBlock], lasting: bool = False) -> None:
         self.count, self.lasting = sum(len(block.lines) for block in blocks), lasting
         self._function: Function = partial(_sweep, model, blocks)
         self._calls = 0
@@ -124,7 +129,7 @@ class System:
     """
 
     model: Model
-    blocks: list[_Block]
+    blocks: list[_Block | PriorBlock]
     lines: Array
     points: Array
     row_weights: Tensor
@@ -133,8 +138,10 @@ class System:
     _last: tuple[Tensor | None, Tensor, tuple[Tensor, ...]] | None = None
 
     @classmethod
-    def build(cls, engine: Engine, model: Model, requests: Sequence[Rows], mode: Mode) -> "System":
-        blocks = []
+    def build(
+        cls, engine: Engine, model: Model, requests: Sequence[Rows], mode: Mode, priors: PriorBlock | None = None
+    ) -> "System":
+        blocks: list[_Block | PriorBlock] = []
         for rows in requests:
             size = 1 if rows.mixing is None else rows.mixing.shape[3]
             formula = engine.formula(model, rows.expressions)
@@ -144,6 +151,7 @@ class System:
             if rows.mixing is None:
                 edges = sorted({*edges, *borders(engine, model, rows.points)})
             blocks += [_Block(engine, model, rows, slice(*pair), mode) for pair in itertools.pairwise(edges)]
+        blocks += [priors] if priors else []
         lines = np.concatenate([block.lines for block in blocks])
         points = np.concatenate([block.points for block in blocks])
         sizes = [len(block.lines) for block in blocks]
@@ -173,7 +181,7 @@ class System:
     def plain(self, vector: Tensor) -> Tensor:
         """The rows without their weights."""
         weights = self.model.unpack(vector)
-        return torch.cat([block.rows(block.site.forward(weights)) for block in self.blocks])
+        return torch.cat([block.plain(weights) for block in self.blocks])
 
     def residual(self, vector: Tensor) -> Tensor:
         return self.plain(vector) * self.row_weights
@@ -200,7 +208,7 @@ class System:
         if subspace is not None:
             weights = replace(weights, column_edges=subspace.column_edges, frames=subspace.frames)
         for block, row_weights in zip(self.blocks, self.row_weights.split(self._sizes), strict=True):
-            yield from block.jacobians(weights, block.site.forward(weights, taped=True), row_weights)
+            yield from block.jacobians(weights, row_weights)
 
     def per_point(self, rows: Tensor) -> Array:
         """The sum of each point's rows, over the expressions."""

@@ -12,13 +12,17 @@ from pinnrun.control.driver import DriverState
 from pinnrun.control.marching import MarchingState
 from pinnrun.control.state import Attempt, Best, Forecast, RunState
 from pinnrun.control.stops import StopReason
+from pinnrun.estimation.agreement import Agreement, Column, Wild
 from pinnrun.estimation.estimate import Answer, Estimate
+from pinnrun.estimation.spread import Spread
 from pinnrun.loss.noise import DataWeights
 from pinnrun.loss.scales import Scales
 from pinnrun.representation.approximation import Approximation
 from pinnrun.representation.cells import Cells
 from pinnrun.representation.inputs import Corner, Inputs
 from pinnrun.representation.model import Model, Subnetwork
+from pinnrun.representation.smoothness import Smoothness
+from pinnrun.representation.splines import Axis, Splines
 from pinnrun.representation.tree import Tree
 from pinnrun.results.codecs import Codec, dict_with, mapping, of_type, optional, record, sequence
 from pinnrun.results.history import History
@@ -57,6 +61,11 @@ CELLS = record(
     high=ARRAY,
     degree=COUNT,
 )
+SPLINES = record(
+    Splines,
+    axes=sequence(record(Axis, low=NUMBER, high=NUMBER, count=COUNT, tail=COUNT, periodic=FLAG)),
+    prior=record(Smoothness, size=NUMBER, lengths=NUMBERS, order=NUMBER),
+)
 SUBNETWORK = record(
     Subnetwork,
     head=COUNT,
@@ -71,6 +80,7 @@ SUBNETWORK = record(
     correction=FLAG,
     tangent=FLAG,
     cells=optional(CELLS),
+    splines=optional(SPLINES),
 )
 MODEL = record(
     Model,
@@ -134,11 +144,23 @@ TRAINER = record(
             least_misfit=NUMBER,
         )
     ),
+    trust=mapping(ARRAY),
     # Each optimizer spells out its own keys, in `state` and `load`, since users add optimizers.
     optimizer=DICT,
     starter=optional(DICT),
 )
 
+AGREEMENT = record(
+    Agreement,
+    columns=sequence(
+        record(Column, observation=TEXT, label=TEXT, misfit=NUMBER, sigma=NUMBER, stated=optional(NUMBER), misses=FLAG)
+    ),
+    wild=sequence(record(Wild, observation=TEXT, label=TEXT, row=COUNT, sigmas=NUMBER, set_aside=FLAG)),
+    misfit=NUMBER,
+    count=COUNT,
+    scarce=FLAG,
+    remarks=sequence(TEXT),
+)
 ESTIMATE = record(
     Estimate,
     corrected=APPROXIMATION,
@@ -149,12 +171,11 @@ ESTIMATE = record(
     losses=BY_NAME,
     worst_term=TEXT,
     worst_point=NUMBERS,
-    scatter=BY_NAME,
     inseparable=sequence(TEXT),
     free_field=TEXT,
     undetermined=FLAG,
-    misfits=sequence(TUPLE),
-    noisy=sequence(APPROXIMATION),
+    agreement=optional(AGREEMENT),
+    spread=optional(record(Spread, fit=APPROXIMATION, steps=TENSOR, sizes=BY_NAME)),
     checked=FLAG,
     imbalance=NUMBER,
 )

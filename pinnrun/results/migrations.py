@@ -66,9 +66,10 @@ def _from_format_1(content: Stored) -> Stored:
 
 # The keys that format 3 added, with their neutral values, by a key that only their record has.
 _ADDED_IN_3: dict[str, Stored] = {
-    "stage_outputs": {"cells": None},
+    "stage_outputs": {"cells": None, "splines": None},
+    "validated_start": {"trust": {}},
     "longest": {"choice": None, "led": False},
-    "misfits": {"noisy": (), "checked": False, "imbalance": 0.0},
+    "misfits": {"agreement": None, "spread": None, "checked": False, "imbalance": 0.0},
     "own": {"network": None},
     "waves": {"frequencies": ()},
 }

@@ -6,6 +6,7 @@ from typing import Any
 
 STATUSES = {
     "trusted": "The estimated error is within the tolerance of {tolerance:g}.",
+    "fitted": "The model agrees with the data, whose noise leaves more than the tolerance of {tolerance:g}.",
     "inaccurate": "The estimated error is above the tolerance of {tolerance:g}.",
     "estimated": "No tolerance was set, so the error is only reported.",
     "unreliable": "No credible estimate covers all of it. Do not use this answer as it is.",

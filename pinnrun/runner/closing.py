@@ -14,7 +14,7 @@ def closing_summary(folder: Path, metrics: Mapping[str, Any]) -> str:
 
 def exit_status(metrics: Mapping[str, Any]) -> int:
     verdict = metrics["verdict"]
-    return 3 if verdict["tolerance"] is not None and verdict["status"] != "trusted" else 0
+    return 3 if verdict["tolerance"] is not None and verdict["status"] not in ("trusted", "fitted") else 0
 
 
 def _results(folder: Path, metrics: Mapping[str, Any]) -> Iterator[str]:

@@ -94,7 +94,7 @@ def tightened(source: Path, overrides: Sequence[Override]) -> Job:
     if now == was and (metrics.get("stop_reason") == StopReason.OUT_OF_TIME or "unestimated" in causes):
         return job
     # A run that was held to its steps and missed its tolerance can still reach that one.
-    held = bool(job.pinned & BUDGET) and metrics.get("verdict", {}).get("status") != "trusted"
+    held = bool(job.pinned & BUDGET) and metrics.get("verdict", {}).get("status") not in ("trusted", "fitted")
     if now is None or (was is not None and (now > was or (now == was and not held))):
         below = "" if was is None else f" below {was:g}"
         raise BadInput(f"{source} is finished. To go on in a new folder, give it a tolerance{below}: tolerance=VALUE.")

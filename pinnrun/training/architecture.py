@@ -17,6 +17,7 @@ from pinnrun.representation.inputs import Corner, Inputs, switches_in_equations
 from pinnrun.representation.model import Model, Subnetwork
 from pinnrun.sampling.sobol import even_points
 from pinnrun.settings import Settings
+from pinnrun.training.functions import first_splines
 from pinnrun.training.plan import Plan, is_decomposed, is_enriched
 
 # Each hole or jump adds inputs, and a step's cost grows as the cube of the weights.
@@ -41,18 +42,12 @@ def subnetworks_for(
         outputs = len(problem.components) * (len(nodes) if staged else 1)
         sizes = (len(inputs.expressions(problem)), *[plan.width] * chosen.depth, outputs)
         subnetworks.append(Subnetwork(0, inputs, sizes, chosen.activation, region, nodes=nodes, stage_outputs=staged))
-    centres, halves, _ = _ranges(problem, scaled_span, None, chosen.scale_inputs)
-    for head in range(1, len(fields.heads(problem))):
-        inputs = Inputs(head_axes(problem, head), centres, halves, (0,) * len(centres))
-        width = max(4, round(plan.width * (0.5 if len(inputs.axes) == 1 else 0.8)))
-        subnetworks.append(
-            Subnetwork(head, inputs, (len(inputs.expressions(problem)), width, width, 1), chosen.activation)
-        )
     return tuple(subnetworks)
 
 
 def model_for(problem: Problem, settings: Settings, subnetworks: tuple[Subnetwork, ...], scales: Scales) -> Model:
-    enriched = is_enriched(problem, settings)
+    """With the splines of any unknown functions after the networks."""
+    enriched, subnetworks = is_enriched(problem, settings), (*subnetworks, *first_splines(problem, scales))
     constants = tuple(fields.constants(problem, enriched))
     positive = {unknown.name for unknown in problem.unknowns if unknown.positive}
     offsets, sizes = dict(scales.offsets), dict(scales.scales)

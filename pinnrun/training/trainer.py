@@ -15,8 +15,9 @@ from pinnrun.arrays import Array
 from pinnrun.cancellation import shielded
 from pinnrun.errors import Breakdown
 from pinnrun.loss.collocation import CollocationSet
-from pinnrun.loss.noise import DataWeights
+from pinnrun.loss.noise import DataWeights, prior_weight
 from pinnrun.loss.objective import Collocation, Objective
+from pinnrun.loss.robust import trust_in
 from pinnrun.loss.scales import Scales
 from pinnrun.problem.symbols import DOMAIN
 from pinnrun.representation.approximation import Approximation
@@ -34,6 +35,8 @@ from pinnrun.training.traits import traits_of
 _MOST_HELD_OUT = 8192
 # Steps on the same points, from which a recording of the gradient saves more than it costs.
 _WORTH_RECORDING = 50
+# The weights of robust readings are renewed once one of them would change by this, as a logarithm.
+_NEW_TRUST = 0.7
 
 
 @dataclass
@@ -66,6 +69,7 @@ class TrainerState:
     causal_start: bool = True
     validated_start: bool = False
     data: DataWeights | None = None
+    trust: Mapping[str, Array] = field(default_factory=dict)
     best_vector: Tensor | None = None
     record: Record = field(default_factory=Record)
     drawn: Collocation = field(default_factory=dict)
@@ -99,8 +103,11 @@ class WindowTrainer:
         self._system: System | None = None
         self._fixed: System | None = None
         objective.size_by(state.scales, self.model.enriched)
+        objective.trust = state.trust
         if objective.observed.any() and settings.loss.balance == "scaled":
             stated = DataWeights.of(objective)
+            # Readings that counted for more than collocation points would be met between those, whatever the equations.
+            stated.level = min(1.0, math.sqrt(stated.present.sum() / state.count))
             self.data = stated if state.data is None else replace(state.data, stated=stated.stated)
 
     def state(self) -> TrainerState:
@@ -108,6 +115,7 @@ class WindowTrainer:
             self._start,
             current=Approximation(self.model, self.vector),
             data=copy.copy(self.data),
+            trust=self.objective.trust,
             best_vector=self.best.vector,
             record=replace(self.record, trail=list(self.record.trail)),
             drawn=self.drawn,
@@ -127,6 +135,8 @@ class WindowTrainer:
         weights = self.user_weights.copy()
         if self.data is not None:
             weights[self.objective.observed] *= self.data.weights
+        if self.objective.believed.any():
+            weights[self.objective.believed] = prior_weight(self.objective, weights, self.record.held_out)
         return weights
 
     @property
@@ -144,7 +154,7 @@ class WindowTrainer:
         """The held-out residual of the best weights, without the observations."""
         if self.record.best is None:
             return math.inf
-        return float(np.sqrt((self.user_weights * self.record.best)[~self.objective.observed].sum()))
+        return float(np.sqrt((self.user_weights * self.record.best)[self.objective.physical].sum()))
 
     @property
     def system(self) -> System:
@@ -189,7 +199,8 @@ class WindowTrainer:
 
     def validate(self) -> None:
         """Measure the held-out residual, and keep the weights if they are the best."""
-        if self._take_in(self._held_out_losses(self._held_out, self.vector)):
+        self._set_wild_readings_aside()
+        if self._take_in(self._held_out_losses(self._held_out, self.vector)) or self.objective.believed.any():
             self._weight_rows(self.system)
 
     def losses(self, approximation: Approximation) -> Array:
@@ -238,7 +249,7 @@ class WindowTrainer:
         if not np.isfinite(losses).all():
             return False
         adapting = self.active is self.optimizer and self.optimizer.allows_change()
-        physics = float(self.user_weights[~observed] @ losses[~observed])
+        physics = float((self.user_weights * self.objective.physical) @ losses)
         if reweighted := self.data is not None and adapting and self.data.adapt(losses[observed], physics):
             record.trail.clear()
         # While a causal front advances, the held-out residual speaks of times that are not yet trained.
@@ -247,6 +258,17 @@ class WindowTrainer:
             self.best = Approximation(self.model, self.vector)
         record.trail.append((record.steps, self.residual))
         return reweighted
+
+    def _set_wild_readings_aside(self) -> None:
+        """Reweighted least squares. Losses under other weights cannot be compared, so the record starts again."""
+        objective, current = self.objective, Approximation(self.model, self.vector)
+        robust = [each.observation for each in objective.sets if each.observation and each.observation.robust]
+        trust = {each.name: trust_in(objective.engine, each, current) for each in robust}
+        moves = (np.abs(np.log(each / objective.trust.get(name, 1.0))).max() for name, each in trust.items())
+        if self.active.allows_change() and max(moves, default=0.0) > _NEW_TRUST:
+            objective.trust, self._system, self._fixed = trust, None, None
+            self.__dict__.pop("_held_out", None)
+            self.record.best, self.record.trail = None, []
 
     def _is_best(self, held_out: Array) -> bool:
         record, weights = self.record, self.weights
@@ -278,6 +300,7 @@ class WindowTrainer:
             self._weight_rows(self._build())
         if name in BALANCES and (record.balanced_at < 0 or record.steps - record.balanced_at >= optimizer.check_every):
             found = balanced(name, self.system, self.vector, self.objective.names, self._random())
+            found[~(self.objective.physical | self.objective.observed)] = 1
             self.balance = found if record.balanced_at < 0 else self.balance**0.7 * found**0.3
             record.balanced_at = record.steps
             self._weight_rows(self.system)
@@ -295,7 +318,8 @@ class WindowTrainer:
             self._fixed.expect_many_gradients()
         if self._fixed is not None and len(fixed) == len(drawn):
             return self._fixed
-        system = self.objective.system(self.model, {key: each for key, each in drawn.items() if key not in fixed})
+        redrawn = {key: each for key, each in drawn.items() if key not in fixed}
+        system = self.objective.system(self.model, redrawn, priors=self._fixed is None)
         if not self.sketched and not 0 < sampler.redraw < _WORTH_RECORDING:
             system.expect_many_gradients()
         return system if self._fixed is None else system.joined(self._fixed)

@@ -62,8 +62,10 @@ def test_a_run_gives_the_same_on_both_devices_and_its_state_moves_between_them(g
         assert first.trainer.vector.device == GPU
         state = first.state()
         found = outcome(on("cuda", problem, settings, state))
-    for ours, theirs in zip(found, outcome(on("cpu", problem, settings)), strict=True):
-        assert ours == pytest.approx(theirs, rel=1e-6)
+    # A calibration's estimate takes several barely damped steps, which magnify the rounding of other chunks.
+    margins = (1e-3 if problem.observations else 1e-6), 1e-6, 1e-6
+    for ours, theirs, margin in zip(found, outcome(on("cpu", problem, settings)), margins, strict=True):
+        assert ours == pytest.approx(theirs, rel=margin)
 
 
 @pytest.mark.parametrize(

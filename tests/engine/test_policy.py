@@ -26,12 +26,16 @@ from pinnrun.control.state import Attempt, Best, ErrorEstimate, FieldSize, FitSt
 from pinnrun.control.stops import StopReason
 from pinnrun.control.thresholds import THRESHOLDS
 from pinnrun.representation.inputs import Corner
+from pinnrun.representation.model import Subnetwork
+from pinnrun.representation.smoothness import Smoothness
+from pinnrun.representation.splines import Axis, Splines
 from pinnrun.training.plan import Plan
 from pinnrun.training.traits import Traits
 
 PLAN = Plan(width=10, waves=(0, 0))
 FREE = Freedom(correct=True, split=True, weight_times=True, add_waves=True, add_points=True, widen=True)
 CORNER = Corner((0, 1), (0.0, 0.0), 1.0)
+FUNCTION = Subnetwork.of_splines(1, (0,), Splines((Axis(0, 1, 8),), Smoothness(1, (0.3,), 2.5)))
 FRESH = RunState(tolerance=3e-3)
 STALLED = replace(FRESH, attempt=Attempt(stalled=True))
 
@@ -127,13 +131,18 @@ CASES = {
         # Too far from linear, and not solved.
         (FRESH, may(correct=True), found(0.1)),
         # Solved, but only sparse observations would hold it.
-        (FRESH, may(correct=True), found(0.1, unexplained=0.01, observed=True)),
+        (FRESH, may(correct=True), found(0.1, unexplained=0.01, calibrated=True, converged=False)),
         # The next few steps will do.
         (FRESH, fit(1.0, 0.1, may=Freedom(correct=True)), found(2e-3)),
         # The last correction gained little.
         (replace(FRESH, attempt=Attempt(parent=0.012)), replace(may(correct=True), has_candidate=True), found(0.01)),
         # Corrections cannot gain so much.
         (RunState(3e-6), may(correct=True), found(0.01)),
+    ],
+    "take_up_priors": [
+        (FRESH, fit(), found(0.01, functions=(FUNCTION,)), Refine(fit().plan, functions=(FUNCTION,))),
+        (FRESH, fit(), found(0.01)),
+        (replace(FRESH, mends=4), fit(), found(0.01, functions=(FUNCTION,))),
     ],
     "train_on": [
         (FRESH, fit(), found(), Train()),
@@ -330,7 +339,7 @@ def test_only_an_easy_window_of_the_first_pass_lets_the_next_grow_and_sets_floor
 
 @pytest.mark.parametrize(
     ("first", "reason"),
-    [(found(0.01, noise_floor=0.01), StopReason.NOISE), (found(undetermined=True), StopReason.NOT_UNIQUE)],
+    [(found(0.01, noises=((0.01, 0.04),)), StopReason.NOISE), (found(undetermined=True), StopReason.NOT_UNIQUE)],
 )
 def test_what_held_back_any_window_is_why_the_run_ends(first, reason):
     assert decide(FRESH, fit(), first)[1] == Stop(reason)

@@ -1,0 +1,91 @@
+"""What a verdict says of a fit to observations: why its ± cannot be relied on, and what else the misfits show."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from pinnrun.control.verdict import Finding
+from pinnrun.estimation.agreement import READINGS_FOR_A_PRIOR, Agreement, Column, Wild
+from pinnrun.estimation.estimate import Estimate
+from pinnrun.problem.counting import some
+from pinnrun.problem.model import Problem
+
+# The wild readings that are named.
+_MOST_NAMED = 8
+# A positive constant that is uncertain by more than this, as a logarithm, is past what its slope can tell.
+_VAGUE = 1.0
+# A constant within this share of its range from a bound is held by it.
+_AT_BOUND = 1e-6
+
+
+def objections(problem: Problem, estimates: Sequence[Estimate]) -> Iterator[Finding]:
+    """Wild readings drag a fit away from all the others, so they come before a misfit."""
+    for agreement in filter(None, (each.agreement for each in estimates)):
+        if wild := [each for each in agreement.wild if not each.set_aside]:
+            text = f"Wild readings pull the fit: {_named(problem, wild)}. Mend or remove them, or set `robust: true`."
+            remedies = (f"problem.observations.{each.observation}.robust=true" for each in wild)
+            yield Finding("outliers", text, " ".join(dict.fromkeys(remedies)))
+        elif agreement.misses:
+            yield Finding("misfit", " ".join([*map(_missed, filter(_misses, agreement.columns)), _ADVICE]), "")
+        elif agreement.scarce:
+            yield Finding("not_unique", _too_few(problem, agreement), "")
+    if vague := list(_vague(problem, estimates[-1])):
+        text = f"The data do not fix even the magnitude of {' or '.join(vague)}. Add readings, or give a `std`."
+        yield Finding("not_unique", text, "")
+
+
+def remarks(problem: Problem, estimates: Sequence[Estimate]) -> Iterator[str]:
+    for agreement in filter(None, (each.agreement for each in estimates)):
+        for each in (each for each in agreement.columns if not each.misses):
+            stated = "" if each.stated is None else f", {each.misfit / each.stated:.2g} times its sigma"
+            yield f"{each.observation}: the RMS misfit of {each.label} is {each.misfit:.2g}{stated}."
+        if wild := [each for each in agreement.wild if each.set_aside]:
+            yield f"Set aside as wild: {_named(problem, wild)}."
+        yield from agreement.remarks
+        total = sum(int(np.isfinite(each.values).sum()) for each in problem.observations)
+        if len(estimates) == 1 and agreement.count < total:
+            yield f"The fit and its ± rest on a random {agreement.count:,} of the {total:,} readings."
+    values = estimates[-1].corrected.constants
+    for unknown in (each for each in problem.unknowns if each.bounds):
+        assert unknown.bounds is not None
+        for end in unknown.bounds:
+            if abs(values[unknown.name] - end) <= _AT_BOUND * (end if unknown.positive else np.ptp(unknown.bounds)):
+                yield f"{unknown.name} is held at {end:g} by its range. The data alone would take it beyond."
+
+
+_ADVICE = "The model lacks something, or a sigma is too small, or the guesses are too far off. No ± holds."
+
+
+def _misses(column: Column) -> bool:
+    return column.misses
+
+
+def _missed(column: Column) -> str:
+    how = "which is no noise" if column.stated is None else f"{column.misfit / column.stated:.2g} times its sigma"
+    return f"The model misses {column.label} of {column.observation} by {column.misfit:.2g}, {how}."
+
+
+def _named(problem: Problem, wild: Sequence[Wild]) -> str:
+    observations = {each.name: each for each in problem.observations}
+    named = [
+        f"{observations[each.observation].row_name(each.row)} ({each.label} is off by {each.sigmas:+.0f} sigma)"
+        for each in wild[:_MOST_NAMED]
+    ]
+    return ", ".join(named) + (f" and {len(wild) - len(named)} more" if len(wild) > len(named) else "")
+
+
+def _too_few(problem: Problem, agreement: Agreement) -> str:
+    count = some(agreement.count, "reading")
+    if functions := [each.name for each in problem.unknowns if each.of]:
+        return (
+            f"{count} cannot determine {' and '.join(functions)}: a function takes at least {READINGS_FOR_A_PRIOR} "
+            "beyond those that the rest uses up. Add some, or give `sigma` and the function's `std` and `length`."
+        )
+    return f"Of {count} too few are left over to show their noise, so nothing has a ±. Add some, or give `sigma`."
+
+
+def _vague(problem: Problem, last: Estimate) -> Iterator[str]:
+    values = last.corrected.constants
+    for each in problem.unknowns:
+        if each.positive and not (each.of or each.std) and last.scatter[each.name] > _VAGUE * values[each.name]:
+            yield each.name
