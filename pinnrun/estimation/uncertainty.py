@@ -1,6 +1,5 @@
 """What the linearised problem leaves open about the fields and the unknowns."""
 
-
 import numpy as np
 import torch
 from torch import Tensor

@@ -96,7 +96,7 @@ def _whole(source: Mapping[str, Any], sources: Sources, checked: bool) -> Proble
         stored = {**own.stored(), "name": source["name"], "spec": spec, CASE: name, "clock": clocks[name]}
         problems[name] = replace(problem, source=stored)
     if checked:
-        check_cases(problems, root, say)
+        check_cases(problems, root, cases, say)
     return replace(joined(problems, root), source={**sources.stored(), "clocks": clocks, **source})
 
 

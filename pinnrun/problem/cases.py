@@ -25,8 +25,8 @@ def read_cases(root: Entry) -> dict[str, Entry]:
         return {}
     found: list[tuple[str, Entry]] = []
     for item in section.elements():
-        names = item.value if isinstance(item.value, Mapping) else [item.text()]
-        found += [(str(name), (item if names is item.value else Entry("cases", None))[str(name)]) for name in names]
+        named = item if isinstance(item.value, Mapping) else Entry(item.key, {item.text(): None})
+        found += [(str(name), named[str(name)]) for name in named.value]
     fields = field_entries(root["fields"])
     if not 1 <= len(found) <= (most := min(limits.CASES, limits.FIELDS // len(fields))):
         raise section.fault(
@@ -37,6 +37,7 @@ def read_cases(root: Entry) -> dict[str, Entry]:
         raise section.fault(
             f"`{CASE}` names the column of a row's case, so nothing else can be called that. Rename it."
         )
+    known = {key for entry in (root["parameters"], *dict(found).values()) for key, _ in entry.items()}
     seen: dict[object, str] = {}
     for name, entry in found:
         if not re.fullmatch(r"[-+]?\w([\w .+-]*\w)?", name) or len(name) > limits.NAME_LENGTH or name in _SUFFIXES:
@@ -48,7 +49,7 @@ def read_cases(root: Entry) -> dict[str, Entry]:
             raise entry.fault(f"a data file could not tell this from the case {seen[likeness(name)]}. Rename one.")
         seen[likeness(name)] = name
         for key, value in entry.items():
-            _check_settable(root, _stem(key), value)
+            _check_settable(root, value.check_name(_stem(key)), value, known)
     return dict(found)
 
 
@@ -111,7 +112,7 @@ def _home(root: Entry, key: str, entry: Entry) -> str:
     return "parameters" if is_number or root["parameters"][key].given else "definitions"
 
 
-def _check_settable(root: Entry, name: str, entry: Entry) -> None:
+def _check_settable(root: Entry, name: str, entry: Entry, known: set[str]) -> None:
     if name in [each for each, _ in (*root["coordinates"].items(), *field_entries(root["fields"]))]:
         raise entry.fault(f"{name} is a coordinate or a field. Put a parameter where it differs, and give that here.")
     if root["unknowns"][name].given and not root["unknowns"][name]["per_case"].flag():
@@ -120,7 +121,7 @@ def _check_settable(root: Entry, name: str, entry: Entry) -> None:
     if regions and all(region["parameters"][name].given for _, region in regions):
         raise entry.fault(f"every region has its own {name}. Write that as another parameter, and give it here.")
     if not is_mentioned(name, root.value):
-        raise entry.fault(f"nothing uses {name}. {suggestion(name, [each for each, _ in root['parameters'].items()])}")
+        raise entry.fault(f"nothing uses {name}. {suggestion(name, sorted(known - {name}))}")
 
 
 def differing(cases: Mapping[str, Entry]) -> dict[str, Entry]:

@@ -66,9 +66,14 @@ def check_unknowns_used(problems: Collection[Problem], section: Entry) -> None:
             raise entry.fault("nothing uses it, so it cannot be found. Remove it.")
 
 
-def check_cases(problems: Mapping[str, Problem], root: Entry, say: Callable[[str], None]) -> None:
+def check_cases(
+    problems: Mapping[str, Problem], root: Entry, cases: Mapping[str, Entry], say: Callable[[str], None]
+) -> None:
     """What shows only in all the cases together."""
     check_unknowns_used(problems.values(), root["unknowns"])
+    for name, _ in root["parameters"].items():
+        if all(values[name].given for values in cases.values()):
+            say(f"parameters.{name}: every case has its own value, so this one is not used")
     observed = {each.name for problem in problems.values() for each in problem.observations}
     for name, entry in root["observations"].items():
         if name not in observed:

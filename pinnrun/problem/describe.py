@@ -33,7 +33,7 @@ def describe(problem: Problem) -> str:
         "Coordinates": _coordinates(problem),
         "Fields": ((each.name, _field(each)) for each in (alone[0] if same_fields else problem).fields),
         "Parameters": ((name, f"{value:.10g}") for name, value in problem.parameters.items()),
-        "Cases": ((case.name, _case(problem, case)) for case in problem.cases),
+        "Cases": ((case.name, describe_case(problem, case)) for case in problem.cases),
         "Unknowns": ((each.name, _unknown(each)) for each in problem.unknowns),
         "Domain": _domain(problem),
         "Equations": (row for term in terms if term.place == DOMAIN for row in _relations(term, term.name)),
@@ -88,7 +88,7 @@ def _unknown(unknown: Unknown) -> str:
     return ", ".join(words)
 
 
-def _case(problem: Problem, case: Case) -> str:
+def describe_case(problem: Problem, case: Case) -> str:
     """Its own values, and the parameters that follow from them."""
     values = {key: f"{value:.10g}" for key, value in case.problem.parameters.items() if key not in problem.parameters}
     stated = read_cases(Entry("", problem.source["spec"]))[case.name].items()

@@ -12,10 +12,9 @@ from pinnrun.data.labels import CASE
 from pinnrun.data.midnight import past_midnight
 from pinnrun.data.reader import ARRAYS, read_columns
 from pinnrun.errors import suggestion
-from pinnrun.problem.clock import Clock, stamped_points
+from pinnrun.problem.clock import Clock
 from pinnrun.problem.entries import NAME, Entry, shown
 from pinnrun.problem.files import SYNTHETIC
-from pinnrun.problem.model import Problem
 
 Wanted = Mapping[str, str | int | None]
 
@@ -144,30 +143,6 @@ def _stamped_files(root: Entry, files: Files, but: str) -> Iterator[tuple[Entry,
                 columns = files.read(entry, column_choices(entry["columns"]), axes, axes, ())
                 if columns.stamps and len(columns):
                     yield entry, past_midnight(columns, axes)
-
-
-def read_points(problem: Problem, path: Path) -> Columns:
-    """A column for each coordinate. With cases, `case` has the index of each row's, if the file says."""
-    names, labels = [each.name for each in problem.coordinates], [CASE] * bool(problem.cases)
-    plain = problem.cases[0].problem if problem.cases else problem
-    reserved = [*(each.name for each in plain.fields), *(each.name for each in plain.unknowns), *plain.outputs]
-    clocks = filter(None, [each.source.get("clock") for each in (problem, *(case.problem for case in problem.cases))])
-    return read_columns(
-        path,
-        dict.fromkeys(names),
-        coordinates=[*names, *labels],
-        optional=labels,
-        reserved=reserved,
-        day_first=next((clock["day_first"] for clock in clocks), None),
-        cases=[case.name for case in problem.cases],
-    )
-
-
-def on_the_clock(problem: Problem, points: Columns) -> Columns:
-    """Points whose time stamps, if they have any, are counted as in the problem's own files."""
-    if points.stamps and (axis := problem.time_axis) is not None:
-        return stamped_points(points, problem.source.get("clock"), (problem.low[axis], problem.high[axis]))
-    return points
 
 
 def column_choices(columns: Entry) -> dict[str, str | int | None]:

@@ -18,7 +18,7 @@ from pinnrun.errors import BadInput, suggestion
 from pinnrun.problem.build import parse_expression
 from pinnrun.problem.coverage import check_at_points
 from pinnrun.problem.files import data_files
-from pinnrun.problem.sources import on_the_clock, read_points
+from pinnrun.problem.points import on_the_clock, read_points
 from pinnrun.results.destination import check_destination, writing
 from pinnrun.results.quantities import case_indices, evaluate_distinct, inside, quantities, quantities_in, spread_over
 

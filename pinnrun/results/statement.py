@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
+from pinnrun.problem.describe import describe_case
 from pinnrun.problem.grammar import parse
 from pinnrun.problem.symbols import DOMAIN, NOWHERE
 from pinnrun.results.notation import MathML
@@ -46,6 +47,7 @@ def statement(problem: Problem) -> list[str]:
         ["unknowns", ", ".join(each.name for each in problem.unknowns)],
         ["parameters", inline({name: f"{value:.6g}" for name, value in problem.parameters.items()})],
     ]
+    facts += [[f"case {case.name}", describe_case(problem, case)] for case in problem.cases]
     for name, region in (spec.get("regions") or {}).items():
         region = region or {}
         where = tag("span", f"where {region['where']}" if region.get("where") else "the rest", class_="item")

@@ -189,6 +189,12 @@ def test_regions_ansatz_and_complex_fields_follow_the_case():
     assert "2*u_xx.b.im + u_t.b.re" in residuals(wave)["heat"]
 
 
+def test_a_default_that_no_case_takes_is_pointed_out():
+    assert notes_on(BATCH) == []
+    (note,) = notes_on(changed(BATCH, "cool:", "cool: {warmth: 3}"))
+    assert note.startswith("parameters.warmth")
+
+
 def test_check_says_each_equation_once():
     text = describe(build(BATCH))
     assert text.count("c_t") == 1 and "c_t = -boost*k*c" in text and "hot   warmth = 2, boost = 4" in text
@@ -207,6 +213,7 @@ def test_overrides_change_and_add_cases(tmp_path):
         ("{warmth: 2}", "{wramth: 2}", ["cases.hot.wramth", "warmth"]),
         ("{warmth: 2}", "{k: 2}", ["cases.hot.k", "per_case"]),
         ("{warmth: 2}", "{c: 2}", ["cases.hot.c", "field"]),
+        ("{warmth: 2}", "{5: 2}", ["cases.hot.5", "name"]),
         ("{warmth: 2}", "2", ["cases.hot"]),
         ("warmth: 1, ", "", ["cases.cool", "warmth", "no value"]),
         ("[0, 600]", "[0, 600*boost]", ["cases.hot.warmth", "range"]),

@@ -7,7 +7,7 @@ from problem_text import ROD, assert_refused, build, changed, notes_on
 from pinnrun.errors import BadInput
 from pinnrun.problem.build import restore_problem
 from pinnrun.problem.numeric import evaluate
-from pinnrun.problem.sources import on_the_clock, read_points
+from pinnrun.problem.points import on_the_clock, read_points
 
 TANK = """
 coordinates: {t: [0, 600]}

@@ -55,7 +55,8 @@ def test_shared_and_own_unknowns_are_found_and_drawn(run):
     found = {name: each["value"] for name, each in run.metrics["unknowns"].items()}
     assert found == pytest.approx({"k": 0.002, "c0.cool": 3, "c0.2.5": 5}, rel=3e-3)
     assert list(run.metrics["outputs"]) == ["life", "left.cool", "left.2.5", "left.planned"]
-    assert (run.folder / "figures" / "solution.png").exists()
+    assert {"solution", "equation"} <= {each.stem for each in run.folder.glob("figures/*.png")}
+    assert "warmth = 3, c0 = 1" in (run.folder / "report.html").read_text(encoding="utf-8")
 
 
 def test_predict_takes_each_rows_case(run, tmp_path):

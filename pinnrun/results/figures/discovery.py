@@ -80,6 +80,8 @@ def identified(view: RunView) -> list[str]:
     """The equations and conditions that hold an unknown constant, with its value written in, as mathtext."""
     problem, constants = view.problem, view.solution.constants
     found = [each for each in problem.unknowns if np.isfinite(constants.get(each.name, np.nan))]
+    # One that each case has to itself, as `c0.hot`, has no one value to write in.
+    found = [each for each in found if each.name.isidentifier()]
     values = {each.name: f"{constants[each.name]:.6g}" for each in found}
     symbols = [each.symbol for each in found]
     terms = [term for term in problem.terms if any(residual.has(*symbols) for residual in term.residuals)]
