@@ -25,7 +25,7 @@ def originals(readings: Readings, fit: Fit, steps: Array) -> Array:
     """[n]: the reading of which each is a copy, or else itself."""
     place = numbered(np.zeros(len(readings.values)), *readings.points.T)
     original = np.arange(len(place))
-    kind = _kinds(readings, numbered(place, readings.values))[readings.column]
+    kind = _kinds(readings, fit.misfits, numbered(place, readings.values))[readings.column]
     for each in np.unique(kind).tolist():
         rows = np.flatnonzero(kind == each)
         original[rows] = rows[_pasted(place[rows], readings.values[rows], steps[each])]
@@ -52,14 +52,20 @@ def shared_rounding(readings: Readings, series: Series, misfits: Array, step: fl
     return sparse.csr_array((entries, (series.order, run)), shape=(len(misfits), len(starts)))
 
 
-def _kinds(readings: Readings, cell: Array) -> Array:
-    """By column: itself, or the column of an earlier observation that has most of the same cells."""
+def _kinds(readings: Readings, misfits: Array, cell: Array) -> Array:
+    """By column: itself, or the column of an earlier observation that has most of its cells, with the same misfits.
+
+    Other quantities may well have equal values, as two velocities do at a wall.
+    """
     kind = np.arange(len(readings.stated))
-    cells = [set(cell[readings.column == column].tolist()) for column in kind]
-    for first, second in combinations(range(len(kind)), 2):
-        apart = readings.observation[first] != readings.observation[second]
-        if apart and 2 * len(cells[first] & cells[second]) > max(2, min(len(cells[first]), len(cells[second]))):
-            kind[second] = kind[first]
+    columns = [np.flatnonzero(readings.column == column) for column in kind]
+    counts = [len(np.unique(cell[rows])) for rows in columns]
+    for (first, one), (second, other) in combinations(enumerate(columns), 2):
+        if readings.observation[first] != readings.observation[second]:
+            _, here, there = np.intersect1d(cell[one], cell[other], return_indices=True)
+            same = np.isclose(misfits[one[here]], misfits[other[there]], rtol=1e-3, atol=0) & (misfits[one[here]] != 0)
+            if 2 * same.sum() > max(2, min(counts[first], counts[second])):
+                kind[second] = kind[first]
     return kind
 
 

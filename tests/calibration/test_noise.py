@@ -135,6 +135,14 @@ def test_a_file_in_two_observations_counts_once_and_its_wild_reading_is_named_in
     assert np.flatnonzero(twice.noise.wild).tolist() == [9, 69]
 
 
+def test_equal_values_of_two_quantities_both_count(rng):
+    points, design = rig(30)
+    column = np.arange(60) // 30
+    apart = np.tile(design[:, 1], 2)[:, None] * (column[:, None] == [0, 1]) * [1, -2] + [0.1, 0]
+    values = np.tile(design[:, 1] + 0.1 * white(rng, points), 2)
+    assert calibrate(np.tile(points, (2, 1)), apart, values, column=column).noise.trust.all()
+
+
 def test_replicates_count_though_some_agree_by_chance(rng):
     points, design = (each.repeat(6, axis=0) for each in rig(15))
     values = (design.sum(axis=1) + 0.1 * white(rng, points)).round(1)
