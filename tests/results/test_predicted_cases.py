@@ -105,3 +105,24 @@ def test_export_writes_one_case_or_all(run, tmp_path):
     with np.load(exported("all.npz")) as every, np.load(exported("one.npz", "--case", "planned")) as one:
         assert list(one) == ["t", "c", "rate"] and one["c"].tolist() == every["c.planned"].tolist()
         assert every["c.cool"] == pytest.approx(true("cool", every["t"]), rel=1e-2)
+
+
+COOLING = """
+coordinates: {t: [0, 5]}
+fields: [T]
+unknowns: {loss: {of: [T], guess: 0.5, truth: 0.3*T + 0.05*T^2}}
+cases: {hot: {T0: 8}, mild: {T0: 3}}
+equations: {cooling: T_t = -loss}
+conditions: {initial: T = T0}
+reference: solver
+observations: {lab: {source: reference, case: hot, synthetic: {points: 60, noise: 0.005}}}
+"""
+
+
+def test_a_shared_law_is_written_at_each_cases_own_field(tmp_path):
+    (tmp_path / "cooling.yaml").write_text(COOLING)
+    run = pinnrun.run(tmp_path / "cooling.yaml", out=tmp_path / "run", quiet=True, figures=False)
+    found = run(1, case=["hot", "mild"], errors=True)
+    assert found["T"][0] > 2 * found["T"][1]
+    assert found["loss"] == pytest.approx(0.3 * found["T"] + 0.05 * found["T"] ** 2, rel=0.05)
+    assert np.all((found["loss.error"] > 0) & (found["loss.error"] < 0.1))
