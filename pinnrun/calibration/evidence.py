@@ -23,7 +23,9 @@ _ANISOTROPY = 3.0
 # Priors with this much less log evidence than the best are not searched from, and those below this share are dropped.
 _WORTH_SEARCHING, _NEGLIGIBLE = 5.0, 2e-3
 # The priors that are tried: so many operations' worth, within these counts.
-_WORK, _FEWEST_PRIORS, _MOST_PRIORS = 3e9, 24, 160
+_WORK, _FEWEST_PRIORS, _MOST_PRIORS = 2e9, 24, 160
+# A prior's correlations cost as much as so many more modes of the data.
+_KERNEL = 200
 
 _Choice = tuple[int, tuple[int, ...]]
 
@@ -138,7 +140,7 @@ def _searched(function: Function, evidence: _Evidence) -> list[_Tried]:
 
     present = zip(ladders, function.splines.prior.lengths, strict=True)
     attempt(ORDERS.index(function.splines.prior.order), tuple(int(abs(np.log(a / b)).argmin()) for a, b in present))
-    most = np.clip(_WORK / (terms**2 * (len(evidence.target) + 1)), _FEWEST_PRIORS, _MOST_PRIORS)
+    most = np.clip(_WORK / (terms**2 * (len(evidence.target) + _KERNEL)), _FEWEST_PRIORS, _MOST_PRIORS)
     for order in range(len(ORDERS)):
         for rung in range(1, max(2, *map(len, ladders)), 1 if most == _MOST_PRIORS else 3):
             attempt(order, (rung,) * len(axes))

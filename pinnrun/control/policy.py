@@ -102,7 +102,7 @@ def _worth_estimating(state: RunState, fit: FitStatus, limits: Thresholds) -> bo
     rested = fit.steps - last >= max(limits.rest_validations * fit.check_every, int(last * limits.rest_share))
     # A correction and its estimate cost as much as two more validations, so training that is nearly there goes on.
     nearly_there = forecast.measured and limits.doubt * foreseen < aim * last_gain(fit) ** 2
-    if not rested or len(fit.trail) < 2 or nearly_there:
+    if not rested or nearly_there:
         return False
     if not fit.may.correct:
         return foreseen < aim

@@ -29,6 +29,8 @@ from pinnrun.residuals.priors import has_priors
 _WORK, _FEWEST, _MOST, _MOST_WEIGHINGS = 3e11, 2, 14, 4
 # Weights have settled once no sigma changes by this factor, and the level by less than the second.
 _SAME_SIGMA, _SAME_LEVEL = 1.15, 3.0
+# Below this level the readings no longer bend the fields, so there is nothing to gain from a lower one.
+_STIFF = 5e-3
 # A step is linear if the rows miss their forecast by this share of its effect, and is taken up to the second share.
 _LINEAR, _TOLERABLE, _MOST_HALVINGS = 0.01, 0.6, 5
 # If the fields cannot undo this share of what a smooth change of an unknown does to the physics, those determine it.
@@ -233,7 +235,7 @@ class Calibration(Correction):
             self._sigma, self._inflation, self._trust = sigma, inflation, noise.trust.astype(float)
         unit, level = found.unit(self._sigma, self._floor)
         change = level / last.level if len(found) else unit / last.unit
-        return bool(same) and abs(np.log(change)) < np.log(_SAME_LEVEL)
+        return bool(same and change < _SAME_LEVEL and (change > 1 / _SAME_LEVEL or last.level < _STIFF))
 
     def _fit(self, last: Linearisation, plain: Tensor) -> Fit:
         """In the posterior's own modes, so that its precision is the identity."""
