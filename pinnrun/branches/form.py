@@ -42,7 +42,7 @@ class Eigenproblem:
 
 
 def as_eigenproblem(problem: Problem) -> Eigenproblem | None:
-    if problem.observations or len(problem.unknowns) != 1 or problem.unknowns[0].of:
+    if problem.observations or len(problem.unknowns) != 1 or problem.unknowns[0].of or problem.unknowns[0].std:
         return None
     (eigenvalue,) = problem.unknowns
     if not all(
@@ -70,6 +70,8 @@ def as_eigenproblem(problem: Problem) -> Eigenproblem | None:
 
 def resembles_eigenproblem(problem: Problem) -> bool:
     """Whether it has unknowns and no data, and zero fields meet all of it but for one term that fixes their size."""
+    if any(each.std for each in problem.unknowns):
+        return False
     if problem.observations or not problem.unknowns or problem.time is not None or problem.ansatz:
         return False
     loaded = [term for term in problem.terms if not all(map(_vanishes, term.residuals))]

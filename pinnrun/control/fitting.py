@@ -8,12 +8,14 @@ from pinnrun.control.verdict import Finding
 from pinnrun.estimation.agreement import READINGS_FOR_A_PRIOR, Agreement, Column, Wild
 from pinnrun.estimation.estimate import Estimate
 from pinnrun.problem.counting import some
-from pinnrun.problem.model import Problem
+from pinnrun.problem.model import Problem, Unknown
 
 # The wild readings that are named.
 _MOST_NAMED = 8
 # A positive constant that is uncertain by more than this, as a logarithm, is past what its slope can tell.
 _VAGUE = 1.0
+# Data and a prior are at odds beyond so many standard deviations.
+_CONFLICT = 3.0
 # A constant within this share of its range from a bound is held by it.
 _AT_BOUND = 1e-6
 
@@ -45,12 +47,18 @@ def remarks(problem: Problem, estimates: Sequence[Estimate]) -> Iterator[str]:
         total = sum(int(np.isfinite(each.values).sum()) for each in problem.observations)
         if len(estimates) == 1 and agreement.count < total:
             yield f"The fit and its ± rest on a random {agreement.count:,} of the {total:,} readings."
-    values = estimates[-1].corrected.constants
-    for unknown in (each for each in problem.unknowns if each.bounds):
-        assert unknown.bounds is not None
-        for end in unknown.bounds:
-            if abs(values[unknown.name] - end) <= _AT_BOUND * (end if unknown.positive else np.ptp(unknown.bounds)):
-                yield f"{unknown.name} is held at {end:g} by its range. The data alone would take it beyond."
+    for unknown in (each for each in problem.unknowns if not each.of):
+        yield from _against_belief(unknown, estimates[-1])
+
+
+def _against_belief(unknown: Unknown, last: Estimate) -> Iterator[str]:
+    name, value, std = unknown.name, last.corrected.constants[unknown.name], unknown.std
+    # Data move a constant from its guess by about as much as they narrow its prior.
+    if std and abs(value - unknown.guess) > _CONFLICT * max(std**2 - last.scatter[name] ** 2, 0.01 * std**2) ** 0.5:
+        yield f"The data contradict the prior of {name}, {unknown.guess:g} ± {std:g}. Its ± trusts both."
+    for end in unknown.bounds or ():
+        if abs(value - end) <= _AT_BOUND * (end if unknown.positive else np.ptp(unknown.bounds or ())):
+            yield f"{name} is held at {end:g} by its range. The data alone would take it beyond."
 
 
 _ADVICE = "The model lacks something, or a sigma is too small, or the guesses are too far off. No ± holds."

@@ -53,9 +53,9 @@ class Agreement:
 
 
 def agreement_of(calibration: Calibration) -> Agreement | None:
-    found, fit, noise = calibration.measurements, calibration.fit, calibration.noise
-    if fit is None or noise is None or not calibration.finite:
+    if not calibration.finite or (noise := calibration.last.noise) is None:
         return None
+    found, fit = calibration.last.weighting.measurements, calibration.last.fit
     readings, misfits = found.readings, found.by_column(fit.misfits, noise.trust)
     columns = [
         Column(each.name, each.labels[index], float(misfit), float(sigma), each.sigma[index], bool(misses))
@@ -79,8 +79,8 @@ def agreement_of(calibration: Calibration) -> Agreement | None:
 
 
 def _is_scarce(calibration: Calibration) -> bool:
-    fit, noise, sought = calibration.fit, calibration.noise, calibration.sought
-    assert fit is not None and noise is not None
+    fit, noise, sought = calibration.last.fit, calibration.last.noise, calibration.sought
+    assert noise is not None
     if not sought.functions:
         return not noise.known
     chosen = [each for each in sought.functions.values() if each.std is None or None in each.lengths]

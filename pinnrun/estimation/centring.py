@@ -35,12 +35,15 @@ class CentredReader(Reader):
     def _is_local(self, expression: sp.Expr) -> bool:
         return not expression.has(Nonlocal)
 
+    def _uncentred(self, expressions: Sequence[sp.Expr], points: Array, normals: Array | None = None) -> Array:
+        return super()._evaluated(expressions, points, normals)
+
     def _evaluated(self, expressions: Sequence[sp.Expr], points: Array, normals: Array | None = None) -> Array:
-        values = super()._evaluated(expressions, points, normals)
+        values = self._uncentred(expressions, points, normals)
         for component in self._free if self.problem.space_axes else ():
             slopes = [differentiate(each, component) for each in expressions]
             if any(each != 0 for each in slopes):
-                values -= super()._evaluated(slopes, points, normals)[0] * self._shifts(component, points)[:, None]
+                values -= self._uncentred(slopes, points, normals)[0] * self._shifts(component, points)[:, None]
         return values
 
     def _shifts(self, component: sp.Expr, points: Array) -> Array:
@@ -51,7 +54,7 @@ class CentredReader(Reader):
             if (component, window) not in self._series:
                 nodes = chebyshev.chebpts1(_TIMES if end > start else 1)
                 grid = survey_points(self.problem, span, (nodes + 1) / 2, _POSITIONS)
-                values = super()._evaluated([component], grid.reshape(-1, grid.shape[2]))
+                values = self._uncentred([component], grid.reshape(-1, grid.shape[2]))
                 means = (values - values[0]).reshape(-1, *grid.shape[:2]).mean(axis=2)
                 self._series[component, window] = chebyshev.chebfit(nodes, means.T, len(nodes) - 1)
             shares = (self.problem.times(points[windows == window]) - start) / (end - start or 1.0)

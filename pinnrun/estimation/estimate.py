@@ -59,7 +59,7 @@ class Estimate:
         telling = correction.finite and bool(correction.converged or fitted or residual < NEGLIGIBLE_RESIDUAL)
         measures = (residual, unexplained), correction.in_total
         # A calibration moves the unknowns even where the equations were met already, and need not beat the noise.
-        least = max(correction.pushed if isinstance(correction, Calibration) else 0.0, 1e-300)
+        least = max(correction.pushed if isinstance(correction, Calibration) and correction.finite else 0.0, 1e-300)
         spread = uncertainty.spread_of(correction, before.spread if before else None)
         negligible = max(NEGLIGIBLE_RESIDUAL, spread.least_in_scales(correction.engine.problem) if spread else 0.0)
         explained = all(left < max(_MINOR_SHARE * whole, negligible) for whole, left in measures)

@@ -9,15 +9,21 @@ import torch
 from torch import Tensor
 
 from pinnrun.cancellation import cancellation_point
+from pinnrun.estimation.sought import Sought
 from pinnrun.residuals.linear import add_gram, barely_damped, solve
 from pinnrun.residuals.system import System
 
 
-class SplitJacobian:
-    """Of the plain rows: `of_unknowns` [rows, k] by the `sought` columns, and `of_fields` [others, rows]."""
+class Singular(Exception):
+    """The Jacobian is not finite, or has no factor."""
 
-    def __init__(self, system: System, vector: Tensor, sought: Tensor, physical: Tensor) -> None:
-        self.sought, self.physical = sought, physical
+
+class SplitJacobian:
+    """Of the plain rows: `of_unknowns` [rows, k] by the unknowns, and `of_fields` [others, rows]."""
+
+    def __init__(self, system: System, vector: Tensor, unknowns: Sought, physical: Tensor) -> None:
+        sought = self.sought = unknowns.columns
+        self.physical, self.constants = physical, len(unknowns.constants)
         self.of_unknowns = vector.new_empty(len(system), int(sought.sum()))
         self.of_fields = vector.new_empty(len(sought) - int(sought.sum()), len(system))
         self.gram, start = vector.new_zeros(len(self.of_fields), len(self.of_fields)), 0
@@ -26,13 +32,15 @@ class SplitJacobian:
             self.of_unknowns[rows], self.of_fields[:, rows] = piece[sought].T, piece[~sought]
             if physical[rows].any():
                 add_gram(self.gram, self.of_fields[:, rows] * physical[rows])
-        self.finite = bool(self.gram.diagonal().isfinite().all() and self.of_unknowns.isfinite().all())
 
     def step(self, unknowns: Tensor, fields: Tensor) -> Tensor:
         """One step, or several side by side, in all the columns."""
         whole = fields.new_empty(len(self.sought), *fields.shape[1:])
         whole[self.sought], whole[~self.sought] = unknowns, fields
         return whole
+
+    def of_fields_alone(self, fields: Tensor) -> Tensor:
+        return self.step(fields.new_zeros(self.of_unknowns.shape[1], *fields.shape[1:]), fields)
 
 
 class Projection:
@@ -43,12 +51,13 @@ class Projection:
         gram = jacobian.gram.clone()
         for rows in torch.nonzero(~jacobian.physical & (weights > 0))[:, 0].split(2048):
             add_gram(gram, jacobian.of_fields[:, rows] * weights[rows])
-        self.factor = barely_damped(gram)
+        if not gram.diagonal().isfinite().all() or (factor := barely_damped(gram)) is None:
+            raise Singular
+        self.factor = factor
 
     def fields(self, rows: Tensor) -> Tensor:
         """The steps that best remove weighted rows [rows] or [rows, k]."""
         cancellation_point()
-        assert self.factor is not None
         return -solve(self.factor, self.jacobian.of_fields @ (rows.t() * self.weights).t())
 
     def change(self, fields: Tensor) -> Tensor:

@@ -52,7 +52,7 @@ def _with_enough_nodes(
     wanted = fitting_splines(engine, scales, approximation)
     while True:
         found = Calibration(engine, settings, scales, span, with_splines(engine, approximation, wanted), None)
-        if not (found.converged and found.last):
+        if not found.converged:
             return found
         tried = [each for each in found.corrected.model.subnetworks if each.head]
         pairs = zip(tried, found.last.posterior.mixtures, strict=True)

@@ -16,7 +16,6 @@ from pinnrun.problem.model import Problem
 from pinnrun.representation import fields
 from pinnrun.representation.approximation import Approximation
 from pinnrun.residuals.engine import Engine, Mode
-from pinnrun.residuals.reading import Reader
 from pinnrun.residuals.system import System, plain_rows
 from pinnrun.training.solution import real_parts
 
@@ -82,25 +81,7 @@ def changes(
     return torch.cat(values, dim=1).cpu().numpy(), torch.cat(moves, dim=2).cpu().numpy()
 
 
-class _Moved(Reader):
-    _spreads: Sequence[Spread]
-
-    def windows(self, points: Array) -> Array:
-        raise NotImplementedError
-
-    def _evaluated(self, expressions: Sequence[sp.Expr], points: Array, normals: Array | None = None) -> Array:
-        found, windows = np.empty((len(self.approximations), len(expressions), len(points))), self.windows(points)
-        for window in np.unique(windows):
-            own = windows == window
-            values, moves = changes(
-                self.engine, self._spreads[window], expressions, points[own], None if normals is None else normals[own]
-            )
-            moves = np.pad(moves, ((1, len(found) - len(moves) - 1), (0, 0), (0, 0)))
-            found[:, :, own] = values + _SHARE * moves
-        return found
-
-
-class SpreadReader(CentredReader, _Moved):
+class SpreadReader(CentredReader):
     """Reads the fit of each window, and beside it that fit as each of its steps would move it."""
 
     def __init__(self, engine: Engine, spreads: Sequence[Spread], spans: Sequence[tuple[float, float]]) -> None:
@@ -112,3 +93,14 @@ class SpreadReader(CentredReader, _Moved):
         parts = np.array_split(points, 1 + len(points) // _POINTS_AT_ONCE)
         readings = (self.read(expression, part).values for part in parts)
         return np.concatenate([np.linalg.norm(each[1:] - each[0], axis=0) / _SHARE for each in readings])
+
+    def _uncentred(self, expressions: Sequence[sp.Expr], points: Array, normals: Array | None = None) -> Array:
+        found, windows = np.empty((len(self.approximations), len(expressions), len(points))), self.windows(points)
+        for window in np.unique(windows):
+            own = windows == window
+            values, moves = changes(
+                self.engine, self._spreads[window], expressions, points[own], None if normals is None else normals[own]
+            )
+            moves = np.pad(moves, ((1, len(found) - len(moves) - 1), (0, 0), (0, 0)))
+            found[:, :, own] = values + _SHARE * moves
+        return found

@@ -28,7 +28,6 @@ def spread_of(correction: Correction, before: Spread | None = None) -> Spread | 
 
 def _through_unknowns(calibration: Calibration) -> Tensor:
     last = calibration.last
-    assert last is not None
     root, count = last.posterior.root, len(last.unknowns.centres)
     if not last.posterior.mixtures:
         root = _sandwich(calibration)
@@ -48,25 +47,23 @@ def _through_unknowns(calibration: Calibration) -> Tensor:
 def _sandwich(calibration: Calibration) -> Array:
     """A root of the constants' covariance under the noise as it is, whatever the weights took it to be."""
     last = calibration.last
-    assert last is not None
-    modes, fit, noise = calibration.modes, calibration.fit, calibration.noise
+    modes, noise = last.modes[0], last.noise
     believed = modes / last.unknowns.widths[:, None]
     covariance = believed.T @ believed
-    if fit is not None and noise is not None:
-        covariance = covariance + noise.covariance(fit.weights[:, None] * fit.design)
+    if noise is not None:
+        covariance = covariance + noise.covariance(last.fit.weights[:, None] * last.fit.design)
     variances, directions = np.linalg.eigh(covariance)
     return modes @ directions * np.sqrt(variances.clip(min=0))
 
 
 def _through_fields(calibration: Calibration) -> Tensor:
     """Where conditions leave a field free, it follows the readings by itself."""
-    found, last = calibration.measurements, calibration.last
-    assert last is not None
+    found, last = calibration.last.weighting.measurements, calibration.last
     count = min(len(found), _RANDOM * (1 if calibration.sought.count else 3))
     rows = np.zeros((len(last.rows), count))
-    if calibration.noise is not None:
+    if last.noise is not None:
         white = np.linalg.qr(np.random.default_rng(0).normal(size=(len(found), count)))[0] * (len(found) / count) ** 0.5
-        rows[found.rows] = calibration.noise.coloured(white) * found.factors[:, None]
+        rows[found.rows] = last.noise.coloured(white) * found.factors[:, None]
     return calibration.responses(last.rows.new_tensor(rows) * last.projection.weights[:, None])
 
 
@@ -92,7 +89,7 @@ def free_field(correction: Correction) -> str:
 def inseparable(correction: Correction) -> list[str]:
     """The unknowns of which some combination changes nothing, or a single one that nothing determines."""
     if isinstance(correction, Calibration):
-        return correction.last.free if correction.last else []
+        return correction.last.free
     model, factor = correction.approximation.model, correction.factor
     if factor is None or not (count := len(model.constants)):
         return []

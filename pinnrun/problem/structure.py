@@ -91,6 +91,8 @@ def why_patches_cannot_serve(problem: Problem) -> str | None:
         return f"it has more than {_MOST_FOR_PATCHES} coordinates"
     if problem.observations or any(each.of for each in problem.unknowns) or not equations(problem):
         return "it is fitted to observations, or has an unknown field"
+    if any(each.std or each.bounds for each in problem.unknowns):
+        return "an unknown has a `std` or a `range`"
     for term in problem.terms:
         for residual in term.residuals:
             nodes = residual.atoms(Nonlocal)
