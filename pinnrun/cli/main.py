@@ -36,7 +36,8 @@ Keys (pinnrun list shows the options of each group)
   hydra/launcher             joblib or submitit_slurm, for a sweep in parallel
 
 Exit status
-  0 done, 1 training broke down, 2 bad input, 3 not trusted to the tolerance, 130 or 143 interrupted
+  0 done, 1 training broke down, 2 bad input, 130 or 143 interrupted,
+  3 neither trusted to the tolerance nor fitted to the noise of the data
 """
 
 

@@ -36,7 +36,9 @@ def resume_any(folder: Path, words: Sequence[str]) -> int:
 def resume_run(folder: Path, overrides: Sequence[Override]) -> int:
     was_finished = is_finished(folder)
     metrics = resume(folder, overrides, Progress())
-    if was_finished:
+    if was_finished and metrics["verdict"]["status"] == "fitted":
+        print("This run is finished. Only more or better data would make it more accurate.")
+    elif was_finished:
         print("This run is finished. To go on in a new folder, add a tighter tolerance=VALUE.")
     print(closing_summary(folder, metrics))
     return exit_status(metrics)

@@ -1,6 +1,7 @@
 """The verdict on a whole run. It is given the problem without its answers."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from pinnrun.control.evidence import constants_of
 from pinnrun.control.posedness import ill_posed
 from pinnrun.control.stops import StopReason
 from pinnrun.control.verdict import Finding, Verdict
+from pinnrun.estimation.agreement import Agreement, Column
 from pinnrun.estimation.assessment import Assessment
 from pinnrun.estimation.estimate import NEGLIGIBLE_RESIDUAL, Answer, Estimate, solution_of
 from pinnrun.estimation.outputs import output_errors, without_errors
@@ -18,6 +20,8 @@ from pinnrun.estimation.survey_points import measured
 from pinnrun.loss.windows import time_range
 from pinnrun.problem.coverage import tables_overrun
 from pinnrun.problem.model import Problem
+from pinnrun.representation import fields
+from pinnrun.representation.smoothness import Smoothness
 from pinnrun.residuals.engine import Engine
 from pinnrun.settings import Settings
 
@@ -44,6 +48,7 @@ def judge(engine: Engine, assessment: Assessment, settings: Settings, ending: St
         findings = diagnose(engine, settings, assessment, ending, credible)
     outputs = output_errors(engine, assessment.answers) if credible else {}
     solve_errors = _constant_errors(assessment)
+    agreements = [each.agreement for each in assessment.estimates if each.agreement]
     return Verdict(
         status=status,
         tolerance=tolerance,
@@ -59,6 +64,9 @@ def judge(engine: Engine, assessment: Assessment, settings: Settings, ending: St
         remarks=(*_roughness(last), *fitting.remarks(problem, assessment.estimates), *without_errors(outputs)),
         correlations=_correlations(last, solve_errors) if credible else {},
         noise_errors=assessment.noises if last.spread else {},
+        columns=tuple(_columns(agreements)),
+        wild=tuple(each for agreement in agreements for each in agreement.wild),
+        priors=_priors(problem, last),
     )
 
 
@@ -82,6 +90,23 @@ def _correlations(last: Estimate, solve_errors: Mapping[str, float]) -> dict[str
     sizes = np.sqrt(np.diag(covariance)).clip(min=1e-300)
     table = (covariance / sizes / sizes[:, None]).clip(-1, 1)
     return {a: {b: float(table[i, j]) for j, b in enumerate(names) if b != a} for i, a in enumerate(names)}
+
+
+def _columns(agreements: Sequence[Agreement]) -> Iterator[Column]:
+    """Each window of a march has its own misfit and sigma for the columns that it has readings of."""
+    windows: dict[tuple[str, str], list[Column]] = {}
+    for column in (each for agreement in agreements for each in agreement.columns):
+        windows.setdefault((column.observation, column.label), []).append(column)
+    for own in windows.values():
+        misfit, sigma = np.sqrt(np.mean([[each.misfit**2, each.sigma**2] for each in own], axis=0)).tolist()
+        yield replace(own[0], misfit=misfit, sigma=sigma, misses=any(each.misses for each in own))
+
+
+def _priors(problem: Problem, last: Estimate) -> dict[str, Smoothness]:
+    functions = fields.functions(problem)
+    return {
+        functions[each.head - 1].name: each.splines.prior for each in last.corrected.model.subnetworks if each.splines
+    }
 
 
 def unestimated(problem: Problem, settings: Settings, answers: Sequence[Answer] | None = None) -> Verdict:

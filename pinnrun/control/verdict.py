@@ -4,7 +4,9 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from pinnrun.arrays import Array
+from pinnrun.estimation.agreement import Column, Wild
 from pinnrun.estimation.outputs import OutputError
+from pinnrun.representation.smoothness import Smoothness
 
 
 @dataclass(frozen=True)
@@ -24,7 +26,8 @@ class Verdict:
     unless it is unreliable. `maps` has each field's estimated absolute error at `points`, in the user's units.
     `deviations` has the standard deviation of each unknown constant that has one, and `correlations` those between
     them. `noise_errors` are the parts of `errors` that the observations' noise and the priors leave.
-    `network_errors` are the fields' errors before any patches, where they are known.
+    `network_errors` are the fields' errors before any patches, where they are known. `columns` and `wild` say how the
+    answer agrees with the readings, and `priors` has the likeliest prior of each unknown function.
     """
 
     status: str
@@ -40,6 +43,9 @@ class Verdict:
     network_errors: Mapping[str, float] | None = None
     correlations: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
     noise_errors: Mapping[str, float] = field(default_factory=dict)
+    columns: tuple[Column, ...] = ()
+    wild: tuple[Wild, ...] = ()
+    priors: Mapping[str, Smoothness] = field(default_factory=dict)
 
     def overruled(self, finding: Finding) -> "Verdict":
         """Unreliable for that reason, and so without the errors that only a credible verdict has."""

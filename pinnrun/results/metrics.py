@@ -11,7 +11,7 @@ import torch
 from pinnrun.control.verdict import Verdict
 from pinnrun.estimation.outputs import OutputError
 from pinnrun.estimation.unseen import ROUNDING
-from pinnrun.problem.model import Problem
+from pinnrun.problem.model import Problem, Unknown
 from pinnrun.reference.reference import Reference
 from pinnrun.reference.scoring import score
 from pinnrun.results.quantities import varying_axes
@@ -57,12 +57,15 @@ def answers(problem: Problem, solution: Solution, verdict: Verdict) -> dict[str,
     return {
         "outputs": outputs,
         "unknowns": _unknowns(problem, solution, verdict),
+        "unknown_functions": _functions(problem, verdict),
+        "observations": _observations(problem, verdict),
         "network_error": verdict.network_errors
         and {name: float(each) for name, each in verdict.network_errors.items()},
         "verdict": {
             "status": verdict.status,
             "tolerance": verdict.tolerance,
             "estimated_error": {name: float(error) for name, error in verdict.errors.items()},
+            "noise_error": {name: float(error) for name, error in verdict.noise_errors.items()},
             "estimated_output_error": {name: each.relative for name, each in known.items()},
             "absolute_output_error": {name: absolute.get(name) for name in outputs},
             "where": verdict.where,
@@ -80,15 +83,44 @@ def _by_parts(numbers: Mapping[str, float | complex]) -> dict[str, float]:
     return found
 
 
-def _unknowns(problem: Problem, solution: Solution, verdict: Verdict) -> dict[str, dict[str, float | None]]:
+def _unknowns(problem: Problem, solution: Solution, verdict: Verdict) -> dict[str, dict[str, Any]]:
     truths = {each.name: float(each.truth) for each in problem.unknowns if each.truth is not None and not each.of}
-    unknowns = {}
+    unknowns: dict[str, dict[str, Any]] = {}
     for name, value in solution.constants.items():
         deviation = None if verdict.status == "unreliable" else verdict.deviations.get(name)
         unknowns[name] = {
             "value": float(value),
             "std": None if deviation is None else float(max(deviation, ROUNDING * abs(value))),
+            "correlation": {
+                other: verdict.correlations.get(name, {}).get(other) for other in solution.constants if other != name
+            },
         }
         if name in truths:
             unknowns[name] |= {"truth": truths[name], "error": abs(value - truths[name]) / (abs(truths[name]) or 1)}
     return unknowns
+
+
+def _functions(problem: Problem, verdict: Verdict) -> dict[str, dict[str, Any]]:
+    found = {}
+    for each in (each for each in problem.unknowns if each.name in verdict.priors):
+        prior, names = verdict.priors[each.name], argument_names(each)
+        lengths = dict(zip(names, map(float, prior.lengths), strict=True))
+        found[each.name] = {"prior": {"size": float(prior.size), "lengths": lengths, "order": float(prior.order)}}
+    return found
+
+
+def _observations(problem: Problem, verdict: Verdict) -> dict[str, dict[str, Any]]:
+    observations = {each.name: each for each in problem.observations}
+    found: dict[str, dict[str, Any]] = {}
+    for each in verdict.columns:
+        column: dict[str, Any] = {"misfit": each.misfit, "sigma": each.sigma, "stated_sigma": each.stated, "wild": []}
+        found.setdefault(each.observation, {})[each.label] = column
+    for wild in verdict.wild:
+        row = observations[wild.observation].row_name(wild.row)
+        entry = {"row": row, "sigmas": wild.sigmas, "set_aside": wild.set_aside}
+        found[wild.observation][wild.label]["wild"].append(entry)
+    return found
+
+
+def argument_names(function: Unknown) -> list[str]:
+    return [each.name for each in function.symbol.args]

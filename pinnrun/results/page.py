@@ -24,7 +24,8 @@ math { font: 1.1em "STIX Two Math", "Cambria Math", "Latin Modern Math", "DejaVu
        math-style: normal; padding: .15em 0 } a { color: #0b5cad }
 .verdict { border-left: .35rem solid; padding: .1rem 1rem; margin: 1.2rem 0; background: #f7f8fa }
 .verdict p, .verdict li { color: #1b1f24 } .verdict h2 { border: 0; margin: .6rem 0 0 }
-.trusted { color: #14733a } .inaccurate, .interrupted { color: #9a5b00 } .unreliable, .failed { color: #b3261e }
+.trusted, .fitted { color: #14733a } .inaccurate, .interrupted { color: #9a5b00 }
+.unreliable, .failed { color: #b3261e }
 """
 POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +13,7 @@ from pinnrun.results.figures.captions import CAPTIONS
 from pinnrun.results.folder import CONFIG, METRICS, REPORT, read_json
 from pinnrun.results.page import Markup, picture, table, tag, write_page
 from pinnrun.results.statement import statement
-from pinnrun.results.wording import STATUSES, plus_minus, worded_outputs
+from pinnrun.results.wording import correlations, headline, plus_minus, where_worst, worded_correlation, worded_outputs
 
 if TYPE_CHECKING:
     from pinnrun.problem.model import Problem
@@ -26,6 +26,7 @@ MEASURES = {
     "focus_max": "largest in the focus",
     "focus_mean": "mean in the focus",
 }
+MOST_CORRELATIONS = 10
 
 
 def write_report(folder: Path, problem: Problem) -> Path:
@@ -38,6 +39,7 @@ def write_report(folder: Path, problem: Problem) -> Path:
         tag("p", problem.description, class_="note"),
         _verdict(metrics),
         *_numbers(metrics),
+        *_calibration(metrics),
         tag("h2", "Problem"),
         *statement(problem),
         *([tag("h2", "Figures"), *pictures] if pictures else []),
@@ -62,8 +64,8 @@ def _verdict(metrics: Mapping[str, Any]) -> Markup:
     return tag(
         "div",
         tag("h2", f"Verdict: {status}"),
-        tag("p", STATUSES[status].format(tolerance=verdict["tolerance"])),
-        tag("p", f"Where: {verdict['where']}") if verdict["where"] else "",
+        tag("p", headline(verdict)),
+        tag("p", f"Where: {where}") if (where := where_worst(verdict)) else "",
         tag("ul", *findings) if findings else "",
         *(tag("p", remark) for remark in verdict["remarks"]),
         tag("p", ending),
@@ -76,9 +78,10 @@ def _numbers(metrics: Mapping[str, Any]) -> list[str]:
     credible = verdict.get("status") != "unreliable"
     of_outputs = verdict.get("estimated_output_error", {}) if credible else {}
     estimates = {**verdict.get("estimated_error", {}), **of_outputs} if credible else {}
+    noises = verdict.get("noise_error", {}) if credible else {}
     errors = {name: each for name, each in metrics.get("errors", {}).items() if name not in metrics.get("unknowns", {})}
     rows = [
-        [name, _short(estimates.get(name)), *(_short(errors.get(name, {}).get(key)) for key in MEASURES)]
+        [name, *map(_short, [estimates.get(name), noises.get(name), *map(errors.get(name, {}).get, MEASURES)])]
         for name in dict.fromkeys([*estimates, *errors])
     ]
     values = [[name, words, "", ""] for name, words in worded_outputs(metrics).items()]
@@ -91,11 +94,35 @@ def _numbers(metrics: Mapping[str, Any]) -> list[str]:
         parts.append(table(["", "value", "truth", "relative error"], values))
         parts.append(tag("p", "± is an output's estimated error, and an unknown's standard deviation.", class_="note"))
     if rows:
-        parts.append(table(["", "estimated error", *MEASURES.values()], rows))
+        parts.append(table(["", "estimated error", "of that, from the data", *MEASURES.values()], rows))
         notes = ["A field's estimated and true error are its RMS error over its RMS variation."]
         notes += ["The estimate is made without any reference, and is not a bound."] if estimates else []
         parts.append(tag("p", " ".join(notes), class_="note"))
     return parts
+
+
+def _calibration(metrics: Mapping[str, Any]) -> Iterator[str]:
+    if pairs := list(correlations(metrics).items()):
+        rows = [[f"{a} and {b}", worded_correlation(value)] for (a, b), value in pairs[:MOST_CORRELATIONS]]
+        yield table(["", "correlation" if len(rows) == len(pairs) else "strongest correlations"], rows)
+    if functions := metrics.get("unknown_functions"):
+        rows = [[name, *_prior(each["prior"])] for name, each in functions.items()]
+        yield table(["prior of", "size", "lengths", "kind"], rows)
+        yield tag("p", "The size of a positive function is that of its logarithm.", class_="note")
+    if observations := metrics.get("observations"):
+        keys = ("misfit", "stated_sigma", "sigma")
+        rows = [
+            [name, label, *(_short(each[key], ".3g") for key in keys), str(len(each["wild"]) or "")]
+            for name, columns in observations.items()
+            for label, each in columns.items()
+        ]
+        yield table(["observation", "column", "RMS misfit", "stated sigma", "sigma used", "wild readings"], rows)
+
+
+def _prior(prior: Mapping[str, Any]) -> list[str]:
+    lengths = ", ".join(f"{_short(length, '.3g')} in {name}" for name, length in prior["lengths"].items())
+    kind = "squared exponential" if prior["order"] is None else f"Matérn {prior['order']:g}"
+    return [_short(prior["size"], ".3g"), lengths, kind]
 
 
 def _short(value: float | None, form: str = ".2e") -> str:

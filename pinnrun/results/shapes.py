@@ -26,7 +26,10 @@ SIZE = Value("a number from 0 up, or null", lambda value: value is None or COUNT
 # Stands for every key of a mapping whose keys are the user's names.
 NAME = "*"
 MEASURES = ("max", "mean", "spread", "focus_max", "focus_mean", "coverage")
-OPTIONAL = ("label", "loss", "errors", *MEASURES, "truth", "error", "absolute_output_error", "environment")
+OPTIONAL = (
+    *("label", "loss", "errors", *MEASURES, "truth", "error", "absolute_output_error", "environment"),
+    *("correlation", "unknown_functions", "observations", "noise_error", "cause"),
+)
 
 SWEEP_SHAPE = {"jobs": [{"folder": TEXT, "overrides": TEXT, "label": REMARK}], "hydra": [TEXT]}
 METRICS_SHAPE = {
@@ -37,15 +40,28 @@ METRICS_SHAPE = {
     "loss": {NAME: NUMBER},
     "errors": {NAME: dict.fromkeys(("rel_l2", *MEASURES), NUMBER)},
     "outputs": {NAME: NUMBER},
-    "unknowns": {NAME: {"value": NUMBER, "std": SIZE, "truth": Value("a number", _is_number), "error": NUMBER}},
+    "unknowns": {
+        NAME: {
+            "value": NUMBER,
+            "std": SIZE,
+            "correlation": {NAME: NUMBER},
+            "truth": Value("a number", _is_number),
+            "error": NUMBER,
+        }
+    },
+    "unknown_functions": {NAME: {"prior": {"size": SIZE, "lengths": {NAME: SIZE}, "order": SIZE}}},
+    "observations": {
+        NAME: {NAME: {"misfit": SIZE, "sigma": SIZE, "stated_sigma": SIZE, "wild": [{"row": TEXT, "sigmas": NUMBER}]}}
+    },
     "verdict": {
         "status": TEXT,
         "tolerance": SIZE,
         "estimated_error": {NAME: SIZE},
+        "noise_error": {NAME: SIZE},
         "estimated_output_error": {NAME: SIZE},
         "absolute_output_error": {NAME: SIZE},
         "where": REMARK,
-        "findings": [{"text": TEXT, "remedy": REMARK}],
+        "findings": [{"cause": TEXT, "text": TEXT, "remedy": REMARK}],
         "remarks": [TEXT],
     },
     "environment": {NAME: Value("anything", lambda _: True)},

@@ -18,7 +18,7 @@ from pinnrun.results.records import Record, differing, read_record, shown
 MOST_PRINTED = 40
 WIDEST_CELL = 40
 # Left to summary.csv, so that the page's table fits a screen.
-DETAIL = ("max_error.", "network_error.", "std.", "output_error.", "loss", "stop_reason", "folder")
+DETAIL = ("max_error.", "network_error.", "noise_error.", "output_error.", "loss", "stop_reason", "folder")
 LEGEND = (
     "error is the relative L2 error against the reference. estimated_error is in the measure of tolerance, and means "
     "nothing where the verdict is unreliable. summary.csv has more columns, at full precision."
@@ -85,6 +85,7 @@ def _columns(records: Sequence[Record], keys: Sequence[str], out: Path) -> dict[
         ("max_error", ["errors"], ["max"]),
         ("coverage", ["errors"], ["coverage"]),
         ("estimated_error", ["verdict", "estimated_error"], []),
+        ("noise_error", ["verdict", "noise_error"], []),
         ("network_error", ["network_error"], []),
         ("unknown", ["unknowns"], ["value"]),
         ("std", ["unknowns"], ["std"]),
@@ -114,7 +115,7 @@ def _brief(columns: Mapping[str, Sequence[Any]], keys: Sequence[str]) -> dict[st
 
     def cell(name: str, value: Any) -> str:
         if isinstance(value, float) and name not in keys:
-            return format(value, ".1f" if name == "seconds" else ".2e" if "error." in name else ".6g")
+            return format(value, ".1f" if name == "seconds" else ".2e" if "error." in name or "std." in name else ".6g")
         text = " ".join(shown(value).split())
         return text if len(text) <= WIDEST_CELL else "…" + text[1 - WIDEST_CELL :]
 

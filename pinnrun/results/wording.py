@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from itertools import combinations
 from typing import Any
 
 STATUSES = {
@@ -11,6 +12,41 @@ STATUSES = {
     "estimated": "No tolerance was set, so the error is only reported.",
     "unreliable": "No credible estimate covers all of it. Do not use this answer as it is.",
 }
+# Causes that make a run unreliable however well its equations are solved.
+_OVERRULING = {
+    "misfit": "The model does not agree with the data.",
+    "outliers": "Some readings are far from all the others.",
+    "not_unique": "The problem does not determine its answer.",
+}
+# Two constants that are correlated beyond this are each over twice as uncertain as if the other were known.
+STRONG_CORRELATION = 0.87
+
+
+def headline(verdict: Mapping[str, Any]) -> str:
+    cause = next((each.get("cause") for each in verdict["findings"]), None)
+    if verdict["status"] == "unreliable" and cause in _OVERRULING:
+        return f"{_OVERRULING[cause]} Do not use this answer as it is."
+    return STATUSES[verdict["status"]].format(tolerance=verdict["tolerance"])
+
+
+def where_worst(verdict: Mapping[str, Any]) -> str:
+    """Where the solve's own error is largest, unless the verdict turns on the data."""
+    causes = {each.get("cause") for each in verdict["findings"]}
+    return "" if verdict["status"] == "fitted" or causes & {"misfit", "outliers"} else verdict["where"] or ""
+
+
+def correlations(metrics: Mapping[str, Any]) -> dict[tuple[str, str], float]:
+    """Of each two constants that have one, the strongest first."""
+    unknowns = metrics.get("unknowns", {})
+    pairs = {(a, b): unknowns[a].get("correlation", {}).get(b) for a, b in combinations(unknowns, 2)}
+    known = {pair: value for pair, value in pairs.items() if value is not None}
+    return dict(sorted(known.items(), key=lambda item: -abs(item[1])))
+
+
+def worded_correlation(value: float) -> str:
+    """With a digit more for each leading 9, or the strongest would all read 1.00."""
+    digits = -math.floor(math.log10(max(1 - abs(value), 1e-6)))
+    return f"{value:+.{max(digits, 2)}f}"
 
 
 def plus_minus(value: float | None, error: float | None) -> str:

@@ -5,7 +5,17 @@ from pathlib import Path
 from typing import Any
 
 from pinnrun.problem.counting import some
-from pinnrun.results.wording import STATUSES, plus_minus, worded_outputs
+from pinnrun.results.wording import (
+    STRONG_CORRELATION,
+    correlations,
+    headline,
+    plus_minus,
+    where_worst,
+    worded_correlation,
+    worded_outputs,
+)
+
+MOST_CORRELATIONS = 6
 
 
 def closing_summary(folder: Path, metrics: Mapping[str, Any]) -> str:
@@ -31,14 +41,21 @@ def _results(folder: Path, metrics: Mapping[str, Any]) -> Iterator[str]:
     for name, unknown in metrics["unknowns"].items():
         truth = f" (truth {unknown['truth']:.7g})" if "truth" in unknown else ""
         yield f"  {name} = {plus_minus(unknown['value'], unknown['std'])}{truth}"
+    strong = [(pair, value) for pair, value in correlations(metrics).items() if abs(value) >= STRONG_CORRELATION]
+    if strong:
+        named = ", ".join(f"{a} and {b} ({worded_correlation(value)})" for (a, b), value in strong[:MOST_CORRELATIONS])
+        more = f", and {len(strong) - MOST_CORRELATIONS} more in metrics.json" * (len(strong) > MOST_CORRELATIONS)
+        yield f"  Strongly correlated, so that their errors go together: {named}{more}."
 
 
 def _verdict(verdict: Mapping[str, Any]) -> Iterator[str]:
-    yield f"Verdict: {verdict['status']}. {STATUSES[verdict['status']].format(tolerance=verdict['tolerance'])}"
+    yield f"Verdict: {verdict['status']}. {headline(verdict)}"
     if verdict["status"] != "unreliable":
         yield f"  Estimated error, over each field's variation: {_listed(verdict['estimated_error'])}"
-    if verdict["where"]:
-        yield f"  Where: {verdict['where']}"
+        if verdict["status"] != "fitted" and (noise := verdict.get("noise_error")):
+            yield f"  The part of that which the data leave: {_listed(noise)}"
+    if where := where_worst(verdict):
+        yield f"  Where: {where}"
     for finding in verdict["findings"]:
         yield f"  {finding['text']}"
         if finding["remedy"]:

@@ -65,7 +65,10 @@ class Solution:
 
     @property
     def constants(self) -> dict[str, float]:
-        return self.approximation.constants
+        """Each within its range, which training may pass by a rounding error."""
+        ranges = {each.name: each.bounds for each in self.problem.unknowns if each.bounds}
+        values = self.approximation.constants
+        return values | {name: min(max(values[name], low), high) for name, (low, high) in ranges.items()}
 
     @property
     def patch_boxes(self) -> Array:
