@@ -13,31 +13,28 @@ import numpy as np
 
 from pinnrun.arrays import Array
 from pinnrun.estimation.assessment import LARGEST_CREDIBLE, Assessment
+from pinnrun.estimation.convergence import DEGREES, MOST_CHANGES, Change, changes_to_come
 from pinnrun.estimation.estimate import Answer, Estimate
 from pinnrun.estimation.outputs import seen_errors
 from pinnrun.patches.background import Background
-from pinnrun.patches.cutting import Unsolvable, may_cut
+from pinnrun.patches.cutting import Unsolvable
 from pinnrun.patches.newton import Solved
+from pinnrun.patches.progress import Progress
 from pinnrun.patches.solvability import free_field, imbalance
 from pinnrun.patches.solver import PatchSolver
 from pinnrun.representation.approximation import Approximation
+from pinnrun.representation.cells import Cells
 from pinnrun.residuals.engine import Engine
 
 # Time and memory are bounded by this. Patches that only confirm a small error, or only try, stop sooner.
 MOST_WEIGHTS, _MOST_TO_CONFIRM, _MOST_TO_TRY = 40_000, 2_000, 16_000
 # Patches that take over are estimated, and so kept safe, before they pass this size.
 _FIRST_WEIGHTS = 24_000
-# The degrees between the two solves that are compared.
-_LOWER = 2
-# Finer patches are worse conditioned. In a very slender part they can be so many times worse, and refining then ends.
-_WORSE = 100.0
 # Patches that are of use explain most of an error, whatever they leave of the residual at a singular point.
 MOST_UNEXPLAINED = 0.6
 # At a singular corner two degrees gain little, so patches are wrong by up to this many times what those change. On a
-# line more patches cost next to nothing, and a singular source converges more slowly still.
-_SLOWEST, _SLOWEST_ON_A_LINE, _SLOWEST_IF_STUCK = 2.0, 20.0, 100.0
-# Patches on a line that are graded below this share of it may have such a source.
-_SINGULAR = 1e-5
+# line more patches cost next to nothing. A slower convergence is measured, by a third degree.
+_SLOWEST, _SLOWEST_ON_A_LINE = 2.0, 20.0
 # However much two degrees lower the residual, an answer's error is taken as at least this many times their change.
 _LEAST_MARGIN = 1.5
 # However little two degrees change, a residual in the fields' scales leaves at least this share of itself as error.
@@ -48,8 +45,10 @@ _SETTLED, _OF_USE = 0.3, 1.0
 _ALIKE, _CONFIRMED = 1.5, 2.0
 # An error this far within the aim, or this near to rounding, is not worth resolving.
 _FAR_WITHIN, _ROUNDING = 1e-3, 1e-10
-# A residual this large, in the fields' scales, is that of no solution.
-_TRAPPED = 0.2
+# A change has spread if the patches' means hold this share of its square.
+_SPREAD = 0.8
+# Refinement that has divided the residual by this is closing in on a solution.
+_FALLEN = 2.0
 # Newton's method is taken this far within the error in question.
 _NEWTON = 0.01
 # An output may never settle, as at a singular point. So it gets so many levels more than the fields need.
@@ -95,7 +94,7 @@ class InPatches:
         None if they cannot serve. If Newton's method fails on every mesh, the doubt is infinite.
         """
         solver, found = self._solver(approximation, alone, min(expected, 1e-2)), None
-        steady, ratio, measured_at = self.engine.problem.time is None, 0.0, 0
+        steady, ratio, measured_at, first = self.engine.problem.time is None, 0.0, 0, 0.0
         most = MOST_WEIGHTS if steady else _MOST_TO_TRY
         confirming = expected <= (_CONFIRMED * self.aim or LARGEST_CREDIBLE)
         for solved in self._levels(solver, approximation, most):
@@ -103,10 +102,16 @@ class InPatches:
                 found = found or Check(solved, math.nan, math.inf)
                 continue
             error, residual = self._distance(approximation, solved.approximation).error, solved.leftover.size
-            # From a lost network, a nonlinear ODE ends in the same false minimum, which no refinement mends.
-            if alone and residual > _TRAPPED and not (self.engine.problem.space_axes or solved.linear.discrete.linear):
-                return None
             size, floor = solved.linear.discrete.size, self._floor(solver, solved, approximation, error)
+            # From a lost network Newton's method may end in a false minimum, whose residual no refinement lowers.
+            first = first or residual
+            if (
+                alone
+                and not solved.linear.discrete.linear
+                and size < most / 2
+                and residual > max(first / _FALLEN, self.aim)
+            ):
+                continue
             agrees = confirming and error <= _ALIKE * expected and size > _MOST_TO_CONFIRM
             # Fronts and sudden starts take many patches, and the tangents follow them well.
             if agrees and not steady:
@@ -115,7 +120,8 @@ class InPatches:
             foreseen = max(floor, ratio * residual if size < 2 * measured_at else 0.0)
             if foreseen > _SETTLED * max(error, self.aim) and size < most / 2 and not agrees:
                 continue
-            found = Check(solved, error, max(floor, _slowest(solved) * self._lower(solver, solved).error))
+            doubt = self._doubt(solver, solved, self._lower(solver, solved), _SETTLED * error)
+            found = Check(solved, error, max(floor, doubt))
             ratio, measured_at, bound = found.doubt / max(residual, 1e-300) / 3, size, error + found.doubt
             confirmed = agrees and bound <= _CONFIRMED * (self.aim or _ALIKE * expected)
             if found.settled or confirmed or bound <= max(_ROUNDING, _FAR_WITHIN * self.aim):
@@ -124,19 +130,22 @@ class InPatches:
 
     def solve(self, start: Approximation, alone: bool, finer: bool) -> Approximation | None:
         """Patches within the aim, or as near as their weights allow. They may have to be `finer`."""
-        solver, found, waited, least = self._solver(start, alone, self.aim), None, 0, math.inf
-        most = MOST_WEIGHTS if finer else _FIRST_WEIGHTS
-        for solved in self._levels(solver, start, most):
+        solver, found, waited, progress = self._solver(start, alone, self.aim), None, 0, Progress()
+        most, enough = MOST_WEIGHTS if finer else _FIRST_WEIGHTS, self.aim / _LEAST_GAIN
+        for solved in self._levels(solver, start, most, 0.0 if finer else enough):
             if not solved.converged:
                 continue
             fresh = not finer or start.cells is None or solved.linear.discrete.cells.tree is not start.cells.tree
-            distance = None if _LEAST_GAIN * solved.leftover.size > self.aim else self._lower(solver, solved)
-            if distance is not None and distance.error > _WORSE * least:
+            change = None if solved.leftover.size > enough else self._lower(solver, solved)
+            doubt = math.inf if change is None else _slowest(solved) * change.distance.error
+            # Finer patches are worse conditioned, so in a very slender part the best level need not be the last.
+            if doubt < LARGEST_CREDIBLE and not progress.goes_on(doubt, solved.linear.discrete.size):
                 break
-            found, least = solved.approximation if fresh else None, min(least, distance.error if distance else least)
-            if distance is not None and fresh and _slowest(solved) * distance.error <= self.aim:
+            if doubt <= max(progress.least, self.aim) or progress.least == math.inf:
+                found = solved.approximation if fresh else None
+            if change and fresh and doubt <= self.aim and self._doubt(solver, solved, change, self.aim) <= self.aim:
                 waited += 1
-                if waited > _LEVELS_FOR_OUTPUTS or _slowest(solved) * self._beyond_fields(distance) <= self.aim:
+                if waited > _LEVELS_FOR_OUTPUTS or _slowest(solved) * self._beyond_fields(change.distance) <= self.aim:
                     break
         return found
 
@@ -144,7 +153,7 @@ class InPatches:
         """The error of an answer in patches, by two degrees more."""
         solver = self._solver(patched, not patched.has_networks, self.aim)
         try:
-            solved = solver.solve_again(patched, _LOWER)
+            solved = solver.solve_again(patched, DEGREES)
         except Unsolvable:
             middle = patched.model.subnetworks[-1].inputs.centres
             return replace(_between(patched), explained=False, worst_point=middle)
@@ -153,35 +162,50 @@ class InPatches:
         explained = solved.converged and _LEAST_GAIN * solved.leftover.size < max(self.aim, 1e-3)
         # If each two degrees leave that share, the changes add up as a geometric series.
         margin = float(np.clip(1 / max(1 - left, 1e-9), _LEAST_MARGIN, 1 + _slowest(solved)))
-        # At a singular source the residual falls with the degree, and the error hardly does.
-        margin = 1 + _slowest(solved) if _shortest_on_a_line(solved) < _SINGULAR else margin
+        cells, points = solved.linear.discrete.cells, solved.linear.discrete.mesh.count - DEGREES
+        change = self._change(cells, patched, solved.approximation)
+        lacking = self._lacking(solver, cells, patched, change, points)
+        margin = max(margin, min(lacking / max(change.distance.error, 1e-300), MOST_CHANGES))
         left = min(left, MOST_UNEXPLAINED) * own_rows
         return replace(estimate_of(solved, margin), residual=own_rows, unexplained=left, explained=explained)
 
-    def _levels(self, solver: PatchSolver, start: Approximation, most_weights: int) -> Iterator[Solved]:
+    def _levels(
+        self, solver: PatchSolver, start: Approximation, most_weights: int, enough: float = math.inf
+    ) -> Iterator[Solved]:
         with contextlib.suppress(Unsolvable):
-            yield from solver.levels(start, most_weights, self._errors)
+            yield from solver.levels(start, most_weights, self._errors, enough)
 
     def _solver(self, approximation: Approximation, alone: bool, error: float) -> PatchSolver:
         networks = approximation.without_patches
         background = Background.of_offsets(self.engine, networks) if alone else Background(self.engine, networks)
         return PatchSolver(background, self.span, self.before, _NEWTON * error)
 
-    def _lower(self, solver: PatchSolver, solved: Solved) -> Assessment:
-        """How far patches of a lower degree lie from these. Where they do shows which cells to refine."""
-        cells, lower = solved.linear.discrete.cells, solver.background.networks
-        with contextlib.suppress(Unsolvable):
-            lower = solver.solve_again(solved.approximation, -_LOWER, most_factors=2).approximation
-        distance = self._distance(lower, solved.approximation)
-        survey = distance.surveys[0]
-        squares = sum(
-            abs(survey.errors[name] / size) ** 2 * survey.weights[name] for name, size in distance.variations.items()
-        )
-        patches = cells.patch_of(self.engine.problem, survey.points.reshape(-1, cells.low.shape[1]))
-        self._errors[solved] = np.bincount(
-            patches, np.nan_to_num(squares * survey.durations[:, None]).ravel(), len(cells)
-        )
-        return distance
+    def _lower(self, solver: PatchSolver, solved: Solved) -> Change:
+        """How far patches of a lower degree lie from these. Where they do shows which cells to refine.
+
+        A change that has spread does not show where it came from.
+        """
+        better = solved.approximation
+        change = self._change(solved.linear.discrete.cells, _of_lower_degree(solver, better), better)
+        if change.spread**2 < _SPREAD * change.squares.sum():
+            self._errors[solved] = change.squares
+        return change
+
+    def _doubt(self, solver: PatchSolver, solved: Solved, change: Change, harmless: float) -> float:
+        """The error of the patches, by their `change` from a lower degree. A `harmless` one is not pursued."""
+        doubt, lower = _slowest(solved) * change.distance.error, change.distance.answers[0].approximation
+        if lower.cells is None or MOST_CHANGES * change.spread <= max(doubt, harmless):
+            return doubt
+        cells, points = solved.linear.discrete.cells, solved.linear.discrete.mesh.count - DEGREES
+        return max(doubt, self._lacking(solver, cells, lower, change, points) - change.spread)
+
+    def _lacking(self, solver: PatchSolver, cells: Cells, patched: Approximation, change: Change, points: int) -> float:
+        """The part of its error that spreads, by its `change` to a higher degree and that from a lower one."""
+        earlier = self._change(cells, _of_lower_degree(solver, patched), patched)
+        return change.spread * changes_to_come(earlier.means, change.means, points)
+
+    def _change(self, cells: Cells, one: Approximation, better: Approximation) -> Change:
+        return Change.of(self.engine.problem, cells, self._distance(one, better))
 
     def _floor(self, solver: PatchSolver, solved: Solved, approximation: Approximation, error: float) -> float:
         """The patches' error by their residual. On networks, it is to the error as it is to the networks' residual."""
@@ -218,16 +242,15 @@ def estimate_of(solved: Solved, margin: float) -> Estimate:
     )
 
 
+def _of_lower_degree(solver: PatchSolver, patched: Approximation) -> Approximation:
+    try:
+        return solver.solve_again(patched, -DEGREES, most_factors=2).approximation
+    except Unsolvable:
+        return solver.background.networks
+
+
 def _slowest(solved: Solved) -> float:
-    cells = solved.linear.discrete.cells
-    if cells.low.shape[1] > 1:
-        return _SLOWEST
-    return _SLOWEST_ON_A_LINE if may_cut(cells.tree, cells.leaf).all() else _SLOWEST_IF_STUCK
-
-
-def _shortest_on_a_line(solved: Solved) -> float:
-    sides = solved.linear.discrete.cells.sides
-    return float(sides.min() / sides.sum()) if sides.shape[1] == 1 else 1.0
+    return _SLOWEST if solved.linear.discrete.cells.low.shape[1] > 1 else _SLOWEST_ON_A_LINE
 
 
 def _between(better: Approximation) -> Estimate:

@@ -1,5 +1,6 @@
 """One window of a problem, solved in patches on a sequence of ever finer trees."""
 
+import math
 from collections.abc import Iterator, Mapping
 
 import numpy as np
@@ -10,7 +11,9 @@ from pinnrun.patches.cutting import Unsolvable, first_tree
 from pinnrun.patches.discrete import Discrete
 from pinnrun.patches.mesh import Mesh
 from pinnrun.patches.newton import MOST_FACTORS, Solved, newton, without_leak
+from pinnrun.patches.progress import Progress
 from pinnrun.patches.refining import refined
+from pinnrun.patches.rows import Linearised
 from pinnrun.problem.model import Problem
 from pinnrun.problem.structure import equations, order_along
 from pinnrun.representation.approximation import Approximation
@@ -63,21 +66,30 @@ class PatchSolver:
             return without_leak(solved, self.accuracy) if solved.converged and self.problem.time is None else solved
 
     def levels(
-        self, start: Approximation, most_weights: int, errors: Mapping[Solved, Array] | None = None
+        self,
+        start: Approximation,
+        most_weights: int,
+        errors: Mapping[Solved, Array] | None = None,
+        enough: float = math.inf,
     ) -> Iterator[Solved]:
-        """From the tree of `start` if it has patches. It ends where the next would have more weights than this.
+        """From the tree of `start` if it has patches. It ends before `most_weights`, or once the residual stalls.
 
+        Patches of `start` that leave a residual of more than `enough` are not solved again, only refined.
         The caller may enter each patch's squared error in `errors` for a level that it has been given.
         """
-        problem, failures = self.problem, 0
+        problem, failures, progress = self.problem, 0, Progress()
         most = most_weights // (len(problem.components) * len(degrees(len(problem.coordinates), self.degree)))
         most = min(most, _MOST_PATCHES)
         tree = first_tree(problem, self.span, 2 * most) if start.cells is None else start.cells.tree
         # Leaves outside the domain have no patch.
         if len(tree.leaves) > most and len(Mesh(self.background.engine, tree, 1).cells) > most:
             raise Unsolvable
+        known = self._as_it_is(start, enough)
         for _ in range(_MOST_LEVELS):
-            yield (solved := self.solve(tree, self.degree, start))
+            solved, known = known or self.solve(tree, self.degree, start), None
+            yield solved
+            if solved.converged and not progress.goes_on(solved.leftover.size, solved.linear.discrete.size):
+                return
             if solved.stuck and len(problem.coordinates) == 1:
                 return
             failures = 0 if solved.converged else failures + 1
@@ -87,3 +99,12 @@ class PatchSolver:
             added = len(tree.leaves) - len(cells.tree.leaves)
             if not added or len(cells) + added > most or failures == _MOST_FAILURES:
                 return
+
+    def _as_it_is(self, start: Approximation, enough: float) -> Solved | None:
+        if start.cells is None or start.cells.degree != self.degree or enough == math.inf:
+            return None
+        with only_torch_threaded(), np.errstate(all="ignore"):
+            discrete = self.discrete(start.cells.tree, self.degree)
+            unknowns = discrete.fitted(start)
+            found = Solved(Linearised(discrete, unknowns), unknowns, True)
+            return found if found.leftover.size > enough else None
