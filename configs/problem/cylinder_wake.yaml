@@ -22,18 +22,16 @@ equations:
 outputs:
   u: psi_y
   v: -psi_x
-# Both files come from scripts/simulate_wake.py.
+# Both files come from scripts/simulate_wake.py. `robust` is for other data, such as the paper's, whose first frame is off.
 observations:
-  measurements: {source: data/wake_measurements.csv}
+  measurements: {source: data/wake_measurements.csv, robust: true}
 reference: {source: data/wake_frame.csv}
 
 recipe:
-  tolerance: 0.1
+  tolerance: 0.03
   max_seconds: 1400
-  problem:
-    # Vortices are shed at about this angular frequency. The network also has t, to make up the difference.
-    inputs: [x, y, t, sin(1.05*t), cos(1.05*t)]
-  representation: {width: 28}
+  # For the same weights, a deep network follows the vortices more closely than a wide one.
+  representation: {depth: 6, width: 18}
   sampler: {points: 2000, batch: 2500}
 
 classic:

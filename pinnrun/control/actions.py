@@ -70,6 +70,11 @@ class Restart(_Action):
 
 
 @dataclass(frozen=True)
+class TryStarts(_Action):
+    """Make short fits from other guesses. Go on from one that is clearly better, or else ask again."""
+
+
+@dataclass(frozen=True)
 class NextWindow(_Action):
     lengthen: bool = False
 
@@ -98,6 +103,7 @@ Action = (
     | Refine
     | Split
     | Restart
+    | TryStarts
     | NextWindow
     | EndPass
     | NextPass

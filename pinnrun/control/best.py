@@ -6,11 +6,13 @@ error and never lowers it: the best answer may be that very solution, and would 
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from enum import Enum, auto
 
 from pinnrun.control.state import Best, ErrorEstimate, FitStatus, RunState
 from pinnrun.control.thresholds import Thresholds
+from pinnrun.estimation.estimate import Answer
 
 
 class Contender(Enum):
@@ -66,6 +68,12 @@ def may_have_overtaken(state: RunState, fit: FitStatus, limits: Thresholds) -> b
     if forecast is None or not forecast.measured:
         return True
     return limits.overtaking * forecast.ratio * fit.residual < state.best.error
+
+
+def least_misfit(fits: Sequence[Answer]) -> Answer:
+    """Of fits from different starts. The last began as the better, and stays so until an estimate says otherwise."""
+    misfits = [each.estimate.agreement.misfit for each in fits if each.estimate and each.estimate.agreement]
+    return fits[misfits.index(min(misfits))] if len(misfits) == len(fits) else fits[-1]
 
 
 def _revised(state: RunState, best: Best, found: ErrorEstimate) -> Best:

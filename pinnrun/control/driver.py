@@ -24,10 +24,11 @@ from pinnrun.control.actions import (
     Restart,
     Split,
     Stop,
+    TryStarts,
 )
 from pinnrun.control.answers import Assess, merged, served
 from pinnrun.control.attribution import attributed
-from pinnrun.control.best import Contender, leader, may_have_overtaken, recorded
+from pinnrun.control.best import Contender, leader, least_misfit, may_have_overtaken, recorded
 from pinnrun.control.choosing import Chooser, first_choice, unsearched
 from pinnrun.control.estimator import Estimated, Estimator
 from pinnrun.control.evidence import fit_status
@@ -38,6 +39,7 @@ from pinnrun.control.marching import MarchingState, TimeMarching
 from pinnrun.control.policy import decide, decide_after_pass, in_new_window, reopened, with_tolerance
 from pinnrun.control.rules import Decision
 from pinnrun.control.situation import aim_of
+from pinnrun.control.starting import better_start
 from pinnrun.control.state import Attempt, ErrorEstimate, FitStatus, RunState
 from pinnrun.control.stops import StopReason
 from pinnrun.control.thresholds import THRESHOLDS
@@ -50,6 +52,7 @@ from pinnrun.residuals.engine import Engine
 from pinnrun.settings import Settings
 from pinnrun.training.device import chosen_device, reuse_freed_memory
 from pinnrun.training.solution import Solution, SolutionState
+from pinnrun.training.starts import Trial
 from pinnrun.training.trainer import WindowTrainer
 
 Policy = Callable[[RunState, FitStatus, ErrorEstimate | None], Decision]
@@ -57,7 +60,9 @@ Policy = Callable[[RunState, FitStatus, ErrorEstimate | None], Decision]
 
 @dataclass(frozen=True, eq=False)
 class DriverState:
-    """`best` and `candidate` are of the window in hand. `earlier` has the answers from before splits and passes."""
+    """`best` and `candidate` are of the window in hand. `earlier` has the answers from before splits and passes, or
+    the best fit from before another start.
+    """
 
     steps: int
     run: RunState
@@ -235,6 +240,13 @@ class Driver:
         """Ask the policy, and do what it says. Gives the error that it went by."""
         before, status = self.run, self._status()
         run, action = self._policy(before, status, estimated.found)
+        if isinstance(action, TryStarts):
+            trial, starts = better_start(self.marching, estimated.answer, before.starts, THRESHOLDS)
+            if trial is not None:
+                self._go_on_from(trial, self._best_after(run, estimated), replace(run, starts=starts), step)
+                return estimated.found.error
+            before = replace(before, starts=starts)
+            run, action = self._policy(before, status, estimated.found)
         if isinstance(action, CheckInPatches):
             estimated = self._estimator.checked(estimated, self._rival, before.floors, self._aim)
             run, action = self._policy(before, status, estimated.found)
@@ -250,6 +262,14 @@ class Driver:
         with shielded():
             self._perform(run, action)
         return estimated.found.error
+
+    def _go_on_from(self, trial: Trial, left: Answer, run: RunState, step: int) -> None:
+        """Errors of two different fits cannot be compared, so the one that is `left` is set aside."""
+        with shielded():
+            self.steps, self.earlier = step, [least_misfit([*self.earlier, replace(left, own=None)])]
+            self.run, self.best, self.candidate = replace(in_new_window(run), forecast=None), None, None
+            self.marching.go_on_from(trial)
+            self._say(f"Step {step}: The model misses its readings. Going on from another start, which fits better.")
 
     def _perform(self, run: RunState, action: Action) -> None:
         marching, self.run = self.marching, run
@@ -340,7 +360,8 @@ class Driver:
     def answers(self) -> list[Answer]:
         marching, tolerance = self.marching, self.settings.tolerance or 0.0
         if marching.windows == 1:
-            return marching.finished if self.ended else [self._leader(foresee=not self._concluded)]
+            latest = marching.finished if self.ended else [self._leader(foresee=not self._concluded)]
+            return [least_misfit([*self.earlier, *latest])]
         cut_short = None if self.ended else self._leader()
 
         def most_error(finished: float) -> float:

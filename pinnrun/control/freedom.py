@@ -45,4 +45,5 @@ def freedom(problem: Problem, settings: Settings) -> Freedom:
         train=not alone,
         small_features=check and any(each.small for each in features(problem)),
         widen="representation.width" not in settings.pinned,
+        try_starts=bool(problem.unknowns) and traits_of(settings).linearises and settings.representation.scale_fields,
     )

@@ -28,6 +28,7 @@ from pinnrun.training.architecture import model_for, subnetworks_for
 from pinnrun.training.fitting import Target, copied, fitted, guessed, scaled_to, waves_of
 from pinnrun.training.functions import fitting_splines, with_splines
 from pinnrun.training.plan import Plan, first_plan, is_enriched, point_count
+from pinnrun.training.starts import Trial
 from pinnrun.training.trainer import TrainerState, WindowTrainer
 from pinnrun.training.traits import traits_of
 
@@ -69,7 +70,7 @@ class TimeMarching:
             self.longest, self.scales, self.plan = state.longest, state.scales, state.plan
             stored = state.trainer.current.converted(engine.tensor)
             if all(each.splines for each in stored.model.subnetworks if each.head):
-                self.trainer = WindowTrainer(self._objective(), state.trainer)
+                self.trainer = WindowTrainer(self.objective(), state.trainer)
             else:
                 self._begin(self._carried(stored), trained=True, validated=True, data=state.trainer.data)
             return
@@ -149,6 +150,11 @@ class TimeMarching:
     def restart(self, distance: float) -> None:
         self._begin(self._untrained(self._corners, distance), validated=True)
 
+    def go_on_from(self, trial: Trial) -> None:
+        network = trial.approximation.model.subnetworks[0]
+        self.scales, self.plan = trial.scales, replace(self.plan, width=network.sizes[1], waves=network.inputs.waves)
+        self._begin(trial.approximation, trained=True, validated=True)
+
     def start_from(self, choice: Choice) -> None:
         """From a new network that is fitted to its solution. Nothing changes if that is cancelled."""
         if choice.solution is None:
@@ -157,7 +163,7 @@ class TimeMarching:
         target = self._copy_of(choice)
         scales = scaled_to(self.problem, self.scales, target, exact=True)
         plan = first_plan(self.problem, self.settings, scales.waves.tolist())
-        start, misfit = self._new(plan, scales), 0.0
+        start, misfit = self.new(plan, scales), 0.0
         # Patches alone start from the solution itself.
         if self.settings.representation.name != "patches":
             start, misfit = fitted(self.engine, self.settings, start, target)
@@ -165,7 +171,7 @@ class TimeMarching:
             self.problem, self.settings, np.maximum(scales.waves, waves_of(self.problem, target)).tolist()
         )
         if misfit > _ROUGH_FIT and waving != plan:
-            other, its_misfit = fitted(self.engine, self.settings, self._new(waving, scales), target)
+            other, its_misfit = fitted(self.engine, self.settings, self.new(waving, scales), target)
             start, plan = (other, waving) if its_misfit < misfit else (start, plan)
         self.choice, self.led, self.scales, self.plan, self.finished, self.previous = choice, True, scales, plan, [], []
         self._begin(start)
@@ -216,7 +222,7 @@ class TimeMarching:
     def _warmup(self, window: int) -> int:
         return 0 if window and traits_of(self.settings).linearises else self.settings.optimizer.warmup
 
-    def _objective(self) -> Objective:
+    def objective(self) -> Objective:
         before = None if self.before is None else self.before.approximation
         return Objective(self.engine, self.settings, self.span, before, self.settings.schedule.stages)
 
@@ -225,14 +231,14 @@ class TimeMarching:
 
     def _untrained(self, corners: tuple[Corner, ...] = (), distance: float = 1.0) -> Approximation:
         """Random weights, `distance` times as far from the offsets as usual, or a fit to where training is to start."""
-        start = self._new(self.plan, self.scales, corners)
+        start = self.new(self.plan, self.scales, corners)
         if target := self._copy_of(self.choice) if self.choice and self.led else guessed(self.problem, self.span):
             return fitted(self.engine, self.settings, start, target)[0]
         for layers in start.model.unpack(start.vector).layers:
             layers[-1] *= distance
         return start
 
-    def _new(self, plan: Plan, scales: Scales, corners: tuple[Corner, ...] = ()) -> Approximation:
+    def new(self, plan: Plan, scales: Scales, corners: tuple[Corner, ...] = ()) -> Approximation:
         subnetworks = subnetworks_for(self.problem, self.settings, plan, self.span, corners)
         model = model_for(self.problem, self.settings, subnetworks, scales)
         weights = initial_weights(model, self.settings.representation.init, self._random())
@@ -261,7 +267,7 @@ class TimeMarching:
     ) -> None:
         """Weights that are already `trained` on this window need no warmup and no causal weights."""
         self.trainers += 1
-        objective = self._objective()
+        objective = self.objective()
         state = TrainerState(
             current=start,
             count=point_count(self.problem, self.settings, self.plan, start.model.size),

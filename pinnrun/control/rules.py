@@ -16,6 +16,7 @@ from pinnrun.control.actions import (
     Split,
     Stop,
     Train,
+    TryStarts,
 )
 from pinnrun.control.best import outdated
 from pinnrun.control.situation import Situation, last_gain, share_of_tolerance
@@ -54,6 +55,14 @@ def _accept(now: Situation, state: RunState) -> Decision:
 def _give_up(now: Situation) -> Decision:
     within = now.best.credible and now.best.error <= share_of_tolerance(now.state, now.fit)
     return _finish(now, now.state, StopReason.REACHED if within else StopReason.NO_GAIN)
+
+
+def _may_be_in_false_minimum(now: Situation) -> bool:
+    found, limits = now.found, now.limits
+    missing = found.misses and found.misfit > limits.large_misfit
+    settled = found.credible or found.undetermined or now.stalled
+    astray = not found.credible and found.misfit > limits.gross_misfit
+    return now.fit.may.try_starts and now.state.starts < limits.most_starts and ((missing and settled) or astray)
 
 
 # Mends: what an estimate shows to be ill chosen, so that there is no sense in waiting for a stall.
@@ -261,6 +270,7 @@ def _widen(now: Situation) -> Decision:
 
 
 RULES = (
+    Rule("other_starts", _may_be_in_false_minimum, lambda now: (now.state, TryStarts())),
     Rule(
         "not_unique",
         lambda now: now.found.undetermined and now.fit.steps >= now.limits.settling_steps,

@@ -24,6 +24,7 @@ class Freedom:
     add_waves: bool = False
     add_points: bool = False
     widen: bool = False
+    try_starts: bool = False
     # Whether patches can estimate an error, whether they may be part of the answer, and whether there is a network.
     check: bool = False
     keep_patches: bool = False
@@ -182,6 +183,8 @@ class RunState:
     best: Best | None = None
     mends: int = 0
     restarts: int = 0
+    # The other starts that a calibration has used up.
+    starts: int = 0
     # A pass goes through all windows. `strictness` tightens their shares, after one that ended at the error `least`.
     passes: int = 0
     strictness: float = 1.0

@@ -87,6 +87,18 @@ class Thresholds:
     # A restart lies this many times farther from the offsets than the first start, to reach another basin.
     bolder: float = 8.0
     most_restarts: int = 3
+    # A false minimum misses a visible part of its readings: more than this, in the fields' scales.
+    large_misfit: float = 0.01
+    # A calibration that leaves this much, and has no credible estimate, is not on its way to the readings.
+    gross_misfit: float = 0.3
+    # Other starts in a run. Their networks have at most so many weights together, which bounds their cost.
+    most_starts: int = 13
+    weights_in_starts: int = 4000
+    # Two fits in one minimum have losses within the first factor. A start that gains the second ends the search.
+    better: float = 2.0
+    far_better: float = 20.0
+    # If so many starts all come back to the same loss, it is the model that misses its readings.
+    agreeing_starts: int = 4
     # Newton's method has shown by then whether it converges.
     newton_steps: int = 6
     # Widening by this factor doubles the cost of a step. A dense step costs the cube of the weights.

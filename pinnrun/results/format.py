@@ -225,6 +225,7 @@ RUN = record(
     best=optional(record(Best, error=NUMBER, unexplained=NUMBER, found_at=COUNT, measured_at=COUNT)),
     mends=COUNT,
     restarts=COUNT,
+    starts=COUNT,
     passes=COUNT,
     strictness=NUMBER,
     least=NUMBER,

@@ -71,6 +71,7 @@ _ADDED_IN_3: dict[str, Stored] = {
     "longest": {"choice": None, "led": False},
     "misfits": {"agreement": None, "spread": None, "checked": False, "imbalance": 0.0},
     "own": {"network": None},
+    "restarts": {"starts": 0},
     "waves": {"frequencies": ()},
 }
 

@@ -18,6 +18,7 @@ from pinnrun.control.actions import (
     Split,
     Stop,
     Train,
+    TryStarts,
 )
 from pinnrun.control.best import Contender, leader, may_have_overtaken
 from pinnrun.control.policy import decide, decide_after_pass, has_stalled, reopened, with_tolerance
@@ -73,6 +74,14 @@ PATCHED = {"checked": True, "thorough": True, "patched": True}
 
 # For each rule: a case and its action, then the nearest cases in which it must not act.
 CASES = {
+    "other_starts": [
+        (FRESH, may(try_starts=True), found(9e-4, misses=True, misfit=0.05), TryStarts()),
+        (FRESH, fit(), found(9e-4, misses=True, misfit=0.05)),
+        (FRESH, may(try_starts=True), found(9e-4, misfit=0.5)),
+        (FRESH, may(try_starts=True), found(9e-4, misses=True, misfit=0.005)),
+        (FRESH, may(try_starts=True), found(0.5, misses=True, misfit=0.05)),
+        (replace(FRESH, starts=THRESHOLDS.most_starts), may(try_starts=True), found(0.5, misses=True, misfit=1.0)),
+    ],
     "not_unique": [
         (FRESH, fit(), found(undetermined=True), Stop(StopReason.NOT_UNIQUE)),
         (FRESH, fit(steps=30), found(undetermined=True)),
