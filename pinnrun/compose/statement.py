@@ -49,7 +49,8 @@ def _assign(spec: dict[str, Any], path: tuple[str, ...], value: Any, entry: Entr
         elif not isinstance(node, dict):
             above = ".".join(entry.path[: depth + 1])
             raise BadInput(f"{entry.origin}{entry.key[:80]}: {above} has no key {part[:40]}. Set {above} as a whole.")
-        elif value is None and part not in node and entry.strict:
+        # A whole section's name is checked against KEYS, so it is no slip of the pen.
+        elif value is None and part not in node and entry.strict and len(path) > 1:
             raise BadInput(f"{entry.key[:80]}: there is nothing to remove. {suggestion(part, map(str, node))}")
         if depth < len(path) - 1:
             if isinstance(node, dict) and node.get(key) is None:

@@ -35,6 +35,12 @@ def test_a_recipe_replaces_the_defaults_and_the_command_line_replaces_the_recipe
     assert job("representation=fourier", "representation.width=13").settings.representation.width == 13
 
 
+def test_a_section_that_the_file_lacks_may_be_removed_but_not_an_entry_that_it_lacks(job):
+    assert job("problem.inputs=null").spec == job().spec
+    with pytest.raises(BadInput, match="nothing to remove"):
+        job("problem.parameters.b=null")
+
+
 def test_an_options_values_reach_no_other_option(job):
     plain, fourier = job("representation=plain").settings, job("representation=fourier").settings
     assert (plain.representation.width, plain.representation.K, plain.sampler.points) == (11, None, None)
