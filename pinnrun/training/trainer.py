@@ -260,7 +260,10 @@ class WindowTrainer:
         return reweighted
 
     def _set_wild_readings_aside(self) -> None:
-        """Reweighted least squares. Losses under other weights cannot be compared, so the record starts again."""
+        """Reweighted least squares. Losses under other weights cannot be compared, so the best weights are forgotten.
+
+        The trail stays. It is of the physics alone, and among thousands of readings some weight always changes.
+        """
         objective, current = self.objective, Approximation(self.model, self.vector)
         robust = [each.observation for each in objective.sets if each.observation and each.observation.robust]
         trust = {each.name: trust_in(objective.engine, each, current) for each in robust}
@@ -268,7 +271,7 @@ class WindowTrainer:
         if self.active.allows_change() and max(moves, default=0.0) > _NEW_TRUST:
             objective.trust, self._system, self._fixed = trust, None, None
             self.__dict__.pop("_held_out", None)
-            self.record.best, self.record.trail = None, []
+            self.record.best = None
 
     def _is_best(self, held_out: Array) -> bool:
         record, weights = self.record, self.weights
