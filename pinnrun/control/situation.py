@@ -51,7 +51,7 @@ class Situation:
 
     @classmethod
     def after(cls, state: RunState, fit: FitStatus, found: ErrorEstimate, limits: Thresholds) -> "Situation":
-        allowed, latest = _allowed(found, share_of_tolerance(state, fit)), measured(state, found)
+        allowed, latest = _allowed(found, fit, share_of_tolerance(state, fit)), measured(state, found)
         error, aim = latest.error, limits.aim * allowed
         if error <= aim:
             error = max(error, _beyond_fields(found, limits))
@@ -103,10 +103,12 @@ class Situation:
         return 0 if paid else attempt.fruitless + 1
 
 
-def _allowed(found: ErrorEstimate, share: float) -> float:
+def _allowed(found: ErrorEstimate, fit: FitStatus, share: float) -> float:
     """No field need be solved better than its noise. This is the largest error, once all are cut alike to that."""
     excess = max((error / max(share, noise) for error, noise in found.noises), default=0.0)
-    return found.error / excess if found.credible and excess else share
+    # The best fit itself is at hand, and is worth one more estimate: it has the digits of a classical fit.
+    awaited = found.converged and fit.may.correct and found.room and not found.corrected
+    return found.error / excess if found.credible and excess and not awaited else share
 
 
 def _beyond_fields(found: ErrorEstimate, limits: Thresholds) -> float:
