@@ -72,7 +72,9 @@ def may_have_overtaken(state: RunState, fit: FitStatus, limits: Thresholds) -> b
 
 def least_misfit(fits: Sequence[Answer]) -> Answer:
     """Of fits from different starts. The last began as the better, and stays so until an estimate says otherwise."""
-    misfits = [each.estimate.agreement.misfit for each in fits if each.estimate and each.estimate.agreement]
+    agreements = [each.estimate.agreement for each in fits if each.estimate and each.estimate.agreement]
+    # The product over the columns, since their units differ, and so do the scales of the fits.
+    misfits = [sum(math.log(max(column.misfit, 1e-300)) for column in each.columns) for each in agreements]
     return fits[misfits.index(min(misfits))] if len(misfits) == len(fits) else fits[-1]
 
 

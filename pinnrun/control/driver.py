@@ -230,6 +230,7 @@ class Driver:
     def losses(self) -> dict[str, float]:
         """Of the last window's answer, on its training points."""
         answer = self.marching.finished[-1] if self.ended else self._leader()
+        answer = least_misfit([*self.earlier, answer]) if self.marching.windows == 1 else answer
         by_line = self.trainer.losses(answer.approximation)
         return {"total": float(self.trainer.weights @ by_line), **self.trainer.objective.by_name(by_line)}
 

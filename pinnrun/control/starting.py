@@ -3,6 +3,8 @@
 import itertools
 from dataclasses import replace
 
+import numpy as np
+
 from pinnrun.control.marching import TimeMarching
 from pinnrun.control.thresholds import Thresholds
 from pinnrun.estimation.estimate import Answer
@@ -27,10 +29,16 @@ def better_start(marching: TimeMarching, answer: Answer, tried: int, limits: Thr
         # Lengths that followed each guess would size the residuals differently, and losses could not be compared.
         own = replace(own, waves=scales.waves, lengths=scales.lengths)
         found.append(trials.fitted_from(marching.new(plan, own), own))
-        if limits.far_better * found[-1].loss < present:
-            return found[-1], tried + len(found)
-        alike = [each for each in found if present / limits.better < each.loss < present * limits.better]
-        if len(alike) == len(found) == limits.agreeing_starts:
+        best = min(found, key=lambda each: each.loss)
+        # A rough answer is easy to beat, so a start must also be near the readings to end the search.
+        if best.loss < min(present / limits.far_better, limits.gross_misfit**2):
+            return best, tried + len(found)
+        if sum(_agree(best, each, limits) for each in found) == limits.agreeing_starts:
             break
-    best = min(found, key=lambda each: each.loss, default=None)
-    return best if best and limits.better * best.loss < present else None, limits.most_starts
+    better = [each for each in found if limits.better * each.loss < present]
+    return min(better, key=lambda each: each.loss, default=None), limits.most_starts
+
+
+def _agree(best: Trial, other: Trial, limits: Thresholds) -> bool:
+    ours, theirs = (list(each.approximation.constants.values()) for each in (best, other))
+    return other.loss <= limits.better * best.loss and np.allclose(theirs, ours, limits.same_constants, atol=0)

@@ -97,8 +97,9 @@ class Thresholds:
     # Two fits in one minimum have losses within the first factor. A start that gains the second ends the search.
     better: float = 2.0
     far_better: float = 20.0
-    # If so many starts all come back to the same loss, it is the model that misses its readings.
+    # The search also ends once so many starts have come to its best fit, with their constants within this share.
     agreeing_starts: int = 4
+    same_constants: float = 0.1
     # Newton's method has shown by then whether it converges.
     newton_steps: int = 6
     # Widening by this factor doubles the cost of a step. A dense step costs the cube of the weights.

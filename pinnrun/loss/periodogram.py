@@ -59,10 +59,9 @@ def _peaks(points: Array, values: Array, axis: int) -> list[tuple[float, float]]
         return []
     along, values = _centred(points[:, axis]), (values - values.mean()) / values.std()
     across = _polynomials(np.delete(points, axis, axis=1), min(_MOST_TERMS, len(values) // _READINGS_PER_TERM))
-    known, turns = _products(across, legvander(along, _TREND)), np.exp(1j * math.pi * np.outer(trials, along))
+    basis, turns = orth(_products(across, legvander(along, _TREND))), np.exp(1j * math.pi * np.outer(trials, along))
     found: list[tuple[float, float]] = []
     for _ in range(_MOST_PEAKS):
-        basis = orth(known)
         rest = _beyond(basis, values)
         near = trials[(np.abs(turns @ (across * rest[:, None])) ** 2).sum(axis=1).argmax()]
         if near < _FEWEST_WAVES:
@@ -72,14 +71,16 @@ def _peaks(points: Array, values: Array, axis: int) -> list[tuple[float, float]]
             wave = _beyond(basis, _products(across, _wave(along, waves)))
             return float(np.square(rest - wave @ np.linalg.lstsq(wave, rest)[0]).sum())
 
-        best = minimize_scalar(left, bounds=(near - 0.5, near + 0.5), options={"xatol": 1e-4})
-        before, terms = float(rest @ rest), 2 * across.shape[1]
-        strong = before - best.fun > max(_SHARE_OF_REST * before, _SHARE_OF_ALL * len(values))
-        spare = len(values) - basis.shape[1] - terms
-        if not strong or not _is_significant(best.fun / before, terms, spare, len(trials)):
+        best, before = minimize_scalar(left, bounds=(near - 0.5, near + 0.5), options={"xatol": 1e-4}), rest @ rest
+        if before - best.fun < max(_SHARE_OF_REST * before, _SHARE_OF_ALL * len(values)):
             break
-        found.append(((before - best.fun) / len(values), 2 * math.pi * float(best.x / np.ptp(places))))
-        known = np.hstack([known, _products(across, _products(_wave(along, best.x), legvander(along, _ENVELOPE)))])
+        # With its envelope, or what is left of a wave that dies away would pass for noise, and then for more waves.
+        wave = _products(across, _products(_wave(along, best.x), legvander(along, _ENVELOPE)))
+        basis = orth(np.hstack([basis, wave]))
+        share, spare = np.square(_beyond(basis, values)).sum() / before, len(values) - basis.shape[1]
+        if not _is_significant(share, wave.shape[1], spare, len(trials)):
+            break
+        found.append((float(before - best.fun) / len(values), 2 * math.pi * float(best.x / np.ptp(places))))
     return found
 
 

@@ -46,6 +46,12 @@ def test_two_waves_at_two_sensors_come_strongest_first_and_without_aliases():
     assert found[1] == pytest.approx([13.2, 5.5], rel=1e-2)
 
 
+def test_a_ring_that_soon_dies_away_is_found():
+    points = np.column_stack([np.ones(70), np.linspace(0, 10, 70)])
+    found = frequencies_of(lambda x, t: np.exp(-0.8 * t) * np.cos(8 * t), points=points)
+    assert found[1][0] == pytest.approx(8, rel=0.03)
+
+
 def test_missing_readings_are_left_out():
     found = frequencies_of(lambda x, t: np.where(x < 0.5, np.nan, np.cos(7 * t)))
     assert found[1] == pytest.approx([7], rel=2e-3)
