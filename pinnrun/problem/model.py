@@ -229,6 +229,11 @@ class Problem:
         """Those of the points, and zeros if the problem is steady."""
         return np.zeros(len(points)) if self.time_axis is None else points[:, self.time_axis]
 
+    def argument_names(self, function: Unknown) -> list[str]:
+        """As the file has them, without the name of a case."""
+        plain = {joint: own for case in self.cases for own, joint in case.symbols.items()}
+        return [plain.get(each, each).name for each in function.symbol.args]
+
     def spot(self, point: Array) -> str:
         return _spot(self.coordinates, point, 4)
 

@@ -11,7 +11,7 @@ import torch
 from pinnrun.control.verdict import Verdict
 from pinnrun.estimation.outputs import OutputError
 from pinnrun.estimation.unseen import ROUNDING
-from pinnrun.problem.model import Problem, Unknown
+from pinnrun.problem.model import Problem
 from pinnrun.reference.reference import Reference
 from pinnrun.reference.scoring import score
 from pinnrun.results.quantities import varying_axes
@@ -103,7 +103,7 @@ def _unknowns(problem: Problem, solution: Solution, verdict: Verdict) -> dict[st
 def _functions(problem: Problem, verdict: Verdict) -> dict[str, dict[str, Any]]:
     found = {}
     for each in (each for each in problem.unknowns if each.name in verdict.priors):
-        prior, names = verdict.priors[each.name], argument_names(each)
+        prior, names = verdict.priors[each.name], problem.argument_names(each)
         lengths = dict(zip(names, map(float, prior.lengths), strict=True))
         found[each.name] = {"prior": {"size": float(prior.size), "lengths": lengths, "order": float(prior.order)}}
     return found
@@ -120,7 +120,3 @@ def _observations(problem: Problem, verdict: Verdict) -> dict[str, dict[str, Any
         entry = {"row": row, "sigmas": wild.sigmas, "set_aside": wild.set_aside}
         found[wild.observation][wild.label]["wild"].append(entry)
     return found
-
-
-def argument_names(function: Unknown) -> list[str]:
-    return [each.name for each in function.symbol.args]

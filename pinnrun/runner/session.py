@@ -3,7 +3,7 @@
 import contextlib
 import signal
 from collections.abc import Mapping
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,7 @@ from pinnrun.control.judge import unestimated
 from pinnrun.control.stops import StopReason
 from pinnrun.control.verdict import Verdict
 from pinnrun.errors import Breakdown
+from pinnrun.estimation.error_bars import ErrorBars
 from pinnrun.problem.model import Problem
 from pinnrun.reference.reference import Reference
 from pinnrun.results import metrics
@@ -190,6 +191,7 @@ class Session:
         return read_json(self.folder / METRICS)
 
     def _draw(self, solution: Solution, verdict: Verdict) -> None:
+        bars = cache(partial(ErrorBars, solution, self.driver.answers()))
         view = RunView(
             problem=self.problem,
             solution=solution,
@@ -199,6 +201,7 @@ class Session:
             collocation=self.driver.collocation(),
             fronts=self.driver.logbook.fronts,
             snapshots=self.history.snapshots,
+            errors=None if verdict.status == "unreliable" else lambda *where: bars().at(*where),
         )
         try:
             draw_figures(view, self.folder, animate=self.recording.animate)

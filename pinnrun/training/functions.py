@@ -53,10 +53,10 @@ def fitting_splines(engine: Engine, scales: Scales, approximation: Approximation
     """The answer's own, with each law's even nodes over the values that its arguments take."""
     problem, own = engine.problem, [each for each in approximation.model.subnetworks if each.splines]
     pairs = zip(own or first_splines(problem, scales), fields.functions(problem), strict=True)
-    return [_over(each, _taken(engine, approximation, law)) if law.is_law else each for each, law in pairs]
+    return [_over(each, argument_ranges(engine, approximation, law)) if law.is_law else each for each, law in pairs]
 
 
-def _taken(engine: Engine, approximation: Approximation, law: Unknown) -> Array:
+def argument_ranges(engine: Engine, approximation: Approximation, law: Unknown) -> Array:
     """The range [arguments, 2] of each of its arguments, wherever a term or an observation uses it."""
     problem, values = engine.problem, []
     places = [(probes(problem, term.place, 1024), term.residuals) for term in problem.terms]

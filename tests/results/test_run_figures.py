@@ -136,7 +136,7 @@ def test_discovery_shows_the_data_the_unknown_and_the_equation(tmp_path):
     )
     history = [{"step": 1, "loss": 1.0, "unknown.rate": 3.0}, {"step": 2, "loss": 0.1, "unknown.rate": 1.25}]
     specs, _ = compose(replace(view_of(problem, {"rate": 1.25}), history=history))
-    assert specs["data"].rows[0][1].series[0].y == pytest.approx([-0.5, np.exp(-2) - 0.25])
+    assert specs["misfits"].rows[0][0].series[0].y == pytest.approx([0.5, 0.25 - np.exp(-2)])
     assert [list(series.y) for series in specs["history"].rows[0][1].series] == [[3, 1.25], [1, 1]]
     (formula,) = specs["equation"].formulas
     assert "1.25" in formula and "rate" not in formula

@@ -2,13 +2,16 @@
 
 CAPTIONS = {
     "equation": ("The identified equation", "The unknown constants are written in at the values found."),
+    "data": ("Readings and fit", "A band is two standard errors of the fit on each side. An unreliable run has none."),
+    "misfits": ("Misfits", "Noise scatters evenly about zero. A pattern means drift, or a fault in the model."),
+    "correlations": ("Correlations", "Each region holds the true pair of values with the chance that it names."),
+    "laws": ("Laws", "The solution stays between the dotted lines. Beyond them a law rests on its prior alone."),
+    "unknown_fields": ("Unknown fields", "With their bands, the places of the readings, and any truth."),
     "solution": ("Solution", "A reference shares the solution's scale. The error is the absolute difference."),
-    "unknown_fields": ("Unknown fields", "As recovered, beside their truth where the problem gives it."),
     "outputs": ("Outputs", "Those that depend on some of the coordinates only."),
     "profiles": ("Profiles", "The solution at chosen times."),
     "lines": ("Along lines", "The solution on the lines that the problem names."),
     "enrichment": ("Enrichment", "The network's part, the enrichment's part, and their sum."),
-    "data": ("Data", "The observations over the solution, and what is left between them."),
     "animation": ("Animation", "The solution in time, on a fixed scale."),
     "estimated_error": ("Estimated error", "In the field's own units, and made without any reference."),
     "error_against_time": ("Error against time", "The mean over space of the absolute error."),

@@ -8,7 +8,7 @@ import numpy as np
 from pinnrun.arrays import Array
 from pinnrun.results.figures.choices import read_choices
 from pinnrun.results.figures.cuts import LINE_POINTS, Cut, chosen_times, cuts_through, frame
-from pinnrun.results.figures.panels import Panel, Series, in_rows, shared
+from pinnrun.results.figures.panels import Panel, Series, in_rows, packed, shared
 from pinnrun.results.figures.samples import CENTRED, Sample, sample, thinned
 from pinnrun.results.figures.view import RunView
 from pinnrun.results.quantities import quantities, varying_axes
@@ -132,7 +132,7 @@ def _along(view: RunView, fixed: dict[int, float]) -> Rows:
         if set(free) <= (varying := set(varying_axes(problem, expression))) and (not fixed or varying & set(fixed))
         for samples in zip(*(sample(name, expression, cut) for cut in cuts), strict=False)
     ]
-    return [*(group for group in groups if len(group) > 1), *in_rows([g[0] for g in groups if len(g) == 1], 2)]
+    return list(packed(groups))
 
 
 def enrichment(view: RunView) -> Rows:

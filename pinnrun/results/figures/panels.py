@@ -145,6 +145,11 @@ def in_rows(panels: Sequence[Panel], across: int) -> list[Sequence[Panel]]:
     return [panels[start : start + across] for start in range(0, len(panels), across)]
 
 
+def packed(groups: Sequence[Sequence[Panel]]) -> list[Sequence[Panel]]:
+    """A row for each group of several panels. Those that are alone stand two to a row."""
+    return [*(each for each in groups if len(each) > 1), *in_rows([each[0] for each in groups if len(each) == 1], 2)]
+
+
 def with_margin(panel: Panel) -> Panel:
     """Points on the boundary would be hidden by the frame."""
     x_range, y_range = (limits and padded(limits, False) for limits in (panel.x_range, panel.y_range))

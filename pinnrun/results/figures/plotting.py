@@ -9,6 +9,7 @@ from typing import Any
 import matplotlib
 import numpy as np
 import PIL.Image
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.axis import Axis
 from matplotlib.backends.backend_agg import FigureCanvasAgg
@@ -39,6 +40,15 @@ STYLES: dict[str, dict[str, Any]] = {
     "dots": DOTS | {"markersize": 2.4},
     "specks": DOTS | {"markersize": 1.6},
     "rings": DOTS | {"markersize": 4, "markeredgewidth": 0.8, "markerfacecolor": "none"},
+    "pins": DOTS | {"markersize": 3.6, "markeredgewidth": 0.6, "markerfacecolor": "white"},
+    "faint": DOTS | {"markersize": 2.6, "alpha": 0.4},
+    "linked": {"linewidth": 0.6, "marker": "o", "markersize": 3},
+    "crosses": DOTS | {"marker": "x", "markersize": 7, "markeredgewidth": 1.6},
+    "up": DOTS | {"marker": "^", "markersize": 8},
+    "down": DOTS | {"marker": "v", "markersize": 8},
+    "ticks": DOTS | {"marker": "|", "markersize": 6, "markeredgewidth": 0.6},
+    # Its points are an outline, which is filled.
+    "area": {"linewidth": 0, "alpha": 0.22},
 }
 
 
@@ -70,8 +80,7 @@ def build_figure(spec: FigureSpec) -> Figure:
     for cell, panel in panels.items():
         axes = figure.add_subplot(grid[cell])
         _set_scales(axes, panel)
-        _plot(axes, panel)
-        _add_keys(axes, panel)
+        _add_keys(axes, panel, _plot(axes, panel))
         # The ticks stand further out, and measuring the spines too would take a tenth of the time.
         axes.spines[:].set_in_layout(False)
     ConstrainedLayoutEngine(w_pad=0.08, h_pad=0.06, wspace=0, hspace=0).execute(figure)
@@ -175,15 +184,19 @@ def _tick_label(value: float, axis: Axis) -> str:
     return np.format_float_scientific(value, trim="-", exp_digits=1).replace("+", "")
 
 
-def _plot(axes: Axes, panel: Panel) -> None:
+def _plot(axes: Axes, panel: Panel) -> list[Artist]:
+    """Returns what was drawn for each series."""
     axes.set_title(_title(panel))
     if panel.image:
         _plot_image(axes, panel.image)
+    drawn: list[Artist] = []
     for series in panel.series:
         x, y = drawable(series.x, panel.log_x), drawable(series.y, panel.log_y)
-        axes.plot(x, y, color=_colour(series), in_layout=False, **STYLES[series.style])
+        draw = axes.fill if series.style == "area" else axes.plot
+        drawn += draw(x, y, color=_colour(series), in_layout=False, **STYLES[series.style])
     for edge in panel.edges:
         axes.axvline(edge, color="0.6", linewidth=0.9, dashes=(2, 2), in_layout=False)
+    return drawn
 
 
 def _plot_image(axes: Axes, image: Image) -> None:
@@ -210,7 +223,7 @@ def _pixel_edges(low: float, high: float, count: int) -> tuple[float, float]:
     return low - half, high + half
 
 
-def _add_keys(axes: Axes, panel: Panel) -> None:
+def _add_keys(axes: Axes, panel: Panel, drawn: Sequence[Artist]) -> None:
     width, height = _size(panel)
     right = 1 + 0.1 / width
     if panel.image and panel.image.bar:
@@ -224,7 +237,7 @@ def _add_keys(axes: Axes, panel: Panel) -> None:
         _set_ticks(bar.ax.yaxis, height / 0.32)
         bar.ax.xaxis.set_visible(False)
         right += (0.75 + LINE * (below or above)) / width
-    labelled = [(line, each) for line, each in zip(axes.lines, panel.series, strict=False) if each.label][:MOST_LABELS]
+    labelled = [(line, each) for line, each in zip(drawn, panel.series, strict=True) if each.label][:MOST_LABELS]
     if labelled:
         labels = [_text(series.label, LONGEST_LABEL) for _, series in labelled]
         legend = axes.legend([line for line, _ in labelled], labels, loc="upper left", bbox_to_anchor=(right, 1))

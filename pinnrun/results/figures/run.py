@@ -8,11 +8,14 @@ from typing import Any
 
 import numpy as np
 
-from pinnrun.results.figures import discovery, errors, fields, patches, training
+from pinnrun.results.figures import equation, errors, fields, patches, training, unknowns
 from pinnrun.results.figures.animation import draw_animation
 from pinnrun.results.figures.choices import check_figures
-from pinnrun.results.figures.panels import FigureSpec, Panel, in_rows
+from pinnrun.results.figures.measured import measured_columns
+from pinnrun.results.figures.misfits import misfits
+from pinnrun.results.figures.panels import FigureSpec, Panel, in_rows, packed
 from pinnrun.results.figures.preview import TRAINING, Preview, write_preview
+from pinnrun.results.figures.readings import with_fit
 from pinnrun.results.figures.render import save
 from pinnrun.results.figures.samples import CENTRED, Sample
 from pinnrun.results.figures.spectrum import spectrum, take_snapshot
@@ -22,6 +25,8 @@ __all__ = ["RunView", "check_figures", "draw_figures", "take_snapshot"]
 
 MOST_ROWS = 9
 PREVIEWED = 4
+# Those of a calibration end up in print.
+ZOOMS = dict.fromkeys(["data", "misfits", "correlations", "laws", "unknown_fields"], 1.5)
 
 
 def draw_figures(view: RunView, folder: Path, animate: bool = False) -> list[Path]:
@@ -60,13 +65,18 @@ def compose(view: RunView, attempt: Callable[..., Any] = operator.call) -> tuple
     sampled, estimates = attempt(fields.sample_quantities, view) or {}, attempt(errors.estimates, view) or {}
     over_time, spectral = made(errors.against_time), made(spectrum)
     points, history = made(training.points), made(training.history)
+    columns = made(measured_columns)
     across = 2 if len(view.problem.coordinates) == 1 else 3
     figures: dict[str, Sequence[Sequence[Panel | None]]] = {
-        **{name: fields.comparison(samples) for name, samples in sampled.items()},
+        **{name: fields.comparison(samples) for name, samples in sampled.items() if name != "unknown_fields"},
+        "unknown_fields": made(lambda view: unknowns.functions(view, sampled.get("unknown_fields", []))),
+        "laws": made(unknowns.laws),
+        "correlations": in_rows(made(unknowns.correlations), 2),
         "profiles": made(fields.profiles),
         "lines": made(fields.lines),
         "enrichment": made(fields.enrichment),
-        "data": made(discovery.data),
+        "data": packed([attempt(with_fit, view, each) or [] for each in columns]),
+        "misfits": packed([attempt(misfits, view, each) or [] for each in columns]),
         "estimated_error": in_rows(list(estimates.values()), across),
         "error_against_time": in_rows(over_time, 2),
         "residual": in_rows(made(errors.residuals), across),
@@ -77,11 +87,13 @@ def compose(view: RunView, attempt: Callable[..., Any] = operator.call) -> tuple
         "spectrum": in_rows(spectral, 2),
     }
     specs = {
-        name + (f"_{start // MOST_ROWS + 1}" if start else ""): FigureSpec(rows[start : start + MOST_ROWS])
+        name + (f"_{start // MOST_ROWS + 1}" if start else ""): FigureSpec(
+            rows[start : start + MOST_ROWS], zoom=ZOOMS.get(name, 1.0)
+        )
         for name, rows in figures.items()
         for start in range(0, len(rows), MOST_ROWS)
     }
-    if formulas := made(discovery.identified):
+    if formulas := made(equation.identified):
         specs["equation"] = FigureSpec([], formulas)
     shown = [*sampled.get("solution", []), *sampled.get("unknown_fields", [])][:PREVIEWED]
     telling = [next((each for each in samples[::-1] if each.reference is not None), samples[-1]) for samples in shown]

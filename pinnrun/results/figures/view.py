@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING
 
 from pinnrun.arrays import Array
 
 if TYPE_CHECKING:
+    import sympy as sp
+
     from pinnrun.control.verdict import Verdict
     from pinnrun.problem.model import Problem
     from pinnrun.reference.reference import Reference
@@ -17,7 +19,10 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class RunView:
-    """`fronts` has (step, times of the slices, causal weights), and `snapshots` (step, `take_snapshot`'s values)."""
+    """`fronts` has (step, times of the slices, causal weights), and `snapshots` (step, `take_snapshot`'s values).
+
+    `errors` gives the standard errors of an expression at points, if the run has credible ones.
+    """
 
     problem: Problem
     solution: Solution
@@ -27,3 +32,4 @@ class RunView:
     collocation: Mapping[str, Array] = field(default_factory=dict)
     fronts: Sequence[tuple[int, Array, Array]] = ()
     snapshots: Sequence[tuple[int, Array]] = ()
+    errors: Callable[[sp.Expr, Array], Array] | None = None
