@@ -17,6 +17,7 @@ from pinnrun.estimation.assessment import Assessment
 from pinnrun.estimation.estimate import NEGLIGIBLE_RESIDUAL, Answer, Estimate, solution_of
 from pinnrun.estimation.outputs import output_errors, without_errors
 from pinnrun.estimation.survey_points import measured
+from pinnrun.estimation.unseen import FIELDS_SHARE
 from pinnrun.loss.windows import time_range
 from pinnrun.problem.coverage import tables_overrun
 from pinnrun.problem.model import Problem
@@ -24,8 +25,6 @@ from pinnrun.representation import fields
 from pinnrun.representation.smoothness import Smoothness
 from pinnrun.residuals.engine import Engine
 from pinnrun.settings import Settings
-
-_FIELDS_SHARE = 0.1
 
 
 def judge(engine: Engine, assessment: Assessment, settings: Settings, ending: Stop) -> Verdict:
@@ -129,7 +128,7 @@ def unestimated(problem: Problem, settings: Settings, answers: Sequence[Answer] 
 def _constant_errors(assessment: Assessment) -> dict[str, float]:
     """One number may happen not to change between two degrees of patches, so it gets a share of the fields' error."""
     answer, margin = assessment.answers[-1], assessment.estimates[-1].margin
-    share, values = _FIELDS_SHARE * assessment.error * bool(answer.approximation.cells), answer.approximation.constants
+    share, values = FIELDS_SHARE * assessment.error * bool(answer.approximation.cells), answer.approximation.constants
     return {name: max(margin * error, share * abs(values[name])) for name, error in answer.constant_errors().items()}
 
 

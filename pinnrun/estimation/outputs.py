@@ -49,8 +49,8 @@ def without_errors(outputs: Mapping[str, OutputError]) -> Iterator[str]:
         yield f"No ± for {', '.join(names)}: an integral diverges. Check its integrand where that is unbounded."
     if names := [name for name, each in outputs.items() if np.isnan(each.error) and np.isfinite(each.size)]:
         yield (
-            f"No ± for {', '.join(names)}: the estimate explains too little of the residual to vouch for a derivative. "
-            "Do not rely on the digits."
+            f"No ± for {', '.join(names)}: the estimate explains too little of the residual to vouch for a derivative, "
+            "or the point is too near a singular one. Do not rely on the digits."
         )
 
 

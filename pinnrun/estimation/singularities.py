@@ -13,6 +13,8 @@ RADIUS = 1e-3
 _RINGS, _SPOKES = RADIUS * 10.0 ** np.arange(2, -2, -1), 48
 # From ring to ring the changes grow at least so many times, and about as evenly as a power of the distance does.
 _GROWTH, _EVEN = 1.5, 3.0
+# A field that only jumps there changes by the patches' error: less than this share of its change round a ring.
+_NOTABLE = 0.1
 
 
 def unbounded(problem: Problem, cells: Cells, values: Callable[[Array], Mapping[str, Array]]) -> dict[str, Array]:
@@ -26,9 +28,11 @@ def unbounded(problem: Problem, cells: Cells, values: Callable[[Array], Mapping[
     for corner in corners[cells.sides[cells.patch_of(problem, corners)].max(axis=1) < 2 * _RINGS[-1] * size]:
         inside = space.holds((corner + spokes).reshape(-1, 2)).reshape(len(_RINGS), -1).all(axis=0)
         for name, table in values((corner + spokes[:, inside]).reshape(-1, 2)).items() if inside.any() else ():
-            changes = np.linalg.norm(np.diff(table.reshape(len(_RINGS), -1), axis=0), axis=1)
+            rings = table.reshape(len(_RINGS), -1)
+            changes = np.linalg.norm(np.diff(rings, axis=0), axis=1)
             growth = changes[1:] / changes[:-1].clip(min=1e-300)
-            if growth.min() > _GROWTH and growth.max() < _EVEN * growth.min():
+            notable = changes[-1] > _NOTABLE * np.linalg.norm(rings[-1] - rings[-1].mean())
+            if notable and growth.min() > _GROWTH and growth.max() < _EVEN * growth.min():
                 found.setdefault(name, []).append(corner)
     return {name: np.array(each) for name, each in found.items()}
 

@@ -16,7 +16,9 @@ from pinnrun.arrays import Array
 from pinnrun.estimation.centring import CentredReader
 from pinnrun.estimation.estimate import Answer, Estimate
 from pinnrun.estimation.shells import diverges_at_a_corner
+from pinnrun.estimation.unresolved import truncated, unresolved
 from pinnrun.loss.collocation import interior
+from pinnrun.problem.calculus import differentiate
 from pinnrun.problem.probes import sought
 from pinnrun.problem.structure import equations
 from pinnrun.problem.symbols import Nonlocal, Over
@@ -36,6 +38,8 @@ _UNCANCELLED = 0.1
 _BLIND_SHARE, _BLIND_RESIDUAL = 0.9, 1e-6
 # No estimate sees rounding. Outlines and the edges of pieces are placed only to about this share, and values follow.
 ROUNDING = 1e-10
+# One number may happen not to change between two degrees of patches, so a constant has this share of the fields' error.
+FIELDS_SHARE = 0.3
 
 
 def _is_blind(estimate: Estimate) -> bool:
@@ -51,6 +55,7 @@ class Comparison(CentredReader):
         self._estimates = [each.estimate for each in answers if each.estimate]
         self._blind = np.array([_is_blind(each) for each in self._estimates])
         self._on_even_points: dict[tuple[sp.Expr, ...], Array] = {}
+        self._sizes: dict[sp.Expr, float] = {}
         self._diverges = cache(partial(diverges_at_a_corner, Reader(engine, pair)))
 
     def _integral(self, node: Over, points: Array) -> Reading:
@@ -70,7 +75,44 @@ class Comparison(CentredReader):
         if any(each.is_Derivative for each in sought(self.problem, expression)):
             share = np.where(blind, np.nan, np.fmax(share, self._left_at(points)))
         rounding = ROUNDING * np.abs(found.values[0]) if sought(self.problem, expression) else 0.0
-        return replace(found, error=np.maximum(share * size, rounding))
+        error = np.maximum(np.maximum(share * size, rounding), self._through_constants(expression, points, normals))
+        return replace(
+            found, error=np.maximum(error, self._unresolved(expression, points)) if normals is None else error
+        )
+
+    def _through_constants(self, expression: sp.Expr, points: Array, normals: Array | None) -> Array:
+        known, error = self.approximations[0], np.zeros(len(points))
+        for each in self.problem.unknowns if known.cells is not None else ():
+            if not each.of and expression.has(each.symbol):
+                change = each.symbol * differentiate(expression, each.symbol)
+                error += FIELDS_SHARE * self._fields_error * np.abs(self._uncentred([change], points, normals)[0, 0])
+        return error
+
+    @cached_property
+    def _fields_error(self) -> float:
+        """About that of the verdict."""
+        components = self.problem.components
+        spreads = self._uncentred(components, self._even_points)[0].std(axis=1)
+        errors = np.sqrt(self._squares(components).mean(axis=1))
+        return self._estimates[-1].margin * float((errors / np.maximum(spreads, errors).clip(min=1e-300)).max())
+
+    def _unresolved(self, expression: sp.Expr, points: Array) -> Array:
+        windows, error = self.windows(points), np.zeros(len(points))
+
+        def read(where: Array) -> Array:
+            return self._whole_and_truncated.read(expression, where).values
+
+        for window in np.unique(windows) if sought(self.problem, expression) else ():
+            if (cells := self._estimates[window].corrected.cells) is not None:
+                if expression not in self._sizes:
+                    self._sizes[expression] = float(np.sqrt(np.nanmean(read(self._even_points)[0] ** 2)))
+                own = windows == window
+                error[own] = unresolved(self.problem, cells, points[own], read, self._sizes[expression])
+        return error
+
+    @cached_property
+    def _whole_and_truncated(self) -> Reader:
+        return Reader(self.engine, [self.approximations[1], truncated(self.approximations[1])])
 
     @cached_property
     def _shares(self) -> Array:

@@ -19,7 +19,11 @@ from pinnrun.cancellation import Cancelled, cancelled_when
 from pinnrun.cli.main import main
 from pinnrun.control.driver import Driver
 from pinnrun.control.stops import StopReason
+from pinnrun.estimation.error_bars import ErrorBars
+from pinnrun.estimation.singularities import unbounded
 from pinnrun.problem import numeric
+from pinnrun.representation.cells import Cells
+from pinnrun.representation.tree import Tree
 from pinnrun.results.migrations import _ADDED_IN_3
 
 SCRAPER = (Path(__file__).parents[2] / "benchmarks" / "problems" / "scraper.yaml").read_text(encoding="utf-8")
@@ -130,6 +134,26 @@ def test_an_unbounded_pressure_is_remarked_on_and_its_corner_has_sound_values():
     )
     assert -0.5 < u[0] < 1.5 and abs(v[0]) < 1 and np.isfinite(p[0])
     assert [*u[1:], *v[1:]] == pytest.approx([1, 0, 0, 0], abs=0.03)
+    bars, beside = ErrorBars(solution, trial.driver.answers()), np.geomspace(1e-9, 1e-1, 9)[:, None] * [1, 2]
+    for field in trial.problem.fields[:2]:
+        values, errors = bars.read(field.expression, beside)
+        assert (
+            np.abs(values - numeric.evaluate(trial.problem, trial.problem.exact[field.name], beside)) < 3 * errors
+        ).all()
+        assert errors[-1] < 0.01
+    assert np.isnan(bars.at(trial.problem.fields[2].expression, beside)).tolist()[::8] == [True, False]
+
+
+def test_a_field_that_only_jumps_at_a_corner_is_not_called_unbounded():
+    cells = Cells(
+        Tree.of_box([0, 0], [1, 1]), np.zeros(1, int), np.zeros(1, int), np.zeros((1, 2)), np.full((1, 2), 1e-5), 2
+    )
+
+    def values(points):
+        angle, radius = np.arctan2(*points.T), np.hypot(*points.T)
+        return {"jumping": angle + 1e-10 / radius, "growing": angle / radius**0.3}
+
+    assert list(unbounded(prepared(SCRAPER)[0], cells, values)) == ["growing"]
 
 
 @pytest.mark.parametrize(("dose", "on_networks"), [(0.01, True), (1, False)], ids=["on networks", "alone"])

@@ -276,3 +276,48 @@ outputs: {jump_flux: "integral(dn(T), ymax)", root_flux: "integral(dn(T), ymin)"
     errors = verdict["absolute_output_error"]
     assert errors["jump_flux"] is None and errors["root_flux"] < 0.02 and errors["mean"] < 1e-3
     assert any(each.startswith("No ± for jump_flux: an integral diverges") for each in verdict["remarks"])
+
+
+def in_patches(folder, text, line=""):
+    (folder / "problem.yaml").write_text(text, encoding="utf-8")
+    words = ["representation=patches", *line.split()]
+    return pinnrun.run(folder / "problem.yaml", *words, out=folder / "run", figures=False, quiet=True).metrics
+
+
+def test_a_slope_at_a_singular_point_is_within_its_error(tmp_path):
+    text = """coordinates: {x: [0, 1]}
+fields: [u]
+equations: {steep: u_xx = 0.11*x^-0.9}
+conditions: {xmin: u = 0, xmax: u = 1}
+outputs: {wall: u_x(0), far: u_x(1)}
+"""
+    metrics = in_patches(tmp_path, text)
+    errors = metrics["verdict"]["absolute_output_error"]
+    assert abs(metrics["outputs"]["wall"]) < 3 * errors["wall"]
+    assert abs(metrics["outputs"]["far"] - 1.1) < 3 * errors["far"] < 1e-2
+
+
+def test_a_flux_too_soon_after_a_quench_gets_no_error(tmp_path):
+    text = """coordinates: {x: [0, 1], t: [0, 0.01]}
+fields: [T]
+equations: {heat: T_t = T_xx}
+conditions: {initial: T = 1, xmin: T = 0, xmax: T_x = 0}
+outputs: {soon: "T_x(0, 1e-13)", late: "T_x(0, 0.005)"}
+"""
+    metrics = in_patches(tmp_path, text, "tolerance=3e-2")
+    errors = metrics["verdict"]["absolute_output_error"]
+    assert errors["soon"] is None
+    assert abs(metrics["outputs"]["late"] - (0.005 * np.pi) ** -0.5) < 3 * errors["late"] < 0.3
+
+
+def test_an_unknown_as_an_output_has_about_its_own_error(tmp_path):
+    text = """coordinates: {x: [0, 1]}
+fields: [u]
+unknowns: {rate: {guess: 400}}
+equations: {mode: u_xx + rate*u = 0}
+conditions: {boundary: u = 0}
+constraints: {size: integral(u^2) = 1}
+outputs: {twice: 2*rate}
+"""
+    metrics = in_patches(tmp_path, text)
+    assert metrics["verdict"]["absolute_output_error"]["twice"] > metrics["unknowns"]["rate"]["std"]

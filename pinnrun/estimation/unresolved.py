@@ -1,0 +1,50 @@
+"""What lies within the patch that holds a singular point. No degree follows it, so no change of degree shows it.
+
+A patch's two highest degrees tell: elsewhere they are a tiny part of what a quantity varies by across the patch.
+"""
+
+import itertools
+from collections.abc import Callable
+
+import numpy as np
+
+from pinnrun.arrays import Array
+from pinnrun.problem.model import Problem
+from pinnrun.representation.approximation import Approximation
+from pinnrun.representation.cells import Cells
+from pinnrun.representation.legendre import degrees
+
+# The points along each side of a patch, by the number of coordinates.
+_POINTS = (13, 7, 4)
+# Where the highest degrees hold this share of that variation, all of it may be error.
+_UNRESOLVED = 0.1
+# A quantity that varies there by so many times its RMS over the domain has no bound that the patches know of.
+_UNBOUNDED = 20.0
+
+
+def truncated(approximation: Approximation) -> Approximation:
+    """Without the two highest degrees of its patches."""
+    model, vector = approximation.model, approximation.vector.clone()
+    for subnetwork, layers in zip(model.subnetworks, model.unpack(vector).layers, strict=True):
+        if (cells := subnetwork.cells) is not None:
+            kept = len(degrees(cells.low.shape[1], cells.degree - 2))
+            layers[0].view(-1, cells.terms)[:, kept:] = 0
+    return Approximation(model, vector)
+
+
+def unresolved(problem: Problem, cells: Cells, points: Array, read: Callable[[Array], Array], rms: float) -> Array:
+    """A quantity's error at each point, or NaN. `read` gives its values [2, points]: whole, and `truncated`."""
+    patches, own = np.unique(cells.patch_of(problem, points), return_inverse=True)
+    # Chebyshev's points, just inside each face.
+    along = (1 - (1 - 1e-6) * np.cos(np.linspace(0, np.pi, _POINTS[points.shape[1] - 1]))) / 2
+    shares = np.array(list(itertools.product(along, repeat=points.shape[1])))
+    grid = (cells.low[patches, None] + shares * cells.sides[patches, None]).reshape(-1, points.shape[1])
+    inside = problem.space.holds(grid[:, problem.space_axes])
+    inside &= cells.patch_of(problem, grid) == np.repeat(patches, len(shares))
+    tables = np.full((2, len(grid)), np.nan)
+    tables[:, inside] = read(grid[inside])
+    whole, rough = np.where(np.isfinite(tables), tables, np.nan).reshape(2, len(patches), -1)
+    variation = np.nan_to_num(np.fmax.reduce(whole, axis=1) - np.fmin.reduce(whole, axis=1))
+    highest = np.nan_to_num(np.fmax.reduce(np.abs(whole - rough), axis=1))
+    share = np.minimum(highest / (_UNRESOLVED * variation).clip(min=1e-300), 1.0)
+    return np.where((share == 1) & (variation > _UNBOUNDED * rms), np.nan, share**2 * variation)[own]
