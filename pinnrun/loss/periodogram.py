@@ -9,7 +9,6 @@ import math
 import numpy as np
 from numpy.polynomial.legendre import legvander
 from scipy.linalg import orth
-from scipy.optimize import minimize_scalar
 from scipy.special import betainc
 
 from pinnrun.arrays import Array
@@ -50,6 +49,8 @@ def observed_frequencies(problem: Problem) -> tuple[tuple[float, ...], ...]:
 
 def _peaks(points: Array, values: Array, axis: int) -> list[tuple[float, float]]:
     """(share of the variance, angular frequency) of each wave, taking out the strongest before looking again."""
+    from scipy.optimize import minimize_scalar
+
     chosen = np.random.default_rng(0).permutation(len(values))[:_MOST_READINGS]
     points, values = points[chosen], values[chosen]
     places = np.unique(points[:, axis])

@@ -10,7 +10,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import ndtri
-from scipy.stats import qmc
 
 from pinnrun.loss.noise import prior_weight
 from pinnrun.loss.objective import Objective
@@ -37,6 +36,9 @@ _SPREADS = (100.0, 4.0)
 def drawn_guesses(problem: Problem, scales: Scales, seed: int) -> Iterator[tuple[Unknown, ...]]:
     """The unknowns as they are, and then with other guesses for the constants, in pairs that lie opposite."""
     yield problem.unknowns
+
+    from scipy.stats import qmc
+
     constants = [each for each in problem.unknowns if not each.of]
     halton, count = qmc.Halton(max(len(constants), 1), rng=seed), 0
     while constants:

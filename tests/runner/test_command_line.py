@@ -165,3 +165,9 @@ def test_python_gives_what_the_command_line_gives(command):
         result(1.5, 0.1)
     with pytest.raises(pinnrun.BadInput, match="focused"):
         pinnrun.run("kirsch", sampler="focussed")
+
+
+def test_a_run_imports_large_libraries_only_when_it_needs_them():
+    large = {"matplotlib", *(f"scipy.{name}" for name in ("stats", "optimize", "interpolate", "integrate", "signal"))}
+    code = f"import sys, pinnrun.runner.single, pinnrun.runner.session; print(*{large} & set(sys.modules))"
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split() == []
