@@ -28,7 +28,7 @@ observations:
 reference: {source: data/wake_frame.csv}
 
 recipe:
-  tolerance: 0.03
+  tolerance: 0.02
   max_seconds: 1400
   # For the same weights, a deep network follows the vortices more closely than a wide one.
   representation: {depth: 6, width: 18}

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from enum import Enum, auto
 
+from pinnrun.control.answers import Assess
 from pinnrun.control.state import Best, ErrorEstimate, FitStatus, RunState
 from pinnrun.control.thresholds import Thresholds
 from pinnrun.estimation.estimate import Answer
@@ -68,6 +69,20 @@ def may_have_overtaken(state: RunState, fit: FitStatus, limits: Thresholds) -> b
     if forecast is None or not forecast.measured:
         return True
     return limits.overtaking * forecast.ratio * fit.residual < state.best.error
+
+
+def vouched_for(answer: Answer, best: Answer, assess: Assess) -> Answer:
+    """A calibration that meets its equations better than the credible `best` one's correction did is credible too.
+
+    A well trained network leaves its own tangents little to explain, and no patches can check it. So its error is taken
+    as at least what the unexplained residual would leave, at the best answer's ratio of error to residual.
+    """
+    own, known = answer.own, best.own
+    if own is None or known is None or own.explained or own.residual >= min(known.residual, known.unexplained):
+        return answer
+    least = assess([best]).error * own.unexplained / known.residual
+    own = replace(own, explained=True, margin=own.margin * max(1.0, least / max(assess([answer]).error, 1e-300)))
+    return replace(answer, estimate=own, own=own)
 
 
 def least_misfit(fits: Sequence[Answer]) -> Answer:

@@ -6,12 +6,14 @@ from dataclasses import dataclass, replace
 from functools import cache, partial
 
 from pinnrun.control.answers import Assess
+from pinnrun.control.best import vouched_for
 from pinnrun.control.checking import checked_in
 from pinnrun.control.evidence import measured, with_tangents
 from pinnrun.control.marching import TimeMarching
 from pinnrun.control.state import ErrorEstimate
 from pinnrun.control.thresholds import THRESHOLDS
 from pinnrun.estimation.assessment import Assessment
+from pinnrun.estimation.calibration import Calibration
 from pinnrun.estimation.correction import Correction
 from pinnrun.estimation.estimate import Answer, Estimate
 from pinnrun.estimation.in_patches import InPatches
@@ -49,6 +51,8 @@ class Estimator:
             patches = self._patches(marching.span, _trained(marching.before), floors, aim)
             own, training = patches.higher(approximation), None
         answer = Answer(marching.span, approximation, own, own, training)
+        if best is not None and isinstance(correction, Calibration) and correction.settled:
+            answer = vouched_for(answer, best, partial(self.assess, floors=floors))
         found = ErrorEstimate(math.nan, False, own.residual, own.unexplained, undetermined=own.undetermined)
         found = measured(found, marching, answer, _rival(best), partial(self.assess, floors=floors))
         if correction is None:

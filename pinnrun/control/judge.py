@@ -1,5 +1,6 @@
 """The verdict on a whole run. It is given the problem without its answers."""
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
@@ -129,7 +130,11 @@ def _constant_errors(assessment: Assessment) -> dict[str, float]:
     """One number may happen not to change between two degrees of patches, so it gets a share of the fields' error."""
     answer, margin = assessment.answers[-1], assessment.estimates[-1].margin
     share, values = FIELDS_SHARE * assessment.error * bool(answer.approximation.cells), answer.approximation.constants
-    return {name: max(margin * error, share * abs(values[name])) for name, error in answer.constant_errors().items()}
+    biases = assessment.estimates[-1].biases
+    return {
+        name: max(math.hypot(margin * error, biases.get(name, 0.0)), share * abs(values[name]))
+        for name, error in answer.constant_errors().items()
+    }
 
 
 def _unreached(

@@ -1,7 +1,7 @@
 """An answer on a span of time, and what is kept of the solve that estimated its error."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -45,6 +45,7 @@ class Estimate:
     spread: Spread | None = None
     checked: bool = False
     imbalance: float = 0.0
+    biases: Mapping[str, float] = field(default_factory=dict)
 
     @classmethod
     def of(cls, correction: Correction, before: "Estimate | None" = None) -> "Estimate":
@@ -79,6 +80,7 @@ class Estimate:
             or bool(inseparable and fitted and correction.settled and explained),
             agreement=agreement_of(correction) if isinstance(correction, Calibration) else None,
             spread=spread,
+            biases=uncertainty.biases(correction),
         )
 
     @property

@@ -89,6 +89,12 @@ class NewtonStep:
         mended = bounded(self.unknowns, after.step - after.root @ (after.root.T @ pull) / after.noise**2, after.root)
         return self.step(mended - after.step, own=0.0)
 
+    def pulls(self, count: int) -> Array:
+        """The most by which a residual of the physics, of size one, can move each of the first `count` unknowns."""
+        after, physical = self.posterior, self._telling[self.projection.jacobian.physical, :-1].cpu().numpy()
+        slopes = physical @ (after.root @ after.root[:count].T)
+        return np.linalg.norm(slopes, axis=0) / (self.weighting.unit * after.noise**2)
+
     @cached_property
     def foreseen(self) -> Tensor:
         """The weighted rows after the step."""

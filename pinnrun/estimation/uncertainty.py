@@ -72,6 +72,19 @@ def _inherited(correction: Correction, before: Spread) -> Tensor:
     return correction.responses(-correction.on_handover(changes(correction.engine, before, expressions, points)[1]))
 
 
+def biases(correction: Correction) -> dict[str, float]:
+    """About how far the residual that a calibration leaves unexplained has moved each constant.
+
+    It is taken as noise, with as many independent values as the basis has columns.
+    """
+    if not (isinstance(correction, Calibration) and correction.finite):
+        return {}
+    model = correction.corrected.model
+    slopes = model.unpack(correction.corrected.vector).slopes.cpu().numpy()
+    sizes = slopes * correction.last.pulls(len(slopes)) * correction.unexplained / model.columns**0.5
+    return dict(zip(model.constants, sizes.tolist(), strict=True))
+
+
 def is_undetermined(correction: Correction) -> bool:
     """Whether a change is free beyond doubt, and not merely magnified by a long or unstable course in time."""
     return (

@@ -178,6 +178,7 @@ ESTIMATE = record(
     spread=optional(record(Spread, fit=APPROXIMATION, steps=TENSOR, sizes=BY_NAME)),
     checked=FLAG,
     imbalance=NUMBER,
+    biases=BY_NAME,
 )
 ANSWER = record(
     Answer,
