@@ -147,6 +147,24 @@ def test_a_map_of_an_unknown_function_has_its_band_and_the_sensors(tmp_path):
     assert [np.nanmax(each.image.values) for each in (width, error)] == pytest.approx([2 * ERROR, 0.01])
 
 
+def test_a_reading_of_an_integral_marks_no_place(tmp_path):
+    (tmp_path / "lab.csv").write_text("x,t,u,total\n0.25,1,2,\n0.5,2,,4\n")
+    problem = problem_from(
+        ROD,
+        unknowns={"q": {"of": ["x"], "guess": 1}},
+        equations={"heat": "u_t = u_xx + q"},
+        observations={
+            "lab": {"source": str(tmp_path / "lab.csv"), "columns": {"x": 1, "t": 2, "u": 3, "integral(u)": 4}}
+        },
+    )
+    view = view_of(problem)
+    view.solution.evaluate = lambda _, points: points[:, 0]
+    (panel,) = panels(view, "unknown_fields")
+    (band,), (ticks,) = styled(panel, "area"), styled(panel, "ticks")
+    assert list(ticks.x) == [0.25]
+    assert np.abs(band.y - band.x)[:-1] == pytest.approx(2 * ERROR)
+
+
 COOLING = """
 coordinates: {t: [0, 3]}
 fields: [T]

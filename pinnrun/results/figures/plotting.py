@@ -41,7 +41,7 @@ STYLES: dict[str, dict[str, Any]] = {
     "specks": DOTS | {"markersize": 1.6},
     "rings": DOTS | {"markersize": 4, "markeredgewidth": 0.8, "markerfacecolor": "none"},
     "pins": DOTS | {"markersize": 3.6, "markeredgewidth": 0.6, "markerfacecolor": "white"},
-    "faint": DOTS | {"markersize": 2.6, "alpha": 0.4},
+    "faint": DOTS | {"markersize": 2.8, "alpha": 0.55},
     "linked": {"linewidth": 0.6, "marker": "o", "markersize": 3},
     "crosses": DOTS | {"marker": "x", "markersize": 7, "markeredgewidth": 1.6},
     "up": DOTS | {"marker": "^", "markersize": 8},

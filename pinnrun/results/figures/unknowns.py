@@ -16,11 +16,12 @@ from pinnrun.results.figures import bands, fields
 from pinnrun.results.figures.panels import Panel, Series, in_rows, packed, padded, shared, span
 from pinnrun.results.figures.readings import sensors
 from pinnrun.results.figures.samples import Sample, thinned
+from pinnrun.results.quantities import varying_axes
 from pinnrun.results.wording import worded_correlation
 from pinnrun.training.functions import argument_ranges
 
 if TYPE_CHECKING:
-    from pinnrun.problem.model import Unknown
+    from pinnrun.problem.model import Observation, Problem, Unknown
     from pinnrun.results.figures.view import RunView
 
 MOST_PAIRS, MOST_TICKS = 6, 400
@@ -49,7 +50,7 @@ def _curve(view: RunView, unknown: Unknown, sample: Sample) -> list[Panel]:
     band = bands.band(x, cut.evaluate(unknown.symbol), errors, positive=unknown.positive)
     names = {"solution": "found", "": "found", "reference": "truth"}
     series = [replace(each, label=names[each.label]) for each in panel.series]
-    panel = _with_ticks(replace(panel, series=[*series, *band]), _places(view)[:, cut.axes[0]])
+    panel = _with_ticks(replace(panel, series=[*series, *band]), _places(view, cut.axes)[:, 0])
     return [panel, *(_with_width(each, x, errors) for each in gap)]
 
 
@@ -61,13 +62,20 @@ def _maps(view: RunView, unknown: Unknown, sample: Sample) -> list[Panel]:
         errors = cut.gridded(bands.standard_errors(view, unknown.symbol, cut.points))
         width = cut.panel(f"half width of the {bands.LABEL}", bands.WIDTH * errors, error=True)
         panels = [*panels[:2], *shared([width, *panels[2:]])]
-    dots = sensors(*_places(view).T[list(cut.axes)])
+    dots = sensors(*_places(view, cut.axes).T)
     return [replace(each, series=[*each.series, dots]) if each.title != "truth" else each for each in panels]
 
 
-def _places(view: RunView) -> Array:
-    given = [each.points[np.isfinite(each.values).any(axis=1)] for each in view.problem.observations]
-    return np.concatenate([np.empty((0, len(view.problem.coordinates))), *given])
+def _places(view: RunView, axes: Sequence[int]) -> Array:
+    """[readings, axes]"""
+    given = [_points_of(view.problem, each, axes)[:, axes] for each in view.problem.observations]
+    return np.concatenate([np.empty((0, len(axes))), *given])
+
+
+def _points_of(problem: Problem, observation: Observation, axes: Sequence[int]) -> Array:
+    """Of the readings that have a place along these axes, as that of an integral over them has not."""
+    placed = [set(axes) <= set(varying_axes(problem, each)) for each in observation.expressions]
+    return observation.points[np.isfinite(observation.values[:, placed]).any(axis=1)]
 
 
 def _with_ticks(panel: Panel, x: Array) -> Panel:
@@ -98,7 +106,8 @@ def laws(view: RunView) -> fields.Rows:
 def _law(view: RunView, law: Unknown, ranges: Array, index: int) -> list[Panel]:
     problem, names = view.problem, view.problem.argument_names(law)
     low, high = span([ranges[index]])
-    x = np.linspace(low - _BEYOND * (high - low), high + _BEYOND * (high - low), BAND_POINTS[1])
+    beyond = 0 if law.symbol.args[index] in problem.coordinates else _BEYOND * (high - low)
+    x = np.linspace(low - beyond, high + beyond, BAND_POINTS[1])
     # Expressions are read at points, so the argument is made to run along the first coordinate.
     points = np.tile((problem.low + problem.high) / 2, (len(x), 1))
     points[:, 0] = np.linspace(problem.low[0], problem.high[0], len(x))
@@ -110,7 +119,7 @@ def _law(view: RunView, law: Unknown, ranges: Array, index: int) -> list[Panel]:
         at = {each: running if place == index else sp.Float(other) for place, each in enumerate(law.symbol.args)}
         use, last = law.symbol.xreplace(at), other == others[-1]
         values, errors = view.solution.evaluate(use, points), bands.standard_errors(view, use, points)
-        label = "found" if other is None else f"{names[1 - index]} = {other:.4g}"
+        label = "found" if other is None else f"{names[1 - index]} = {other:.3g}"
         series.append(Series(x, values, label, color=number))
         series += bands.band(x, values, errors, number, bands.LABEL * last, law.positive)
         if law.truth is not None:
@@ -133,8 +142,9 @@ def _at_readings(view: RunView, law: Unknown, index: int) -> Array:
             if any(each.has(*case.symbols.values()) for each in observation.expressions):
                 own = (case.joint(each.symbol) for each in case.problem.unknowns if each.is_law)
                 arguments |= {each.args[index] for each in own if each.func == law.symbol.func}
-        points = observation.points[thinned(len(observation.points), MOST_TICKS)]
-        found += [view.solution.evaluate(each, points) for each in arguments]
+        for each in arguments:
+            points = _points_of(problem, observation, varying_axes(problem, each))
+            found.append(view.solution.evaluate(each, points[thinned(len(points), MOST_TICKS)]))
     return np.concatenate(found)
 
 
