@@ -2,7 +2,9 @@
 
 import json
 import re
+import runpy
 import shlex
+import shutil
 from dataclasses import replace
 from pathlib import Path
 
@@ -45,6 +47,28 @@ def test_the_tutorial_gives_its_numbers(tmp_path, monkeypatch):
     assert f"about {power:.2f} W" in (ROOT / "docs/tutorial.md").read_text(encoding="utf-8")
     assert names["tip"] == pytest.approx(20 + 70 / (c + end * s), rel=1e-8)
     assert pinnrun.load("found").metrics["unknowns"]["h"]["value"] == pytest.approx(31, abs=0.5)
+
+
+def test_the_guide_to_calibrating_finds_what_was_simulated(tmp_path, monkeypatch):
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
+    monkeypatch.chdir(tmp_path)
+    shipped = "".join(path.read_text(encoding="utf-8") for path in Path("examples/heater").glob("*.yaml"))
+    for _, language, code in blocks(ROOT / "docs/calibrating.md"):
+        if language == "sh":
+            words = shlex.split(code, comments=True)[1:]
+            assert main(words + ["figures=false"] * words[0].startswith("problem=")) == 3 * ("exits with 3" in code)
+        elif language == "yaml":
+            assert set(code.splitlines()) <= set(shipped.splitlines())
+    found = {path.parent.name: json.loads(path.read_text()) for path in Path("outputs").glob("*/*/metrics.json")}
+    assert [found[name]["verdict"]["findings"][0]["cause"] for name in ("first", "both")] == ["outliers", "misfit"]
+    rig = runpy.run_path(ROOT / "scripts/simulate_heater.py")
+    for name, truth in {"C_heater": rig["HEATER"], "C_block": rig["BLOCK"], "contact": rig["CONTACT"]}.items():
+        unknown = found["final"]["unknowns"][name]
+        assert abs(unknown["value"] - truth) < 3 * unknown["std"] < 0.05 * truth
+    forecast = np.genfromtxt("outputs/heater/forecast.csv", delimiter=",", names=True)
+    truths = np.interp(forecast["t"], rig["TIMES"], rig["temperatures"](10)[:, 1])
+    assert np.all(np.abs(forecast["T_block"] - truths) < 4 * forecast["T_blockerror"])
+    assert forecast["T_blockerror"].max() < 0.2
 
 
 def test_the_added_sampler_and_optimizer_train(monkeypatch):

@@ -69,7 +69,7 @@ def predict_command(
             raise BadInput(f"--eval {each[:80]}: expected NAME=EXPRESSION with a name of its own, such as slope=u_x.")
         expressions[name] = text
     result = load(run)
-    _warn(result.metrics)
+    _warn(result.metrics, errors)
     predict(
         result.problem,
         result.solution,
@@ -130,9 +130,9 @@ def completion_command(shell: str) -> None:
     print(completion_script(shell))
 
 
-def _warn(metrics: dict) -> None:
+def _warn(metrics: dict, with_errors: bool = False) -> None:
     status = metrics.get("verdict", {}).get("status") or metrics.get("status")
-    if status == "fitted":
+    if status == "fitted" and not with_errors:
         print("Note: the noise of this run's data leaves more than its tolerance. `predict --errors` says how much.")
-    elif status not in ("trusted", "estimated"):
+    elif status not in ("trusted", "estimated", "fitted"):
         print(f"Note: this run is {status or 'not finished'}. See its metrics.json before you rely on these values.")
