@@ -51,7 +51,7 @@ class Estimator:
             patches = self._patches(marching.span, _trained(marching.before), floors, aim)
             own, training = patches.higher(approximation), None
         answer = Answer(marching.span, approximation, own, own, training)
-        if best is not None and isinstance(correction, Calibration) and correction.settled:
+        if best is not None and isinstance(correction, Calibration) and correction.converged:
             answer = vouched_for(answer, best, partial(self.assess, floors=floors))
         found = ErrorEstimate(math.nan, False, own.residual, own.unexplained, undetermined=own.undetermined)
         found = measured(found, marching, answer, _rival(best), partial(self.assess, floors=floors))

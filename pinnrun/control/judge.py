@@ -127,7 +127,7 @@ def unestimated(problem: Problem, settings: Settings, answers: Sequence[Answer] 
 
 
 def _constant_errors(assessment: Assessment) -> dict[str, float]:
-    """One number may happen not to change between two degrees of patches, so it gets a share of the fields' error."""
+    """One number may hardly change in a calibration, or in finer patches, so it gets a share of the fields' error."""
     answer, margin = assessment.answers[-1], assessment.estimates[-1].margin
     share, values = FIELDS_SHARE * assessment.error * bool(answer.approximation.cells), answer.approximation.constants
     biases = assessment.estimates[-1].biases

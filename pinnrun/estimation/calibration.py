@@ -20,8 +20,11 @@ from pinnrun.residuals.priors import has_priors
 
 # Linearisations: so many operations' worth, within these counts. Each is weighted afresh so many times at most.
 _WORK, _FEWEST, _MOST, _MOST_WEIGHINGS = 3e11, 2, 14, 4
-# A step is linear if the rows miss their forecast by this share of its effect, and is taken up to the second share.
+# A step is linear if the rows miss their forecast by this share of its effect, or by less than the equations' residual.
+# It is taken up to the second share, or if it lowers the rows.
 _LINEAR, _TOLERABLE, _MOST_HALVINGS = 0.01, 0.6, 5
+# A step that moves the rows by less than this, in scales, starts near the answer.
+_NEAR = 0.03
 # The fields take so many more steps on the same factor, while each would remove this share of the rows.
 _MOST_CHORDS, _WORTH_A_CHORD = 4, 0.03
 
@@ -46,14 +49,23 @@ class Calibration(Correction):
                 self._last, settled = self._linearised(plain)
             except Singular:
                 break
-            share, linear, step, plain = self._searched(self._last, plain)
-            self.step, self.converged = self.step + step, linear and settled
+            share, linear, step, plain = self._searched(self._last, before := plain)
+            # Nothing depends on the unknowns where the fields are still constant, so that is asked again.
+            moving = float((self._last.foreseen - before * self._last.projection.weights).norm()) > _NEAR * self.level
+            self.step, self.converged = self.step + step, linear and settled and not (self._last.free and moving)
             self.corrected = self.sought.under(moved(self.approximation, self.step), self._last.posterior)
             if self.converged or not share:
                 break
-        self.finite, self.settled = self._last is not None, self.converged
+        self.finite = self._last is not None
         if self.finite:
             self.rows, self.left = self.rows * self.last.projection.weights, plain * self.last.projection.weights
+        if self.finite and share < 1:
+            # What could not be taken of the last step is still the best estimate of the error.
+            self.step, self.left = (
+                self.step + (1 - share) * self.last.step(self.last.posterior.step),
+                self.last.foreseen,
+            )
+            self.corrected = self.sought.under(moved(self.approximation, self.step), self.last.posterior)
 
     @property
     def last(self) -> NewtonStep:
@@ -116,9 +128,10 @@ class Calibration(Correction):
             step, after = self._restored(projection, share * whole, first)
             missed = after * projection.weights - rows - share * effect
             worst = max(missed[physical].norm() / size, missed[~physical].norm() / max(on_readings, unit / share))
-            if not (missed.isfinite().all() and worst < _TOLERABLE * share):
+            falls = (after * projection.weights).norm() < rows.norm()
+            if not (falls or (missed.isfinite().all() and worst < _TOLERABLE * share)):
                 continue
-            if share < 1 or (first * projection.weights - last.foreseen).norm() > _LINEAR * size:
+            if share < 1 or (first * projection.weights - last.foreseen).norm() > max(_LINEAR * size, last.residual):
                 return float(share), False, step, after
             further = step + last.answering(missed)
             further, then = self._restored(projection, further, self._plain_after(further))

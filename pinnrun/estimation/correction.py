@@ -76,7 +76,7 @@ class Correction:
 
     def _solve_from(self, plain: Tensor, expected: float) -> None:
         """`expected` is the residual of the physics that this basis is likely to leave."""
-        self.rows, self.settled = plain, True
+        self.rows = plain
         self.linear = Linearised(self.system, self.approximation.vector, by_columns=True, most_kept=_KEPT_ENTRIES)
         self.factor = barely_damped(self.linear.gram) if torch.isfinite(plain).all() else None
         self.finite = self.factor is not None

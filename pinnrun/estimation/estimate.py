@@ -68,7 +68,7 @@ class Estimate:
         return cls(
             corrected=correction.corrected,
             margin=1 + _MARGIN * min(max(left / max(whole, least) for whole, left in measures), 1.0) ** 2,
-            explained=explained and correction.settled,
+            explained=explained,
             residual=residual,
             unexplained=unexplained,
             losses=objective.by_name(correction.losses * objective.physical),
@@ -76,8 +76,7 @@ class Estimate:
             worst_point=tuple(system.points[np.where(system.lines == line, squares, -1).argmax()].tolist()),
             inseparable=inseparable,
             free_field=uncertainty.free_field(correction) if telling else "",
-            undetermined=uncertainty.is_undetermined(correction)
-            or bool(inseparable and fitted and correction.settled and explained),
+            undetermined=uncertainty.is_undetermined(correction) or bool(inseparable and fitted and explained),
             agreement=agreement_of(correction) if isinstance(correction, Calibration) else None,
             spread=spread,
             biases=uncertainty.biases(correction),
@@ -113,7 +112,7 @@ class Answer:
             if ours is None or theirs is None:
                 return None
             ours = replace(ours, corrected=theirs.corrected, margin=theirs.margin, unexplained=theirs.unexplained)
-            ours = replace(ours, checked=theirs.checked, spread=theirs.spread)
+            ours = replace(ours, checked=theirs.checked, spread=theirs.spread, biases=theirs.biases)
             return replace(ours, agreement=theirs.agreement, inseparable=theirs.inseparable) if theirs.spread else ours
 
         return replace(self, estimate=revised(self.estimate, other.estimate), own=revised(self.own, other.own))

@@ -80,9 +80,9 @@ def biases(correction: Correction) -> dict[str, float]:
     if not (isinstance(correction, Calibration) and correction.finite):
         return {}
     model = correction.corrected.model
-    slopes = model.unpack(correction.corrected.vector).slopes.cpu().numpy()
+    slopes = model.unpack(correction.corrected.vector).slopes[: len(correction.sought.constants)].cpu().numpy()
     sizes = slopes * correction.last.pulls(len(slopes)) * correction.unexplained / model.columns**0.5
-    return dict(zip(model.constants, sizes.tolist(), strict=True))
+    return dict(zip(model.constants, sizes.tolist(), strict=False))
 
 
 def is_undetermined(correction: Correction) -> bool:
@@ -102,7 +102,7 @@ def free_field(correction: Correction) -> str:
 def inseparable(correction: Correction) -> list[str]:
     """The unknowns of which some combination changes nothing, or a single one that nothing determines."""
     if isinstance(correction, Calibration):
-        return correction.last.free
+        return correction.last.free if correction.converged else []
     model, factor = correction.approximation.model, correction.factor
     if factor is None or not (count := len(model.constants)):
         return []

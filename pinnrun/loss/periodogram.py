@@ -29,8 +29,8 @@ _MOST_PEAKS = 3
 _TREND, _ENVELOPE = 2, 1
 
 
-def observed_frequencies(problem: Problem) -> tuple[tuple[float, ...], ...]:
-    """For each coordinate the angular frequencies in the observations, the strongest first."""
+def observed_waves(problem: Problem) -> list[dict[float, float]]:
+    """By coordinate, the angular frequencies in the observations, strongest first, and their shares of variance."""
     found = []
     for axis, coordinate in enumerate(problem.coordinates):
         peaks = [
@@ -39,12 +39,12 @@ def observed_frequencies(problem: Problem) -> tuple[tuple[float, ...], ...]:
             for values in each.values.T
             for peak in _peaks(each.points[np.isfinite(values)], values[np.isfinite(values)], axis)
         ]
-        step, kept = 2 * math.pi / float(problem.high[axis] - problem.low[axis]), list[float]()
-        for _, frequency in sorted(peaks, reverse=True):
-            if all(abs(frequency - other) > step for other in kept):
-                kept.append(step * round(frequency / step) if coordinate in problem.periodic else frequency)
-        found.append(tuple(kept[:_MOST_PEAKS]))
-    return tuple(found)
+        step, kept = 2 * math.pi / float(problem.high[axis] - problem.low[axis]), dict[float, float]()
+        for share, frequency in sorted(peaks, reverse=True):
+            if len(kept) < _MOST_PEAKS and all(abs(frequency - other) > step for other in kept):
+                kept[step * round(frequency / step) if coordinate in problem.periodic else frequency] = share
+        found.append(kept)
+    return found
 
 
 def _peaks(points: Array, values: Array, axis: int) -> list[tuple[float, float]]:

@@ -13,7 +13,7 @@ import sympy as sp
 from pinnrun.arrays import Array
 from pinnrun.loss.collocation import CollocationSet, collocation_sets
 from pinnrun.loss.oscillation import waves_in_data
-from pinnrun.loss.periodogram import observed_frequencies
+from pinnrun.loss.periodogram import observed_waves
 from pinnrun.loss.sensitivity import Probe, Response, typical
 from pinnrun.loss.windows import time_range
 from pinnrun.problem.calculus import differentiate
@@ -31,6 +31,8 @@ from pinnrun.residuals.engine import Engine
 AMPLITUDE = 1.0
 # Below this share of the numbers that it was computed from, a value is rounding.
 _ROUNDING = 1e-12
+# Waves rule the observations if they hold this share of their variance.
+_RULING = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,8 +95,11 @@ def find_scales(engine: Engine, enriched: bool) -> Scales:
     strongest, fastest = waves_in_data(probe)
     lengths = lengths_of(problem, *time_range(problem))
     lengths = np.minimum(lengths, (problem.high - problem.low) / (2 * math.pi * np.maximum(strongest, 1e-9)))
-    frequencies = observed_frequencies(problem)
-    lengths = np.minimum(lengths, [1 / each[0] if each else np.inf for each in frequencies])
+    peaks = observed_waves(problem)
+    frequencies = tuple(map(tuple, peaks))
+    # A lesser wave does not set the length, or the equations would count for too little against the rest of the data.
+    ruling = [next(iter(each)) if sum(each.values()) > _RULING else 0.0 for each in peaks]
+    lengths = np.minimum(lengths, [1 / each if each else np.inf for each in ruling])
     outputs = [fields.name_of(component) for component in problem.components]
     known = {each.name: 1.0 if each.positive else abs(each.guess) for each in problem.unknowns if each.guess}
     at_zero = probe.spread_responses(offsets, ones, lengths, 0.0)

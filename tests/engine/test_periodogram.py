@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from trials import prepared, started
 
-from pinnrun.loss.periodogram import observed_frequencies
+from pinnrun.loss.periodogram import observed_waves
 
 STRIP = """coordinates: {x: [0, 2], t: [0, 10]}
 fields: [u]
@@ -31,7 +31,7 @@ def frequencies_of(signal, noise=0.02, points=None, seed=0):
     points = random.random((600, 2)) * [2, 10] if points is None else points
     values = signal(*points.T) + noise * random.normal(size=len(points))
     lab = replace(problem.observations[0], points=points, values=values[:, None])
-    return observed_frequencies(replace(problem, observations=(lab,)))
+    return tuple(map(tuple, observed_waves(replace(problem, observations=(lab,)))))
 
 
 def test_a_wave_is_found_although_its_phase_varies_across_the_readings():
