@@ -94,6 +94,8 @@ def test_the_estimated_error_is_drawn_where_it_lies():
     verdict = Verdict("unreliable", None, {}, {}, points, {"u": np.where(points[:, 0] > 1, -3.0, 0.0)})
     panel = errors.estimates(replace(view, verdict=verdict))["u"]
     assert "not credible" in panel.title
+    fitted = replace(verdict, status="fitted", noise_errors={"u": 0.1})
+    assert "solve alone" in errors.estimates(replace(view, verdict=fitted))["u"].title
     assert (np.nanmax(panel.image.values[:40]), np.nanmin(panel.image.values[-20:])) == (0, 3)
 
 

@@ -6,6 +6,7 @@ from functools import reduce
 import numpy as np
 
 from pinnrun.arrays import Array
+from pinnrun.control.verdict import Verdict
 from pinnrun.problem.symbols import DOMAIN
 from pinnrun.results.figures.cuts import SLICE_POINTS, Cut, cuts_through, frame, frames_of
 from pinnrun.results.figures.fields import MOST_QUANTITIES
@@ -39,15 +40,19 @@ def estimates(view: RunView) -> dict[str, Panel]:
         return {}
     index, _ = nearest(view.problem, verdict.points, cut.points)
     solved = np.isfinite(view.solution.evaluate(view.problem.components[0], cut.points))
-    doubt = " (not credible)" if verdict.status == "unreliable" else ""
     return {
         name: cut.panel(
-            f"estimated error of {name}{doubt}",
+            f"estimated error of {name}{_caveat(verdict)}",
             cut.gridded(np.where(solved, np.abs(values)[index], np.nan)),
             error=True,
         )
         for name, values in list(verdict.maps.items())[:MOST_QUANTITIES]
     }
+
+
+def _caveat(verdict: Verdict) -> str:
+    """A verdict's maps leave out the noise of the data."""
+    return " (not credible)" if verdict.status == "unreliable" else " (solve alone)" * bool(verdict.noise_errors)
 
 
 def against_time(view: RunView) -> list[Panel]:
@@ -65,8 +70,7 @@ def against_time(view: RunView) -> list[Panel]:
             series.append(Series(times, means, "true", "line" if len(times) > 12 else "marked"))
         if view.verdict and len(view.verdict.points) and field.name in view.verdict.maps:
             times, means = _means(view, view.verdict.points, view.verdict.maps[field.name], False)
-            label = "estimated, not credible" if view.verdict.status == "unreliable" else "estimated"
-            series.append(Series(times, means, label, "dashed", 1))
+            series.append(Series(times, means, f"estimated{_caveat(view.verdict)}", "dashed", 1))
         if series:
             panels.append(frame(view, [axis], f"mean error of {field.name}", series, log_y=True))
     return panels
