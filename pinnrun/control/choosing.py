@@ -25,6 +25,8 @@ from pinnrun.threads import only_torch_threaded
 
 def first_choice(problem: Problem) -> Choice | None:
     """An eigenproblem is searched before training. None is for any other. It may be cancelled."""
+    # Only training keeps to a range. The search goes by the guess, which lies within it.
+    problem = replace(problem, unknowns=tuple(replace(each, bounds=None) for each in problem.unknowns))
     if (eigenproblem := as_eigenproblem(problem)) is None:
         remark = (
             "Eigenvalues nearer to the guess were not sought, since the search needs terms that are linear in the "

@@ -129,7 +129,8 @@ def unestimated(problem: Problem, settings: Settings, answers: Sequence[Answer] 
 def _constant_errors(assessment: Assessment) -> dict[str, float]:
     """One number may hardly change in a calibration, or in finer patches, so it gets a share of the fields' error."""
     answer, margin = assessment.answers[-1], assessment.estimates[-1].margin
-    share, values = FIELDS_SHARE * assessment.error * bool(answer.approximation.cells), answer.approximation.constants
+    doubtful = bool(answer.approximation.cells or assessment.estimates[-1].agreement)
+    share, values = FIELDS_SHARE * assessment.error * doubtful, answer.approximation.constants
     biases = assessment.estimates[-1].biases
     return {
         name: max(math.hypot(margin * error, biases.get(name, 0.0)), share * abs(values[name]))

@@ -10,6 +10,7 @@ from pinnrun.estimation.calibration import Calibration
 from pinnrun.estimation.correction import Correction
 from pinnrun.estimation.spread import Spread, changes
 from pinnrun.residuals.linear import solve
+from pinnrun.residuals.priors import has_priors
 
 # So many of the posterior's modes are kept as they are. The rest, and the noise that reaches the fields by itself,
 # are each stood for by so many random ones, which gives their part of a standard deviation to about a seventh.
@@ -21,7 +22,7 @@ def spread_of(correction: Correction, before: Spread | None = None) -> Spread | 
     if not correction.finite:
         return None
     parts = [] if before is None else [_inherited(correction, before)]
-    if isinstance(correction, Calibration):
+    if isinstance(correction, Calibration) and (correction.last.noise or has_priors(correction.engine.problem)):
         parts += [_through_unknowns(correction), _through_fields(correction)]
     return Spread.of(correction.engine, correction.corrected, torch.hstack(parts), correction.span) if parts else None
 

@@ -150,3 +150,16 @@ def test_only_a_problem_that_resembles_an_eigenproblem_says_that_it_was_not_sear
     assert "were not sought" in " ".join(verdict.remarks)
     assert choice_for(text(1, "-u_xx = k*u + 1")) is None
     assert choice_for(SPRING) is None
+
+
+def test_an_eigenvalue_with_a_range_is_still_the_one_nearest_its_guess():
+    text = """coordinates: {x: [0, 1]}
+fields: [u]
+unknowns: {E: {guess: 80, range: [5, 200]}}
+equations: {well: -u_xx = E*u}
+conditions: {boundary: u = 0}
+constraints: {size: integral(u^2) = 1}
+"""
+    driver = trained(text).driver
+    assert driver.verdict().status == "trusted" and not driver.verdict().noise_errors
+    assert driver.solution().constants["E"] == pytest.approx(9 * np.pi**2, rel=1e-3)
