@@ -108,7 +108,8 @@ class Inputs:
             phase = 2 * math.pi / float(problem.high[axis] - problem.low[axis]) * coordinate
             features += [wave(k * phase, evaluate=False) for k in range(1, waves + 1) for wave in (sp.sin, sp.cos)]
             for frequency in self.frequencies[axis] if self.frequencies else ():
-                features += [wave(frequency * coordinate, evaluate=False) for wave in (sp.sin, sp.cos)]
+                pair = [wave(frequency * coordinate, evaluate=False) for wave in (sp.sin, sp.cos)]
+                features += [each for each in pair if each not in features]
         for *centre, radius in self.holes:
             offsets = [(coordinate - at) / radius for coordinate, at in zip(problem.space.symbols, centre, strict=True)]
             square = sum(offset**2 for offset in offsets)

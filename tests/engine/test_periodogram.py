@@ -52,6 +52,15 @@ def test_a_ring_that_soon_dies_away_is_found():
     assert found[1][0] == pytest.approx(8, rel=0.03)
 
 
+def test_along_a_periodic_coordinate_a_wave_is_a_whole_one_and_no_input_twice():
+    ring = STRIP.replace("[0, 2]", "[0, 8*pi]").replace(", xmin: u = -sin(t)", "").replace("50", "400")
+    trial = started(ring + "periodic: [x]\n")
+    inputs = trial.driver.trainer.model.subnetworks[0].inputs
+    assert inputs.frequencies[0] == pytest.approx([1.0], rel=1e-12)
+    features = replace(inputs, waves=(5, 0)).expressions(trial.problem)
+    assert len(features) == len(set(features))
+
+
 def test_missing_readings_are_left_out():
     found = frequencies_of(lambda x, t: np.where(x < 0.5, np.nan, np.cos(7 * t)))
     assert found[1] == pytest.approx([7], rel=2e-3)
