@@ -22,7 +22,7 @@ equations:
 outputs:
   u: psi_y
   v: -psi_x
-# Both files come from scripts/simulate_wake.py. `robust` is for other data, such as the paper's, whose first frame is off.
+# Both files come from scripts/simulate_wake.py. `robust` serves other data: the paper's has wild values at t = 0.
 observations:
   measurements: {source: data/wake_measurements.csv, robust: true}
 reference: {source: data/wake_frame.csv}

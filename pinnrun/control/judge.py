@@ -183,4 +183,4 @@ def _tables_overrun(engine: Engine, assessment: Assessment) -> Iterator[Finding]
 def _roughness(last: Estimate) -> Iterator[str]:
     rough = last.unexplained > max(NEGLIGIBLE_RESIDUAL, 0.3 * last.residual)
     if rough and last.agreement and last.corrected.model.constants:
-        yield "The equations are met only roughly, which biases the unknowns by more than their ± may show."
+        yield "The equations are met only roughly, which biases the unknowns. A constant's ± allows for that."

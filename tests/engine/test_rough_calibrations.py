@@ -6,20 +6,11 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 import torch
-from trials import started, trained
+from trials import DECAY, started, trained
 
 from pinnrun.control.best import vouched_for
 from pinnrun.estimation.estimate import Answer, Estimate
 from pinnrun.estimation.solving import correct
-
-DECAY = """coordinates: {t: [0, 3]}
-fields: [u]
-unknowns: {k: {guess: 1, truth: 2}}
-equations: {decay: u_t = -k*u}
-conditions: {initial: u = 1}
-exact: {u: exp(-2*t)}
-observations: {lab: {source: reference, synthetic: {points: 200, noise: 0.01}}}
-"""
 
 
 def answer(distance, residual, unexplained, explained):
@@ -67,7 +58,7 @@ def test_new_weights_of_robust_readings_leave_the_trail_of_the_residual():
         started(DECAY, "problem.observations.lab.robust=true").until(lambda driver: driver.steps == 10).driver.trainer
     )
     trainer.data, trainer.record.trail = None, [(5, 1.0)]
-    trainer.objective.trust = {"lab": np.full((200, 1), 0.1)}
+    trainer.objective.trust = {"lab": np.full((30, 1), 0.1)}
     trainer.validate()
     assert trainer.objective.trust["lab"].mean() > 0.5
     assert [step for step, _ in trainer.record.trail] == [5, 10]

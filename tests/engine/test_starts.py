@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from trials import prepared, started, trained
+from trials import DECAY, prepared, started, trained
 
 from pinnrun.control.best import least_misfit
 from pinnrun.control.thresholds import THRESHOLDS
@@ -20,14 +20,6 @@ equations: {driven: u_t + u = sin(w*t)}
 conditions: {initial: u = -4/17}
 exact: {u: (sin(4*t) - 4*cos(4*t))/17}
 observations: {lab: {source: reference, synthetic: {points: 60, noise: 0.02}}}
-"""
-DECAY = """coordinates: {t: [0, 3]}
-fields: [u]
-unknowns: {k: {guess: 1, truth: 2}}
-equations: {decay: u_t = -k*u}
-conditions: {initial: u = 1}
-exact: {u: exp(-2*t)}
-observations: {lab: {source: reference, synthetic: {points: 30, noise: 0.01}}}
 """
 POSITION_ONLY = """coordinates: {t: [0, 12]}
 fields: [u, v]

@@ -40,6 +40,14 @@ equations: {swing: u_tt = -u}
 conditions: {initial: [u = 0, u_t = 1]}
 exact: {u: sin(t)}
 """
+DECAY = """coordinates: {t: [0, 3]}
+fields: [u]
+unknowns: {k: {guess: 1, truth: 2}}
+equations: {decay: u_t = -k*u}
+conditions: {initial: u = 1}
+exact: {u: exp(-2*t)}
+observations: {lab: {source: reference, synthetic: {points: 30, noise: 0.01}}}
+"""
 SMALL = "representation.width=8 representation.depth=2 sampler.points=200"
 
 
