@@ -23,9 +23,9 @@ def shown_range(values: Array, noise: float) -> tuple[float, float]:
     if not high - low > max(noise, 1e-12 * abs(median)):
         return least, most
     if low - least > _FAR * (high - low) and _is_spike(median - values):
-        least = float(values[values >= low - (high - low) / 2].min())
+        least = float(values[values >= low - (high - low) / 10].min())
     if most - high > _FAR * (high - low) and _is_spike(values - median):
-        most = float(values[values <= high + (high - low) / 2].max())
+        most = float(values[values <= high + (high - low) / 10].max())
     return least, most
 
 
