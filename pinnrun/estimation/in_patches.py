@@ -104,13 +104,8 @@ class InPatches:
             error, residual = self._distance(approximation, solved.approximation).error, solved.leftover.size
             size, floor = solved.linear.discrete.size, self._floor(solver, solved, approximation, error)
             # From a lost network Newton's method may end in a false minimum, whose residual no refinement lowers.
-            first = first or residual
-            if (
-                alone
-                and not solved.linear.discrete.linear
-                and size < most / 2
-                and residual > max(first / _FALLEN, self.aim)
-            ):
+            first, may_be_trapped = first or residual, alone and not solved.linear.discrete.linear
+            if may_be_trapped and residual > max(first / _FALLEN, self.aim) and size < most / 2:
                 continue
             agrees = confirming and error <= _ALIKE * expected and size > _MOST_TO_CONFIRM
             # Fronts and sudden starts take many patches, and the tangents follow them well.

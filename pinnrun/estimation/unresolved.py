@@ -18,6 +18,8 @@ from pinnrun.representation.legendre import degrees
 _POINTS = (13, 7, 4)
 # Where the highest degrees hold this share of that variation, all of it may be error.
 _UNRESOLVED = 0.1
+# They do in a layer's far tail too, but there the variation is far below this share of that over the domain.
+_NOTABLE = 0.01
 # A quantity that varies there by so many times its RMS over the domain has no bound that the patches know of.
 _UNBOUNDED = 20.0
 
@@ -32,8 +34,11 @@ def truncated(approximation: Approximation) -> Approximation:
     return Approximation(model, vector)
 
 
-def unresolved(problem: Problem, cells: Cells, points: Array, read: Callable[[Array], Array], rms: float) -> Array:
-    """A quantity's error at each point, or NaN. `read` gives its values [2, points]: whole, and `truncated`."""
+def unresolved(problem: Problem, cells: Cells, points: Array, read: Callable[[Array], Array], even: Array) -> Array:
+    """A quantity's error at each point, or NaN. `read` gives its values [2, points]: whole, and `truncated`.
+
+    `even` has its values all over the domain.
+    """
     patches, own = np.unique(cells.patch_of(problem, points), return_inverse=True)
     # Chebyshev's points, just inside each face.
     along = (1 - (1 - 1e-6) * np.cos(np.linspace(0, np.pi, _POINTS[points.shape[1] - 1]))) / 2
@@ -47,4 +52,6 @@ def unresolved(problem: Problem, cells: Cells, points: Array, read: Callable[[Ar
     variation = np.nan_to_num(np.fmax.reduce(whole, axis=1) - np.fmin.reduce(whole, axis=1))
     highest = np.nan_to_num(np.fmax.reduce(np.abs(whole - rough), axis=1))
     share = np.minimum(highest / (_UNRESOLVED * variation).clip(min=1e-300), 1.0)
-    return np.where((share == 1) & (variation > _UNBOUNDED * rms), np.nan, share**2 * variation)[own]
+    notable = np.minimum(variation / max(_NOTABLE * np.nanstd(even), 1e-300), 1.0)
+    unbounded = (share == 1) & (variation > _UNBOUNDED * np.sqrt(np.nanmean(even**2)))
+    return np.where(unbounded, np.nan, share**2 * notable * variation)[own]

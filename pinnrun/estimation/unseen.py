@@ -55,7 +55,7 @@ class Comparison(CentredReader):
         self._estimates = [each.estimate for each in answers if each.estimate]
         self._blind = np.array([_is_blind(each) for each in self._estimates])
         self._on_even_points: dict[tuple[sp.Expr, ...], Array] = {}
-        self._sizes: dict[sp.Expr, float] = {}
+        self._even_values: dict[sp.Expr, Array] = {}
         self._diverges = cache(partial(diverges_at_a_corner, Reader(engine, pair)))
 
     def _integral(self, node: Over, points: Array) -> Reading:
@@ -104,10 +104,10 @@ class Comparison(CentredReader):
 
         for window in np.unique(windows) if sought(self.problem, expression) else ():
             if (cells := self._estimates[window].corrected.cells) is not None:
-                if expression not in self._sizes:
-                    self._sizes[expression] = float(np.sqrt(np.nanmean(read(self._even_points)[0] ** 2)))
+                if expression not in self._even_values:
+                    self._even_values[expression] = read(self._even_points)[0]
                 own = windows == window
-                error[own] = unresolved(self.problem, cells, points[own], read, self._sizes[expression])
+                error[own] = unresolved(self.problem, cells, points[own], read, self._even_values[expression])
         return error
 
     @cached_property
