@@ -67,7 +67,7 @@ def noise_of(readings: Readings, fit: Fit) -> Noise:
     weights = np.array([fit.weights[column == each].max(initial=0) for each in columns])
     expected = np.hypot(np.nan_to_num(readings.stated), steps / np.sqrt(12))
     wild, clean = wild_readings(readings, fit, Refit.of(fit, weights[column] * distinct), expected)
-    kept, trust = distinct & ~wild, distinct & ~(wild & readings.robust[column])
+    kept = distinct & ~wild
 
     sigma, known = _sigmas(readings, fit, clean, kept)
     scatters = {
@@ -78,7 +78,6 @@ def noise_of(readings: Readings, fit: Fit) -> Noise:
     }
     misses, structured = np.zeros(len(columns), bool), np.zeros(len(columns), bool)
     factor, common = _factor(readings, clean, scatters)
-    factor += _diagonal(np.abs(clean.misfits) * wild)
     remarks = list(_repeats(readings, distinct))
     for each, scatter in scatters.items():
         misfits = clean.misfits[scatter.series.order]
@@ -93,11 +92,10 @@ def noise_of(readings: Readings, fit: Fit) -> Noise:
         if not misses[each]:
             remarks += [(each, text) for text in _remarks(readings, scatter, sigma[each], common)]
 
-    sigma = np.hypot(sigma, _rms(readings, clean.misfits * wild, trust))
     np.maximum.at(sigma, column, sigma[column[original]])
     inflation = _inflation(readings, clean, factor, sigma, structured)
     factor = aslinearoperator(sparse.eye_array(len(column), format="csr")[original]) @ factor
-    return Noise(readings, sigma, misses, trust.astype(float), wild[original], known, inflation, tuple(remarks), factor)
+    return Noise(readings, sigma, misses, kept.astype(float), wild[original], known, inflation, tuple(remarks), factor)
 
 
 def _sigmas(readings: Readings, fit: Fit, clean: Refit, kept: Array) -> tuple[Array, bool]:

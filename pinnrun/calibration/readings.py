@@ -10,7 +10,7 @@ class Readings:
     """Arrays [n] have an entry for each measured cell. A column is one measured expression of one observation.
 
     `row` is a cell's row in its observation. `points` [n, coordinates] are shares of the coordinates' ranges.
-    By column, `observation` is its number, `stated` its sigma or NaN, and `robust` whether wild cells are set aside.
+    By column, `observation` is its number, and `stated` its sigma or NaN.
     """
 
     column: Array
@@ -20,7 +20,6 @@ class Readings:
     values: Array
     observation: Array
     stated: Array
-    robust: Array
 
 
 @dataclass(frozen=True, eq=False)

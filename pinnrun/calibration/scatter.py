@@ -13,7 +13,7 @@ from pinnrun.calibration.patchiness import patchy
 from pinnrun.calibration.readings import Readings
 from pinnrun.calibration.refit import Refit
 from pinnrun.calibration.series import Series, series_of
-from pinnrun.calibration.spread import spread_of
+from pinnrun.calibration.unevenness import spread_of
 
 
 @dataclass(frozen=True, eq=False)

@@ -112,7 +112,7 @@ class Calibration(Correction):
         for _ in range(_MOST_WEIGHINGS):
             found = NewtonStep(self.sought, self.corrected, jacobian, rows, lacking, self._weighting)
             self._weighting = found.next_weighting()
-            if found.weighting.is_like(self._weighting, against_priors=believing):
+            if found.weighting.is_like(self._weighting, against_priors=believing, bent=found.bent):
                 return found, True
         return found, False
 

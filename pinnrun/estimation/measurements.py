@@ -7,17 +7,26 @@ from torch import Tensor
 
 from pinnrun.arrays import Array
 from pinnrun.calibration.readings import Readings
+from pinnrun.loss.noise import LOWEST_LEVEL
 from pinnrun.loss.objective import Collocation, Objective
 from pinnrun.loss.robust import trust_in
+from pinnrun.problem.structure import is_closed
 from pinnrun.representation.approximation import Approximation
 from pinnrun.residuals.system import System
 
+# Where conditions leave the fields free, readings at a lower level would let them go to whatever is easiest to solve.
+_TETHER = 3e-3
+
 
 class Measurements:
-    """Reading i is the system's row `rows[i]`, over `factors[i]`. `sizes` are the scales of the `columns`."""
+    """Reading i is the system's row `rows[i]`, over `factors[i]`. `sizes` are the scales of the `columns`.
+
+    At the `stiff_level` they do not bend the fields.
+    """
 
     def __init__(self, objective: Objective, system: System, drawn: Collocation) -> None:
         self._objective = objective
+        self.stiff_level = LOWEST_LEVEL if is_closed(objective.problem) else _TETHER
         problem, factors = objective.problem, system.factors.cpu().numpy()
         lines = [(line, each.observation, row) for line, (each, row) in enumerate(objective.lines) if each.observation]
         self.columns = [(observation, index) for _, observation, index in lines]
@@ -38,8 +47,6 @@ class Measurements:
             ),
             observation=np.array([names.index(each.name) for each, _ in self.columns], int),
             stated=np.array([each.sigma[index] for each, index in self.columns], float),
-            # A fit that wild readings drag away has no use, whether or not the verdict then objects to them.
-            robust=np.ones(len(self.columns), bool),
         )
 
     def __len__(self) -> int:

@@ -26,6 +26,8 @@ _UNSEEN = 1e-4
 _HELD = 1e4
 # A misfit within this many times the equations' residual may be the solve's own error.
 _OWN_ERROR = 3.0
+# Fields that take less than this of the readings' degrees of freedom do not bend to them.
+_BENT = 0.3
 
 
 def lacking_in_basis(jacobian: SplitJacobian, rows: Tensor, smoothest: list[int]) -> Tensor:
@@ -133,7 +135,25 @@ class NewtonStep:
         found = self.weighting.measurements
         return noise_of(found.readings, self.fit) if len(found) else None
 
+    @property
+    def bent(self) -> bool:
+        return self.spent > _BENT
+
+    def _unbent(self) -> float:
+        """The physics' residual, without what comes of bending the fields to the readings.
+
+        That would pass for the most that the basis can do, and so keep the readings' level high, and hide a misfit.
+        """
+        jacobian, lower = self.projection.jacobian, self.weighting.measurements.stiff_level / self.weighting.level
+        if lower > 0.5 or not self.bent:
+            return self.residual
+        weights = torch.where(jacobian.physical, 1.0, lower * self.projection.weights)
+        rows = self._plain @ self.rows.new_tensor(np.append(self.posterior.step, 1)) * weights
+        return min(
+            self.residual, float(Projection(jacobian, weights).followed(rows[:, None])[1][jacobian.physical].norm())
+        )
+
     def next_weighting(self) -> Weighting:
         return self.weighting.after(
-            self.residual, self.noise, self.posterior.noise if self.posterior.mixtures else None
+            self._unbent(), self.noise, self.posterior.noise if self.posterior.mixtures else None
         )

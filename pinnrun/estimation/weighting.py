@@ -15,8 +15,6 @@ _LEAST = 1e-8
 _MET = 0.1
 # Weights have settled once no sigma changes by this factor, and the level by less than the second.
 _SAME_SIGMA, _SAME_LEVEL = 1.15, 3.0
-# Below this level the readings no longer bend the fields, so there is nothing to gain from a lower one.
-_STIFF = 5e-3
 
 
 @dataclass(frozen=True, eq=False)
@@ -80,15 +78,18 @@ class Weighting:
             self.inflation[self.measurements.readings.column].mean()
         )
 
-    def is_like(self, other: "Weighting", against_priors: bool) -> bool:
-        """Whether a step under the `other` would be much the same. Only priors make the sigmas' common size matter."""
+    def is_like(self, other: "Weighting", against_priors: bool, bent: bool) -> bool:
+        """Whether a step under the `other` would be much the same. Only priors make the sigmas' common size matter.
+
+        A lower level matters only to fields that are `bent` to the readings.
+        """
         if not len(self.measurements):
             return 1 / _SAME_LEVEL < other.unit / self.unit < _SAME_LEVEL
         changes = np.log(other.sigma / self.sigma) + np.log(other.inflation / self.inflation) / 2
         changes -= 0.0 if against_priors else changes.mean()
         alike = abs(changes).max() < np.log(_SAME_SIGMA) and abs(other.trust - self.trust).max() < 0.1
         rise = other.level / self.level
-        return bool(alike and rise < _SAME_LEVEL and (rise > 1 / _SAME_LEVEL or self.level < _STIFF))
+        return bool(alike and rise < _SAME_LEVEL and (rise > 1 / _SAME_LEVEL or not bent))
 
     @property
     def _wanted(self) -> float:

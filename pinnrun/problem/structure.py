@@ -86,6 +86,15 @@ def why_not_local_in_time(problem: Problem) -> str | None:
     return None
 
 
+def is_closed(problem: Problem) -> bool:
+    """Whether the equations and conditions leave at most a few numbers of the fields to the observations."""
+    if len(equations(problem)) < len(problem.components):
+        return False
+    holding = [term for term in problem.terms if any(each.has(*problem.components) for each in term.residuals)]
+    needed = {*problem.space.condition_keys, *([] if problem.time in (None, *problem.periodic) else [INITIAL])}
+    return len(problem.coordinates) == 1 or (not problem.space.bare() and needed <= {each.place for each in holding})
+
+
 def why_patches_cannot_serve(problem: Problem) -> str | None:
     if len(problem.coordinates) > _MOST_FOR_PATCHES:
         return f"it has more than {_MOST_FOR_PATCHES} coordinates"

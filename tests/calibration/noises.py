@@ -22,7 +22,7 @@ class Calibrated:
     rounds: int
 
 
-def calibrate(points, design, values, sigma=np.nan, robust=False, column=None, penalty=None, floor=1e-3, time_axis=0):
+def calibrate(points, design, values, sigma=np.nan, column=None, penalty=None, floor=1e-3, time_axis=0):
     """Fit, and weigh by the noise, until the weights settle. Each column is an observation."""
     column = np.zeros(len(values), int) if column is None else column
     each = np.ones(column.max() + 1)
@@ -34,7 +34,6 @@ def calibrate(points, design, values, sigma=np.nan, robust=False, column=None, p
         values,
         np.arange(len(each)),
         sigma * each,
-        robust & (each > 0),
     )
     penalty = np.zeros((design.shape[1],) * 2) if penalty is None else penalty
     weights = np.nan_to_num(readings.stated, nan=1.0)[column] ** -2
@@ -170,9 +169,9 @@ KINDS = {
     "Rounded to 20 sigma": logged(200, rounded(0.05, 1)),
     "A steady signal, rounded to 10 sigma": coarse(0.1),
     "Each value held for 5 rows": logged(200, held(5)),
-    "1 of 12 wild by 30 sigma, robust": logged(12, spiked(1, 30), robust=True),
-    "3 of 90 wild by 10 sigma, robust": logged(90, spiked(3, 10), robust=True),
-    "18 of 90 wild by 100 sigma, robust": logged(90, spiked(18, 100), robust=True),
+    "1 of 12 wild by 30 sigma": logged(12, spiked(1, 30)),
+    "3 of 90 wild by 10 sigma": logged(90, spiked(3, 10)),
+    "18 of 90 wild by 100 sigma": logged(90, spiked(18, 100)),
 }
 
 

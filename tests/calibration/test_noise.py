@@ -97,7 +97,7 @@ def test_noise_is_known_only_if_stated_or_left_over(rng, count, sigma, known):
 )
 def test_exact_data_raise_no_alarm(sigma, count, error):
     points, design = rig(count)
-    run = calibrate(points, design, design.sum(axis=1) + error(points[:, 0]), sigma=sigma, robust=True)
+    run = calibrate(points, design, design.sum(axis=1) + error(points[:, 0]), sigma=sigma)
     assert run.noise.known
     assert run.noise.trust.all()
     assert not run.noise.misses.any()
@@ -128,8 +128,8 @@ def test_a_file_in_two_observations_counts_once_and_its_wild_reading_is_named_in
     points, design, values = noisy(rng, 60)
     values[9] += 5
     rows = np.r_[:60, :60]
-    once = calibrate(points, design, values, robust=True)
-    twice = calibrate(points[rows], design[rows], values[rows], robust=True, column=np.arange(120) // 60)
+    once = calibrate(points, design, values)
+    twice = calibrate(points[rows], design[rows], values[rows], column=np.arange(120) // 60)
     assert twice.std == pytest.approx(once.std)
     assert twice.noise.sigma == pytest.approx(once.noise.sigma.repeat(2))
     assert np.flatnonzero(twice.noise.wild).tolist() == [9, 69]
@@ -164,16 +164,13 @@ def test_a_sensor_that_sticks_counts_once(rng):
     ids=["first", "masked", "apart", "burst", "fifth"],
 )
 @pytest.mark.parametrize("height", [2, -1e6])
-def test_wild_readings_are_named_and_set_aside_only_if_robust(rng, sigma, rows, height):
+def test_wild_readings_are_named_and_set_aside(rng, sigma, rows, height):
     points, design, values = noisy(rng, 90)
     clean = calibrate(*(np.delete(each, rows, axis=0) for each in (points, design, values)), sigma=sigma)
     values[rows] += height
-    plain, robust = (calibrate(points, design, values, sigma=sigma, robust=each) for each in (False, True))
-    for run in plain, robust:
-        assert np.flatnonzero(run.noise.wild).tolist() == rows
-        assert not run.noise.misses.any()
-    assert plain.noise.trust.all()
-    assert (np.abs(plain.found - 1) < 5 * plain.std).all()
+    robust = calibrate(points, design, values, sigma=sigma)
+    assert np.flatnonzero(robust.noise.wild).tolist() == rows == np.flatnonzero(robust.noise.trust == 0).tolist()
+    assert not robust.noise.misses.any()
     assert robust.found == pytest.approx(clean.found)
     assert robust.std == pytest.approx(clean.std, rel=0.01)
 
@@ -187,7 +184,7 @@ def test_a_long_record_has_no_wild_readings_by_chance():
 def test_a_wrong_model_misses_and_has_no_wild_readings(rng, sigma, count):
     points, design = rig(count)
     values = 10 / (1 + 5 * points[:, 0]) + 0.01 * white(rng, points)
-    noise = calibrate(points, design[:, 1:], values, sigma=sigma, robust=True).noise
+    noise = calibrate(points, design[:, 1:], values, sigma=sigma).noise
     assert noise.misses.all()
     assert not noise.wild.any()
 
@@ -225,9 +222,7 @@ def test_the_noise_is_found_beside_a_smooth_function(rng, errors, correlated):
     x = np.linspace(0, 1, 400)
     design = BSpline.design_matrix(x, np.r_[0, 0, 0, np.linspace(0, 1, 98), 1, 1, 1], 3).toarray()
     bends = np.diff(np.eye(100), 2, axis=0)
-    run = calibrate(
-        x[:, None], design, np.sin(6 * x) + 0.1 * errors(rng, x), robust=True, penalty=1e5 * bends.T @ bends
-    )
+    run = calibrate(x[:, None], design, np.sin(6 * x) + 0.1 * errors(rng, x), penalty=1e5 * bends.T @ bends)
     assert run.rounds <= 4
     assert run.noise.sigma == pytest.approx([0.1], rel=0.2)
     assert ("correlated" in said(run)) == correlated
