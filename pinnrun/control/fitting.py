@@ -24,7 +24,7 @@ def objections(problem: Problem, estimates: Sequence[Estimate]) -> Iterator[Find
     """Wild readings drag a fit away from all the others, so they come before a misfit."""
     for agreement in filter(None, (each.agreement for each in estimates)):
         if wild := [each for each in agreement.wild if not each.set_aside]:
-            text = f"Wild readings pull the fit: {_named(problem, wild)}. Mend or remove them, or set `robust: true`."
+            text = f"These readings are wild: {_named(problem, wild)}. Mend or remove them, or set `robust: true`."
             remedies = (f"problem.observations.{each.observation}.robust=true" for each in wild)
             yield Finding("outliers", text, " ".join(dict.fromkeys(remedies)))
         elif agreement.misses:

@@ -121,6 +121,14 @@ def _worth_correcting(now: Situation) -> bool:
         return False
     if now.state.attempt.newton:
         return found.finite
+    # A correction cannot mend what its basis lacks, which would bias a fit unseen. Training can, and costs less.
+    noise = max(
+        limits.met,
+        limits.aim * share_of_tolerance(now.state, now.fit),
+        limits.within_noise * min((each for _, each in found.noises), default=0.0),
+    )
+    if found.calibrated and found.credible and found.unexplained > noise and not (now.stalled or found.corrected):
+        return False
     # Training only nears the posterior's mean, under one prior and rough weights. A converged calibration is there.
     if found.calibrated and found.converged and found.unexplained < max(limits.met, found.residual / limits.progress):
         return now.gained > limits.progress

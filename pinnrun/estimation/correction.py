@@ -59,7 +59,7 @@ class Correction:
         settings = replace(settings, loss=LossSettings())
         self.trained = approximation = approximation.converted(engine.tensor)
         self.objective = objective = Objective(engine, settings, span, before, detail=3)
-        objective.by_influence = False
+        objective.by_influence, objective.trust = False, {}
         objective.size_by(objective.scales_for(approximation, scales), approximation.model.enriched)
         drawn = self._draw(random) | self._readings()
         centres = self._centres(drawn.get(DOMAIN) or max(drawn.values(), key=len))

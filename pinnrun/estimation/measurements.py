@@ -71,7 +71,6 @@ class Measurements:
         """What each reading counts for in the training of this answer."""
         trust = np.ones(len(self))
         for column, (observation, index) in enumerate(self.columns):
-            if observation.robust:
-                own = self.readings.column == column
-                trust[own] = trust_in(self._objective.engine, observation, approximation)[self.readings.row[own], index]
+            own = self.readings.column == column
+            trust[own] = trust_in(self._objective.engine, observation, approximation)[self.readings.row[own], index]
         return trust

@@ -9,6 +9,7 @@ from pinnrun.arrays import Array
 from pinnrun.loss import runge_kutta
 from pinnrun.loss.collocation import CollocationSet, by_region, collocation_sets, sides
 from pinnrun.loss.corners import corner_factors, with_corner_points
+from pinnrun.loss.robust import first_trust, spikes
 from pinnrun.loss.scales import Scales, lengths_of, probe_for
 from pinnrun.loss.sizes import local_sizes, rate_shares, row_sizes
 from pinnrun.problem.features import moved_by_unknowns
@@ -68,8 +69,9 @@ class Objective:
         self.observed = np.array([collocation_set.observation is not None for collocation_set, _ in self.lines])
         self.believed = np.arange(len(self.lines)) == self._held.get(PRIOR, -1)
         self.physical = ~self.observed & (np.arange(len(self.lines)) < len(self.lines) - len(self._held))
-        # What multiplies the weight of each reading [rows, columns] of a `robust` observation.
-        self.trust: Mapping[str, Array] = {}
+        # What multiplies the weight of each reading [rows, columns] of each observation, if anything does.
+        observations = [each.observation for each in self.sets if each.observation]
+        self.trust: Mapping[str, Array] = {each.name: first_trust(each) for each in observations if spikes(each).any()}
         self.mode = Mode(detail, on_nodes=bool(stages))
         self.nodes = runge_kutta.node_times(stages, *span) if stages else np.empty(0)
         self.rates = runge_kutta.rates(self.problem) if stages else ()

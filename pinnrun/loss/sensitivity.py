@@ -8,6 +8,7 @@ import torch
 
 from pinnrun.arrays import Array
 from pinnrun.loss.collocation import CollocationSet, by_region, sides
+from pinnrun.loss.robust import spikes
 from pinnrun.problem.features import features_of_terms
 from pinnrun.problem.symbols import Over
 from pinnrun.representation import fields
@@ -64,7 +65,7 @@ class Probe:
                 chosen = random.permutation(len(collocation_set.observation.points))[: 4 * _POINTS]
                 points, targets = (
                     collocation_set.observation.points[chosen],
-                    collocation_set.observation.values[chosen].T,
+                    np.where(spikes(collocation_set.observation), np.nan, collocation_set.observation.values)[chosen].T,
                 )
                 normals = np.zeros((len(points), engine.problem.space.dimension))
             else:

@@ -103,7 +103,7 @@ class WindowTrainer:
         self._system: System | None = None
         self._fixed: System | None = None
         objective.size_by(state.scales, self.model.enriched)
-        objective.trust = state.trust
+        objective.trust = state.trust or objective.trust
         if objective.observed.any() and settings.loss.balance == "scaled":
             stated = DataWeights.of(objective)
             # Readings that counted for more than collocation points would be met between those, whatever the equations.
@@ -269,7 +269,7 @@ class WindowTrainer:
         trust = {each.name: trust_in(objective.engine, each, current) for each in robust}
         moves = (np.abs(np.log(each / objective.trust.get(name, 1.0))).max() for name, each in trust.items())
         if self.active.allows_change() and max(moves, default=0.0) > _NEW_TRUST:
-            objective.trust, self._system, self._fixed = trust, None, None
+            objective.trust, self._system, self._fixed = {**objective.trust, **trust}, None, None
             self.__dict__.pop("_held_out", None)
             self.record.best = None
 

@@ -202,7 +202,6 @@ def test_a_wrong_frequency_misses_without_a_sigma(rng, regular):
             values,
             np.zeros(1, int),
             np.full(1, np.nan),
-            np.zeros(1, bool),
         )
         slope = -(t * np.sin(frequency * t))[:, None]
         fit = Fit(np.cos(frequency * t) - values, slope, np.ones(60), np.zeros((1, 1)), 0.0, np.full(1, 1e-3))

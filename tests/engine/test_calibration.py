@@ -7,6 +7,7 @@ import torch
 from trials import started, trained
 
 from pinnrun.estimation.error_bars import ErrorBars
+from pinnrun.loss.robust import spikes
 
 TIMES = np.linspace(0.2, 6, 30)
 NOISE = np.random.default_rng(7).normal(size=30)
@@ -194,3 +195,21 @@ def test_a_positive_laws_derivatives_are_those_of_its_values(fit):
     law, solution = trial.problem.unknowns[0].symbol.func, trial.driver.solution()
     low, high, slope = (solution.number(each) for each in (law(0.4999), law(0.5001), law(sp.S.Half).fdiff()))
     assert slope == pytest.approx((high - low) / 2e-4, rel=1e-5) and slope != 0
+
+
+def test_a_spike_is_told_from_a_steep_start_and_does_not_set_the_scale(fit):
+    readings = cooled(TIMES, k=4) + 0.1 * NOISE
+    readings[17] = 850
+    driver = fit(COOLING, readings, until=started).driver
+    assert np.flatnonzero(spikes(driver.problem.observations[0])).tolist() == [17]
+    assert driver.marching.scales.scales["T"] < 100
+
+
+def test_the_field_does_not_bend_to_readings_that_the_model_misses(fit):
+    times = np.linspace(0.02, 6, 300)
+    readings = cooled(times) + 0.4 * np.sin(2 * times) + 0.02 * np.random.default_rng(0).normal(size=300)
+    trial = fit(COOLING, readings, times, observation=", sigma: 0.02")
+    solution = trial.driver.solution()
+    assert causes(trial) == ("unreliable", ["misfit"])
+    found = solution.evaluate(trial.problem.components[0], times[:, None])
+    np.testing.assert_allclose(found, cooled(times, *solution.constants.values()), atol=0.02)

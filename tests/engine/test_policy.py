@@ -37,6 +37,7 @@ PLAN = Plan(width=10, waves=(0, 0))
 FREE = Freedom(correct=True, split=True, weight_times=True, add_waves=True, add_points=True, widen=True)
 CORNER = Corner((0, 1), (0.0, 0.0), 1.0)
 FUNCTION = Subnetwork.of_splines(1, (0,), Splines((Axis(0, 1, 8),), Smoothness(1, (0.3,), 2.5)))
+NOISY = {"calibrated": True, "noises": ((0.01, 0.01),)}
 FRESH = RunState(tolerance=3e-3)
 STALLED = replace(FRESH, attempt=Attempt(stalled=True))
 
@@ -141,6 +142,8 @@ CASES = {
         (FRESH, may(correct=True), found(0.1)),
         # Solved, but only sparse observations would hold it.
         (FRESH, may(correct=True), found(0.1, unexplained=0.01, calibrated=True, converged=False)),
+        # A calibration waits for a basis that leaves less than the noise.
+        (FRESH, may(correct=True), found(0.01, unexplained=5e-3, **NOISY)),
         # The next few steps will do.
         (FRESH, fit(1.0, 0.1, may=Freedom(correct=True)), found(2e-3)),
         # The last correction gained little.
@@ -253,6 +256,10 @@ def test_a_field_that_is_far_smaller_than_its_scale_is_rescaled():
 
 def test_a_large_correction_is_kept_if_it_solves_the_problem():
     assert decide(FRESH, may(correct=True), found(3.0, unexplained=0.01))[1].rule == "correct"
+
+
+def test_a_calibration_that_converged_is_kept_however_far_it_went():
+    assert decide(FRESH, may(correct=True), found(0.1, unexplained=1e-3, **NOISY))[1].rule == "correct"
 
 
 def test_counted_points_follow_the_width():
