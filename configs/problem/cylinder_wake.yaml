@@ -22,7 +22,7 @@ equations:
 outputs:
   u: psi_y
   v: -psi_x
-# Both files come from scripts/simulate_wake.py. `robust` serves other data: the paper's has wild values at t = 0.
+# Both files come from scripts/simulate_wake.py. `robust` serves this flow's public data, which are wild at t = 0.
 observations:
   measurements: {source: data/wake_measurements.csv, robust: true}
 reference: {source: data/wake_frame.csv}
