@@ -47,8 +47,8 @@ _ALIKE, _CONFIRMED = 1.5, 2.0
 _FAR_WITHIN, _ROUNDING = 1e-3, 1e-10
 # A change has spread if the patches' means hold this share of its square.
 _SPREAD = 0.8
-# Refinement that has divided the residual by this is closing in on a solution.
-_FALLEN = 2.0
+# Residuals and doubts are uneven from level to level, so only a fall or a rise by this factor counts.
+_CLEAR = 2.0
 # Newton's method is taken this far within the error in question.
 _NEWTON = 0.01
 # An output may never settle, as at a singular point. So it gets so many levels more than the fields need.
@@ -105,7 +105,7 @@ class InPatches:
             size, floor = solved.linear.discrete.size, self._floor(solver, solved, approximation, error)
             # From a lost network Newton's method may end in a false minimum, whose residual no refinement lowers.
             first, may_be_trapped = first or residual, alone and not solved.linear.discrete.linear
-            if may_be_trapped and residual > max(first / _FALLEN, self.aim) and size < most / 2:
+            if may_be_trapped and residual > max(first / _CLEAR, self.aim) and size < most / 2:
                 continue
             agrees = confirming and error <= _ALIKE * expected and size > _MOST_TO_CONFIRM
             # Fronts and sudden starts take many patches, and the tangents follow them well.
@@ -132,13 +132,15 @@ class InPatches:
                 continue
             fresh = not finer or start.cells is None or solved.linear.discrete.cells.tree is not start.cells.tree
             change = None if solved.leftover.size > enough else self._lower(solver, solved)
+            if not fresh:
+                continue
             doubt = math.inf if change is None else _slowest(solved) * change.distance.error
             # Finer patches are worse conditioned, so in a very slender part the best level need not be the last.
             if doubt < LARGEST_CREDIBLE and not progress.goes_on(doubt, solved.linear.discrete.size):
                 break
-            if doubt <= max(progress.least, self.aim) or progress.least == math.inf:
-                found = solved.approximation if fresh else None
-            if change and fresh and doubt <= self.aim and self._doubt(solver, solved, change, self.aim) <= self.aim:
+            if doubt <= max(_CLEAR * progress.least, self.aim):
+                found = solved.approximation
+            if change and doubt <= self.aim and self._doubt(solver, solved, change, self.aim) <= self.aim:
                 waited += 1
                 if waited > _LEVELS_FOR_OUTPUTS or _slowest(solved) * self._beyond_fields(change.distance) <= self.aim:
                     break
