@@ -69,7 +69,7 @@ _ADDED_IN_3: dict[str, Stored] = {
     "stage_outputs": {"cells": None, "splines": None},
     "validated_start": {"trust": {}},
     "longest": {"choice": None, "led": False},
-    "misfits": {"agreement": None, "spread": None, "checked": False, "imbalance": 0.0, "biases": {}},
+    "worst_term": {"agreement": None, "spread": None, "checked": False, "imbalance": 0.0, "biases": {}},
     "own": {"network": None},
     "restarts": {"starts": 0},
     "waves": {"frequencies": ()},
