@@ -130,7 +130,8 @@ def _worth_correcting(now: Situation) -> bool:
     if found.calibrated and found.credible and found.unexplained > noise and not (now.stalled or found.corrected):
         return False
     # Training only nears the posterior's mean, under one prior and rough weights. A converged calibration is there.
-    if found.calibrated and found.converged and found.unexplained < max(limits.met, found.residual / limits.progress):
+    near = found.error < limits.correction_gain * max((each for _, each in found.noises), default=0.0)
+    if near and found.converged and found.unexplained < max(limits.met, found.residual / limits.progress):
         return now.gained > limits.progress
     nearly_there = limits.doubt * lacking < last_gain(now.fit)
     if found.credible and nearly_there and not (now.stalled or found.corrected):

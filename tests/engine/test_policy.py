@@ -258,7 +258,7 @@ def test_a_large_correction_is_kept_if_it_solves_the_problem():
     assert decide(FRESH, may(correct=True), found(3.0, unexplained=0.01))[1].rule == "correct"
 
 
-def test_a_calibration_that_converged_is_kept_however_far_it_went():
+def test_a_calibration_that_converged_near_the_noise_is_kept():
     assert decide(FRESH, may(correct=True), found(0.1, unexplained=1e-3, **NOISY))[1].rule == "correct"
 
 
