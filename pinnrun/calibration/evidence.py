@@ -22,6 +22,9 @@ _RATIOS = 10.0 ** np.arange(-5, 8, 0.1)
 _ANISOTROPY = 3.0
 # Priors with this much less log evidence than the best are not searched from, and those below this share are dropped.
 _WORTH_SEARCHING, _NEGLIGIBLE = 5.0, 2e-3
+# No true function is a draw from one of these priors, so the band hears those that the evidence speaks against: it
+# divides their log evidence by this.
+_WARINESS = 1.5
 # The priors that are tried: so many operations' worth, within these counts.
 _WORK, _FEWEST_PRIORS, _MOST_PRIORS = 2e9, 24, 160
 # A prior's correlations cost as much as so many more modes of the data.
@@ -76,15 +79,14 @@ def mixture(function: Function, design: Array, target: Array, count: float, leas
     rest = float(np.square(target - left[:, kept] @ seen).sum())
     tried = _searched(function, _Evidence(function, design, seen, rest, count, least_noise))
     best = max(tried, key=lambda each: each.log)
-    total = np.logaddexp.reduce([each.log for each in tried])
-    likely = [each for each in tried if each.log - total > math.log(_NEGLIGIBLE)]
-    total = np.logaddexp.reduce([each.log for each in likely])
-    shares = [math.exp(each.log - total) for each in likely]
+    total, wary = (np.logaddexp.reduce([each.log / power for each in tried]) for power in (1, _WARINESS))
+    likely = [each for each in tried if each.log / _WARINESS - wary > math.log(_NEGLIGIBLE)]
+    logs = np.array([each.log - best.log for each in likely])
     means, covariances = zip(*(_posterior(function, design, each) for each in likely), strict=True)
-    mean = np.average(means, axis=0, weights=shares)
-    apart = (np.array(means) - mean) * np.sqrt(shares)[:, None]
+    mean, shares = np.average(means, axis=0, weights=np.exp(logs)), np.exp(logs / _WARINESS)
+    apart = (np.array(means) - mean) * np.sqrt(shares / shares.sum())[:, None]
     covariance = np.average(covariances, axis=0, weights=shares) + apart.T @ apart
-    peak, noise = int(best.logs.argmax()), sum(np.exp(each.logs - total) @ each.noises**2 for each in likely) ** 0.5
+    peak, noise = int(best.logs.argmax()), sum(np.exp(each.logs - total) @ each.noises**2 for each in tried) ** 0.5
     likeliest = Smoothness(float(_RATIOS[peak] * best.noises[peak] * function.magnitude), best.lengths, best.order)
     determined = float(np.sum(1 - 1 / (1 + _RATIOS[peak] ** 2 * best.variances)))
     return Mixture(mean * function.magnitude, covariance * function.magnitude**2, likeliest, determined, float(noise))

@@ -5,12 +5,18 @@ from collections.abc import Sequence
 import numpy as np
 
 from pinnrun.arrays import Array
+from pinnrun.representation.smoothness import correlation
+from pinnrun.representation.splines import Splines
 
 # A change of order one that moves the scaled residual by less than the inverse of this is free.
 FREE = 3e5
 # Unknowns cannot be told apart past this correlation, if a change of order one moves it by less than the inverse of
 # the second. A function has many ways to follow the others, so that holds for it alone too.
 _ALIKE, _LOOSE = 0.99999, 1e3
+# A function is let vary by so many scales, and then by ten times that, over this share of each argument's range.
+_WIDE, _SHORT = 3.0, 0.15
+# What it can stand in for gets at least this many times less certain by that.
+_IN_PROPORTION = 7.0
 
 
 def free_among(names: Sequence[str], covariance: Array, functions: Sequence[str] = ()) -> list[str]:
@@ -36,3 +42,21 @@ def free_changes(
     free = free_among(names, root @ root.T, functions)
     among = np.isin(names, free)
     return free, modes[(strengths < 1 / _LOOSE) & (np.square(modes[:, among]).sum(1) > 0.5)]
+
+
+def absorbed(effects: Array, function: Array, splines: Splines) -> Array:
+    """Which of the changes with these `effects` a function can undo, whose weights have the effects `function`.
+
+    Only its prior would then hold them, by favouring the value at which it happens to be flattest.
+    """
+    if not effects.size:
+        return np.zeros(0, bool)
+    between = correlation(splines.gaps, tuple(_SHORT * each.length for each in splines.axes), 2.5)
+    modes, strengths, _ = np.linalg.svd(function @ splines.unmixing @ np.linalg.cholesky(between), full_matrices=False)
+
+    def doubts(size: float) -> Array:
+        # Against a residual that is hardly more than rounding, the function takes up all that it can.
+        left = effects - (modes * (1 - 1 / np.hypot(1, size * FREE * strengths))) @ (modes.T @ effects)
+        return np.linalg.norm(np.linalg.pinv(left, rcond=1e-14), axis=1)
+
+    return doubts(10 * _WIDE) > _IN_PROPORTION * doubts(_WIDE)

@@ -8,6 +8,7 @@ from pinnrun.calibration.readings import Fit, Readings
 from pinnrun.calibration.refit import Refit
 from pinnrun.calibration.scatter import Scatter
 from pinnrun.calibration.series import Series
+from pinnrun.loss.periodogram import peaks_of
 
 # A sigma is often stated too small by a factor of two, and seldom by more than this.
 _SUBSTANTIAL = 3.0
@@ -30,6 +31,9 @@ def is_missed(readings: Readings, fit: Fit, clean: Refit, scatter: Scatter, step
     # A steady signal is all noise, and so is most of a long record of one short pulse: neither is missed.
     values = readings.values[rows]
     as_signal = left > 8 and size**2 > 0.6 * np.var(values) and size < np.ptp(values + misfits) < 7 * size
+    # A weak signal is smaller than its noise too, but then no wave is left in the misfits.
+    points = readings.points[rows]
+    as_signal = as_signal and any(peaks_of(points, misfits, axis) for axis in range(points.shape[1]))
     return bool(as_signal or is_smooth(scatter, clean))
 
 

@@ -32,7 +32,10 @@ def objections(problem: Problem, estimates: Sequence[Estimate]) -> Iterator[Find
         elif agreement.scarce:
             yield Finding("not_unique", _too_few(problem, agreement), "")
     if vague := list(_vague(problem, estimates[-1])):
-        text = f"The data do not fix even the magnitude of {' or '.join(vague)}. Add readings, or give a `std`."
+        text = (
+            f"The data bound {' and '.join(vague)} on one side at most, so no ± holds. Add readings that depend on it, "
+            "or give it a `range` or a `std`. One that may be zero needs a `range` from 0, in place of `positive`."
+        )
         yield Finding("not_unique", text, "")
 
 
@@ -93,7 +96,7 @@ def _too_few(problem: Problem, agreement: Agreement) -> str:
 
 
 def _vague(problem: Problem, last: Estimate) -> Iterator[str]:
-    values = last.corrected.constants
-    for each in problem.unknowns:
-        if each.positive and not (each.of or each.std) and last.scatter[each.name] > _VAGUE * values[each.name]:
+    values, one_sided = last.corrected.constants, last.spread.one_sided if last.spread else ()
+    for each in (each for each in problem.unknowns if not (each.of or each.std)):
+        if each.name in one_sided or (each.positive and last.scatter[each.name] > _VAGUE * values[each.name]):
             yield each.name

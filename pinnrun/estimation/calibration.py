@@ -1,11 +1,13 @@
 """The correction of an answer that is fitted to observations, or has priors: Newton's method in the error's basis."""
 
+import math
 from functools import cached_property
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from pinnrun.arrays import Array
 from pinnrun.estimation.amplification import Amplification, amplification
 from pinnrun.estimation.basis import moved
 from pinnrun.estimation.correction import Correction
@@ -14,6 +16,7 @@ from pinnrun.estimation.newton_step import NewtonStep, lacking_in_basis
 from pinnrun.estimation.projection import Projection, Singular, SplitJacobian
 from pinnrun.estimation.sought import Sought
 from pinnrun.estimation.weighting import Weighting
+from pinnrun.problem.structure import is_closed
 from pinnrun.representation.approximation import Approximation
 from pinnrun.residuals.linear import solve
 from pinnrun.residuals.priors import has_priors
@@ -25,6 +28,8 @@ _WORK, _FEWEST, _MOST, _MOST_WEIGHINGS = 3e11, 2, 14, 4
 _LINEAR, _TOLERABLE, _MOST_HALVINGS = 0.01, 0.6, 5
 # A step that moves the rows by less than this, in scales, starts near the answer.
 _NEAR = 0.03
+# At other unknowns the fields have followed once they leave this share of the push, after so many tries at most.
+_FOLLOWED, _MOST_REFITS = 0.01, 5
 # The fields take so many more steps on the same factor, while each would remove this share of the rows.
 _MOST_CHORDS, _WORTH_A_CHORD = 4, 0.03
 
@@ -77,16 +82,41 @@ class Calibration(Correction):
         return self.last.weighting.level
 
     @property
-    def pushed(self) -> float:
-        """The residual that the step of the unknowns would leave, if the fields did not follow it."""
-        slopes = self.last.projection.jacobian.of_unknowns
-        return float((slopes @ self.step[self.sought.columns])[self.physical].norm())
+    def residual(self) -> float:
+        """With what the step of the unknowns adds to it, until the fields follow."""
+        if not self.finite:
+            return super().residual
+        pushed = self.last.projection.jacobian.of_unknowns @ self.step[self.sought.columns]
+        return math.hypot(super().residual, pushed[self.physical].norm())
 
     def polished(self, share: float) -> Approximation:
         return self.corrected
 
     def responses(self, rows: Tensor) -> Tensor:
         return self.last.projection.jacobian.of_fields_alone(self.last.projection.fields(rows))
+
+    def response_to(self, change: Array) -> Array | None:
+        """How far the fitted unknowns would move, were the truth so far from them. None if the fields cannot follow."""
+        last, step = self.last, self.last.step(change, own=0.0)
+        projection, weights = last.projection, last.projection.weights
+        foreseen = self.left + last.design @ step[self.sought.columns]
+        pushed = float((projection.jacobian.of_unknowns @ step[self.sought.columns])[self.physical].norm())
+        plain = self._plain_after(step)
+        for attempt in range(_MOST_REFITS + 1):
+            if (unforeseen := plain * weights - foreseen)[self.physical].norm() < _FOLLOWED * pushed + self.unexplained:
+                # What the physics is still off by stands for a change of the readings too.
+                rest = projection.followed((plain * weights)[:, None])[1][:, 0] - foreseen
+                return change - last.answer_to(rest * ~last.physical)
+            if attempt == _MOST_REFITS or not unforeseen.isfinite().all():
+                break
+            if attempt:
+                vector = moved(self.corrected, step).vector
+                try:
+                    projection = Projection(SplitJacobian(self.system, vector, self.sought, last.physical), weights)
+                except Singular:
+                    break
+            step, plain = self._restored(projection, step, plain)
+        return None
 
     @cached_property
     def amplification(self) -> Amplification:
@@ -105,10 +135,11 @@ class Calibration(Correction):
         """And whether its weights have settled."""
         physical, believing = torch.as_tensor(self.physical, device=plain.device), has_priors(self.engine.problem)
         jacobian = SplitJacobian(self.system, self.corrected.vector, self.sought, physical)
+        determined = believing or is_closed(self.engine.problem)
         rows = torch.column_stack([jacobian.of_unknowns, plain])
         if not rows.isfinite().all():
             raise Singular
-        lacking = lacking_in_basis(jacobian, rows, self.sought.smoothest(self.corrected.model)) if believing else 0.0
+        lacking = lacking_in_basis(jacobian, rows, self.sought.smoothest(self.corrected.model)) if determined else 0.0
         for _ in range(_MOST_WEIGHINGS):
             found = NewtonStep(self.sought, self.corrected, jacobian, rows, lacking, self._weighting)
             self._weighting = found.next_weighting()

@@ -59,15 +59,14 @@ class Estimate:
         # In a false minimum the linearised problem is singular too, but then its solution mends nothing.
         telling = correction.finite and bool(correction.converged or fitted or residual < NEGLIGIBLE_RESIDUAL)
         measures = (residual, unexplained), correction.in_total
-        # A calibration moves the unknowns even where the equations were met already, and need not beat the noise.
-        least = max(correction.pushed if isinstance(correction, Calibration) and correction.finite else 0.0, 1e-300)
+        # A calibration need not beat the noise.
         spread = uncertainty.spread_of(correction, before.spread if before else None)
         negligible = max(NEGLIGIBLE_RESIDUAL, spread.least_in_scales(correction.engine.problem) if spread else 0.0)
         explained = all(left < max(_MINOR_SHARE * whole, negligible) for whole, left in measures)
         inseparable = tuple(uncertainty.inseparable(correction)) if telling else ()
         return cls(
             corrected=correction.corrected,
-            margin=1 + _MARGIN * min(max(left / max(whole, least) for whole, left in measures), 1.0) ** 2,
+            margin=1 + _MARGIN * min(max(left / max(whole, 1e-300) for whole, left in measures), 1.0) ** 2,
             explained=explained,
             residual=residual,
             unexplained=unexplained,

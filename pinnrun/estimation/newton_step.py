@@ -67,15 +67,16 @@ class NewtonStep:
         weights = jacobian.physical.cpu().numpy().astype(float)
         weights[found.rows] = unit * weighting.by_reading / found.factors
         self.weighting, self.unknowns, self._plain = weighting, sought.unknowns(start), plain
+        self.physical = jacobian.physical
         self.projection = projection = Projection(jacobian, plain.new_tensor(weights))
         self.fields, left = projection.followed(plain * projection.weights[:, None])
         self.design, self.rows, self._telling = left[:, :-1], left[:, -1], (left - lacking) / unit
         unmet = projection.followed(plain[:, -1:] * jacobian.physical[:, None])[1][:, 0]
         unmet -= self.rows - unit * self._telling[:, -1]
-        self.free, held = sought.free(start, self._telling[:, :-1] * (unit / level), unmet / level)
+        compact = torch.linalg.qr(torch.column_stack([self._telling, unmet / unit]), mode="r").R.cpu().numpy()
+        self.free, held = sought.free(start, compact[:, :-2] * (unit / level), compact[:, -1] * (unit / level))
         self.spent = projection.spent(np.random.default_rng(0))
-        compact = torch.linalg.qr(self._telling, mode="r").R.cpu().numpy()
-        compact = np.vstack([compact, np.pad(_HELD * held, ((0, 0), (0, 1)))])
+        compact = np.vstack([compact[:, :-1], np.pad(_HELD * held, ((0, 0), (0, 1)))])
         count = weighting.independent(self.spent)
         after = posterior(self.unknowns, compact[:, :-1], compact[:, -1], count, weighting.least_noise)
         self.posterior = replace(after, step=bounded(self.unknowns, after.step, after.root))
@@ -85,15 +86,20 @@ class NewtonStep:
         change = self.rows.new_tensor(unknowns)
         return self.projection.jacobian.step(change, self.fields[:, :-1] @ change + own * self.fields[:, -1])
 
+    def answer_to(self, rows: Tensor) -> Array:
+        """The change of the unknowns by which the posterior answers one of the weighted rows."""
+        after, pull = self.posterior, (self._telling[:, :-1].T @ rows).cpu().numpy() / self.weighting.unit
+        return -after.root @ (after.root.T @ pull) / after.noise**2
+
     def answering(self, unforeseen: Tensor) -> Tensor:
-        """The further step by which the same posterior answers a change of the weighted rows."""
-        after, pull = self.posterior, (self._telling[:, :-1].T @ unforeseen).cpu().numpy() / self.weighting.unit
-        mended = bounded(self.unknowns, after.step - after.root @ (after.root.T @ pull) / after.noise**2, after.root)
+        """The same as a further step in all columns, within the bounds."""
+        after = self.posterior
+        mended = bounded(self.unknowns, after.step + self.answer_to(unforeseen), after.root)
         return self.step(mended - after.step, own=0.0)
 
     def pulls(self, count: int) -> Array:
         """The most by which a residual of the physics, of size one, can move each of the first `count` unknowns."""
-        after, physical = self.posterior, self._telling[self.projection.jacobian.physical, :-1].cpu().numpy()
+        after, physical = self.posterior, self._telling[self.physical, :-1].cpu().numpy()
         slopes = physical @ (after.root @ after.root[:count].T)
         return np.linalg.norm(slopes, axis=0) / (self.weighting.unit * after.noise**2)
 
@@ -105,7 +111,7 @@ class NewtonStep:
     @property
     def residual(self) -> float:
         """Of the physics, after the step."""
-        return float(self.foreseen[self.projection.jacobian.physical].norm())
+        return float(self.foreseen[self.physical].norm())
 
     @cached_property
     def modes(self) -> tuple[Array, Array]:

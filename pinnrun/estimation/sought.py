@@ -5,11 +5,10 @@ from dataclasses import replace
 
 import numpy as np
 import torch
-from torch import Tensor
 
 from pinnrun.arrays import Array
 from pinnrun.calibration.evidence import Function
-from pinnrun.calibration.identifiability import free_changes
+from pinnrun.calibration.identifiability import absorbed, free_changes
 from pinnrun.calibration.posterior import FLAT, Posterior, Unknowns
 from pinnrun.representation import fields
 from pinnrun.representation.approximation import Approximation
@@ -65,13 +64,22 @@ class Sought:
         starts = np.cumsum([len(self.constants), *(model.subnetworks[index].columns for index in self.functions)])
         return [*range(starts[0]), *starts[:-1], *(starts[:-1] + 1)]
 
-    def free(self, approximation: Approximation, design: Tensor, unmet: Tensor) -> tuple[list[str], Array]:
+    def free(self, approximation: Approximation, design: Array, unmet: Array) -> tuple[list[str], Array]:
         """The unknowns that can change with no effect, and rows [count, unknowns] that measure each such change."""
         if not (coarse := list(self._coarse_directions(approximation))):
             return [], np.empty((0, self.count))
         names, directions = [name for name, _ in coarse], np.array([each for _, each in coarse])
         functions = [each.name for each in self.functions.values()]
-        free, changes = free_changes(names, design.cpu().numpy() @ directions.T, unmet.cpu().numpy(), functions)
+        effects, start = design @ directions.T, len(self.constants)
+        free, changes = free_changes(names, effects, unmet, functions)
+        for index, function in self.functions.items():
+            splines = _splines(approximation.model, index)
+            own, start = design[:, start : start + splines.terms], start + splines.terms
+            if function.std is None and not free:
+                others = np.flatnonzero(np.array(names) != function.name)
+                lost = others[absorbed(effects[:, others], own, splines)]
+                free, changes = [*dict.fromkeys(names[each] for each in lost)], np.eye(len(names))[lost]
+                free += [function.name] * bool(free)
         return free, changes @ np.linalg.pinv(directions.T)
 
     def _coarse_directions(self, approximation: Approximation) -> Iterator[tuple[str, Array]]:

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 
 from pinnrun.arrays import Array
+from pinnrun.estimation.basis import moved
 from pinnrun.estimation.centring import CentredReader
 from pinnrun.estimation.survey_points import measured, survey_points
 from pinnrun.problem.model import Problem
@@ -30,12 +31,14 @@ _POINTS_AT_ONCE = 4096
 class Spread:
     """Each of the `steps` [columns, count] moves the `fit` by one standard deviation of something independent.
 
-    `sizes` has the RMS standard deviation of each field and unknown function.
+    `sizes` has the RMS standard deviation of each field and unknown function. The first steps are all that move
+    the constants. Those that the data bound on one side only are `one_sided`.
     """
 
     fit: Approximation
     steps: Tensor
     sizes: Mapping[str, float]
+    one_sided: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, engine: Engine, fit: Approximation, steps: Tensor, span: tuple[float, float]) -> "Spread":
@@ -92,7 +95,18 @@ class SpreadReader(CentredReader):
         """The standard deviations of a real expression."""
         parts = np.array_split(points, 1 + len(points) // _POINTS_AT_ONCE)
         readings = (self.read(expression, part).values for part in parts)
-        return np.concatenate([np.linalg.norm(each[1:] - each[0], axis=0) / _SHARE for each in readings])
+        linear = np.concatenate([np.linalg.norm(each[1:] - each[0], axis=0) / _SHARE for each in readings])
+        return np.hypot(linear, self._curvature(expression, points))
+
+    def _curvature(self, expression: sp.Expr, points: Array) -> Array | float:
+        """The RMS of the second order in the constants, which is all of the error at an extreme, as of cos(a) at 0."""
+        used = [each.symbol for each in self.problem.unknowns if not each.of and expression.has(each.symbol)]
+        if not used or expression.is_Symbol:
+            return 0.0
+        fit, steps = self._spreads[0].fit.converted(self.engine.tensor), self.engine.tensor(self._spreads[0].steps)
+        ends = [moved(fit, side * step) for step in steps.T[: len(fit.model.constants)] for side in (1, -1)]
+        values = CentredReader(self.engine, [fit, *ends], self.spans).read(expression, points).values
+        return 0.75**0.5 * np.linalg.norm(np.nan_to_num(values[1::2] + values[2::2] - 2 * values[0]), axis=0)
 
     def _uncentred(self, expressions: Sequence[sp.Expr], points: Array, normals: Array | None = None) -> Array:
         found, windows = np.empty((len(self.approximations), len(expressions), len(points))), self.windows(points)

@@ -1,11 +1,14 @@
 """What the linearised problem leaves open about the fields and the unknowns."""
 
+from dataclasses import replace
+
 import numpy as np
 import torch
 from torch import Tensor
 
 from pinnrun.arrays import Array
 from pinnrun.calibration.identifiability import FREE, free_among
+from pinnrun.estimation.bending import stretches
 from pinnrun.estimation.calibration import Calibration
 from pinnrun.estimation.correction import Correction
 from pinnrun.estimation.spread import Spread, changes
@@ -15,26 +18,50 @@ from pinnrun.residuals.priors import has_priors
 # So many of the posterior's modes are kept as they are. The rest, and the noise that reaches the fields by itself,
 # are each stood for by so many random ones, which gives their part of a standard deviation to about a seventh.
 _MODES, _RANDOM = 96, 24
+# An answer is near the fit if its constants are within so many ± of it.
+_NEAR = 3.0
 
 
 def spread_of(correction: Correction, before: Spread | None = None) -> Spread | None:
     """Of the corrected answer, from its own readings and priors, and from those of the window `before`."""
     if not correction.finite:
         return None
-    parts = [] if before is None else [_inherited(correction, before)]
+    parts, one_sided = [], list[str]()
     if isinstance(correction, Calibration) and (correction.last.noise or has_priors(correction.engine.problem)):
-        parts += [_through_unknowns(correction), _through_fields(correction)]
-    return Spread.of(correction.engine, correction.corrected, torch.hstack(parts), correction.span) if parts else None
+        root, one_sided = _widened(correction, _root(correction))
+        parts += [_through_unknowns(correction, root), _through_fields(correction)]
+    parts += [] if before is None else [_inherited(correction, before)]
+    if not parts:
+        return None
+    spread = Spread.of(correction.engine, correction.corrected, torch.hstack(parts), correction.span)
+    return replace(spread, one_sided=tuple(one_sided))
 
 
-def _through_unknowns(calibration: Calibration) -> Tensor:
-    last = calibration.last
-    root, count = last.posterior.root, len(last.unknowns.centres)
-    if not last.posterior.mixtures:
-        root = _sandwich(calibration)
-    elif root.shape[1] > count + _MODES + _RANDOM:
-        # The constants go into the first modes, and the others are ranked by what they do to the functions' values.
-        root = root @ np.linalg.qr(root[:count].T, mode="complete")[0]
+def _root(calibration: Calibration) -> Array:
+    """Of the unknowns' covariance."""
+    after = calibration.last.posterior
+    return after.root if after.mixtures else _sandwich(calibration)
+
+
+def _widened(calibration: Calibration, root: Array) -> tuple[Array, list[str]]:
+    """Where the model bends within the constants' ±, and the constants for which no ± is wide enough."""
+    constants, last = calibration.sought.constants, calibration.last
+    covariance, sizes = root @ root[: len(constants)].T, np.linalg.norm(root[: len(constants)], axis=1)
+    # It costs several solves, and only an answer that is near the fit can be the last.
+    near = (calibration.step[: len(constants)].abs().cpu().numpy() <= _NEAR * sizes).all()
+    if not (near and calibration.converged and last.noise) or last.free or last.noise.misses.any():
+        return root, []
+    factors = stretches(calibration, covariance)
+    added = np.sqrt(np.where(np.isfinite(factors), factors, 1) ** 2 - 1) / sizes.clip(min=1e-300)
+    one_sided = [each.name for each, factor in zip(constants, factors, strict=True) if np.isinf(factor)]
+    return np.hstack([root, (covariance * added)[:, added > 0]]), one_sided
+
+
+def _through_unknowns(calibration: Calibration, root: Array) -> Tensor:
+    last, count = calibration.last, len(calibration.sought.constants)
+    root = root @ np.linalg.qr(root[:count].T, mode="complete")[0]
+    if root.shape[1] > count + _MODES + _RANDOM and last.posterior.mixtures:
+        # The modes that leave the constants alone are ranked by what they do to the functions' values.
         edges, rest = last.unknowns.edges, root[:, count:]
         pairs = zip(last.unknowns.functions, np.split(rest, edges)[1:-1], strict=True)
         values = np.vstack([each.splines.mixing @ rows for each, rows in pairs])

@@ -19,6 +19,7 @@ from pinnrun.estimation.shells import diverges_at_a_corner
 from pinnrun.estimation.unresolved import truncated, unresolved
 from pinnrun.loss.collocation import interior
 from pinnrun.problem.calculus import differentiate
+from pinnrun.problem.model import Problem
 from pinnrun.problem.probes import sought
 from pinnrun.problem.structure import equations
 from pinnrun.problem.symbols import Nonlocal, Over
@@ -32,6 +33,8 @@ from pinnrun.sampling.sobol import even_points
 _EVEN_POINTS, _MOST_EVEN_POINTS, _IN_A_BIN = {1: 128, 2: 1024}, 4096, 16
 # The share of that size which is unseen, however well the correction meets the equations, and however badly.
 _LEAST_SHARE, _MOST_SHARE = 0.1, 1e3
+# A fit's correction follows the data, and need not lower the residual, so that says little of what it leaves.
+_MOST_IN_A_FIT = 1.0
 # An estimate that sees the smooth part of an error leaves a wavy one, of which an integral keeps about this share.
 _UNCANCELLED = 0.1
 # An estimate is blind if it leaves this share of a residual that is well above rounding, in scaled units.
@@ -42,9 +45,10 @@ ROUNDING = 1e-10
 FIELDS_SHARE = 0.3
 
 
-def _is_blind(estimate: Estimate) -> bool:
+def _is_blind(problem: Problem, estimate: Estimate) -> bool:
     """What it cannot follow may be a layer of any thinness, so it says nothing of derivatives."""
-    return estimate.unexplained > max(_BLIND_SHARE * estimate.residual, _BLIND_RESIDUAL)
+    noise = estimate.spread.least_in_scales(problem) if estimate.spread else 0.0
+    return estimate.unexplained > max(_BLIND_SHARE * estimate.residual, _BLIND_RESIDUAL, noise)
 
 
 class Comparison(CentredReader):
@@ -53,7 +57,8 @@ class Comparison(CentredReader):
     def __init__(self, engine: Engine, pair: Sequence[Approximation], answers: Sequence[Answer]) -> None:
         super().__init__(engine, pair, [each.span for each in answers])
         self._estimates = [each.estimate for each in answers if each.estimate]
-        self._blind = np.array([_is_blind(each) for each in self._estimates])
+        self._blind = np.array([_is_blind(engine.problem, each) for each in self._estimates])
+        self._most_share = _MOST_IN_A_FIT if any(each.spread for each in self._estimates) else _MOST_SHARE
         self._on_even_points: dict[tuple[sp.Expr, ...], Array] = {}
         self._even_values: dict[sp.Expr, Array] = {}
         self._diverges = cache(partial(diverges_at_a_corner, Reader(engine, pair)))
@@ -119,7 +124,7 @@ class Comparison(CentredReader):
         """For each window. A blind estimate's correction is enlarged to the residual that it leaves."""
         left = np.array([each.unexplained for each in self._estimates])
         explained = np.sqrt(np.maximum(np.array([each.residual for each in self._estimates]) ** 2 - left**2, 1e-300))
-        shares = np.clip(left / explained, _LEAST_SHARE, _MOST_SHARE)
+        shares = np.clip(left / explained, _LEAST_SHARE, self._most_share)
         if self._blind.any():
             components, scales = self.problem.components, self.approximations[0].model.scales
             sizes = np.sqrt(self._squares(components).mean(axis=1)) / [scales[fields.name_of(c)] for c in components]
@@ -135,7 +140,7 @@ class Comparison(CentredReader):
             return np.zeros(len(points))
         before, after = self._evaluated(residuals, points)
         explained = np.maximum(np.hypot(before - after, self._around(residuals, points)), 1e-300)
-        return np.minimum(np.abs(after) / explained, _MOST_SHARE).max(axis=0)
+        return np.minimum(np.abs(after) / explained, self._most_share).max(axis=0)
 
     def _around(self, expressions: tuple[sp.Expr, ...], points: Array) -> Array:
         """[expressions, points]: the size of the change near each point, and over all of space up to its time."""

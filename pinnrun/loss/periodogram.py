@@ -37,7 +37,7 @@ def observed_waves(problem: Problem) -> list[dict[float, float]]:
             peak
             for each in problem.observations
             for values in each.values.T
-            for peak in _peaks(each.points[np.isfinite(values)], values[np.isfinite(values)], axis)
+            for peak in peaks_of(each.points[np.isfinite(values)], values[np.isfinite(values)], axis)
         ]
         step, kept = 2 * math.pi / float(problem.high[axis] - problem.low[axis]), dict[float, float]()
         for share, frequency in sorted(peaks, reverse=True):
@@ -47,7 +47,7 @@ def observed_waves(problem: Problem) -> list[dict[float, float]]:
     return found
 
 
-def _peaks(points: Array, values: Array, axis: int) -> list[tuple[float, float]]:
+def peaks_of(points: Array, values: Array, axis: int) -> list[tuple[float, float]]:
     """(share of the variance, angular frequency) of each wave, taking out the strongest before looking again."""
     from scipy.optimize import minimize_scalar
 

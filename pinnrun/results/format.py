@@ -175,7 +175,7 @@ ESTIMATE = record(
     free_field=TEXT,
     undetermined=FLAG,
     agreement=optional(AGREEMENT),
-    spread=optional(record(Spread, fit=APPROXIMATION, steps=TENSOR, sizes=BY_NAME)),
+    spread=optional(record(Spread, fit=APPROXIMATION, steps=TENSOR, sizes=BY_NAME, one_sided=sequence(TEXT))),
     checked=FLAG,
     imbalance=NUMBER,
     biases=BY_NAME,
