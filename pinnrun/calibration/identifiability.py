@@ -13,10 +13,10 @@ FREE = 3e5
 # Unknowns cannot be told apart past this correlation, if a change of order one moves it by less than the inverse of
 # the second. A function has many ways to follow the others, so that holds for it alone too.
 _ALIKE, _LOOSE = 0.99999, 1e3
-# A function is let vary by so many scales, and then by ten times that, over this share of each argument's range.
+# A function is let vary by so many scales, over this share of each argument's range.
 _WIDE, _SHORT = 3.0, 0.15
 # What it can stand in for gets at least this many times less certain by that.
-_IN_PROPORTION = 7.0
+_UNDONE = 300.0
 
 
 def free_among(names: Sequence[str], covariance: Array, functions: Sequence[str] = ()) -> list[str]:
@@ -53,10 +53,7 @@ def absorbed(effects: Array, function: Array, splines: Splines) -> Array:
         return np.zeros(0, bool)
     between = correlation(splines.gaps, tuple(_SHORT * each.length for each in splines.axes), 2.5)
     modes, strengths, _ = np.linalg.svd(function @ splines.unmixing @ np.linalg.cholesky(between), full_matrices=False)
-
-    def doubts(size: float) -> Array:
-        # Against a residual that is hardly more than rounding, the function takes up all that it can.
-        left = effects - (modes * (1 - 1 / np.hypot(1, size * FREE * strengths))) @ (modes.T @ effects)
-        return np.linalg.norm(np.linalg.pinv(left, rcond=1e-14), axis=1)
-
-    return doubts(10 * _WIDE) > _IN_PROPORTION * doubts(_WIDE)
+    # Against a residual that is hardly more than rounding, the function takes up all that it can.
+    left = effects - (modes * (1 - 1 / np.hypot(1, _WIDE * FREE * strengths))) @ (modes.T @ effects)
+    before, after = (np.linalg.norm(np.linalg.pinv(each, rcond=1e-14), axis=1) for each in (effects, left))
+    return after > _UNDONE * before

@@ -9,6 +9,7 @@ from pinnrun.estimation.agreement import READINGS_FOR_A_PRIOR, Agreement, Column
 from pinnrun.estimation.estimate import Estimate
 from pinnrun.problem.counting import some
 from pinnrun.problem.model import Problem, Unknown
+from pinnrun.problem.numeric import switches
 
 # The wild readings that are named.
 _MOST_NAMED = 8
@@ -31,12 +32,20 @@ def objections(problem: Problem, estimates: Sequence[Estimate]) -> Iterator[Find
             yield Finding("misfit", " ".join([*map(_missed, filter(_misses, agreement.columns)), _ADVICE]), "")
         elif agreement.scarce:
             yield Finding("not_unique", _too_few(problem, agreement), "")
-    if vague := list(_vague(problem, estimates[-1])):
-        text = (
-            f"The data bound {' and '.join(vague)} on one side at most, so no ± holds. Add readings that depend on it, "
-            "or give it a `range` or a `std`. One that may be zero needs a `range` from 0, in place of `positive`."
-        )
+    if vague := _vague(problem, estimates[-1]):
+        text = f"The data bound {' and '.join(vague)} on one side at most, so no ± holds. {_ONE_SIDED}"
         yield Finding("not_unique", text, "")
+
+
+def why_free(problem: Problem, name: str) -> str:
+    """The end of a sentence on an unknown that nothing determines, and the next step."""
+    unknown = next((each for each in problem.unknowns if each.name == name), None)
+    if unknown and not unknown.of:
+        if any(each.has(unknown.symbol) for stated in problem.expressions() for each in switches(stated)):
+            return "it places a step, which has no slope to follow. Write that as a steep tanh."
+        if unknown.positive:
+            return f"it may be zero or endless. {_ONE_SIDED}"
+    return "another level or multiple of it fits as well. Add observations that depend on it, a condition, or a `std`."
 
 
 def remarks(problem: Problem, estimates: Sequence[Estimate]) -> Iterator[str]:
@@ -64,6 +73,7 @@ def _against_belief(unknown: Unknown, last: Estimate) -> Iterator[str]:
             yield f"{name} is held at {end:g} by its range. The data alone would take it beyond."
 
 
+_ONE_SIDED = "Add readings that depend on it, or give it a `std`, or a `range` in place of `positive`."
 _ADVICE = "The model lacks something, or a sigma is too small, or the guesses are too far off. No ± holds."
 
 
@@ -95,8 +105,8 @@ def _too_few(problem: Problem, agreement: Agreement) -> str:
     return f"Of {count} too few are left over to show their noise, so nothing has a ±. Add some, or give `sigma`."
 
 
-def _vague(problem: Problem, last: Estimate) -> Iterator[str]:
+def _vague(problem: Problem, last: Estimate) -> list[str]:
     values, one_sided = last.corrected.constants, last.spread.one_sided if last.spread else ()
-    for each in (each for each in problem.unknowns if not (each.of or each.std)):
-        if each.name in one_sided or (each.positive and last.scatter[each.name] > _VAGUE * values[each.name]):
-            yield each.name
+    free = [each for each in problem.unknowns if not (each.of or each.std or each.bounds)]
+    endless = [each.name for each in free if each.positive and last.scatter[each.name] > _VAGUE * values[each.name]]
+    return endless or [each.name for each in free if each.name in one_sided]

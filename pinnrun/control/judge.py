@@ -18,7 +18,7 @@ from pinnrun.estimation.assessment import Assessment
 from pinnrun.estimation.estimate import NEGLIGIBLE_RESIDUAL, Answer, Estimate, solution_of
 from pinnrun.estimation.outputs import output_errors, without_errors
 from pinnrun.estimation.survey_points import measured
-from pinnrun.estimation.unseen import FIELDS_SHARE
+from pinnrun.estimation.unseen import unseen_in_constants
 from pinnrun.loss.windows import time_range
 from pinnrun.problem.coverage import tables_overrun
 from pinnrun.problem.model import Problem
@@ -32,7 +32,7 @@ def judge(engine: Engine, assessment: Assessment, settings: Settings, ending: St
     problem, surveys, tolerance = engine.problem, assessment.surveys, settings.tolerance
     answer, last = assessment.answers[-1], assessment.estimates[-1]
     unreached = list(_unreached(problem, settings, assessment.answers, assessment))
-    blocking = [*unreached, *_not_unique(assessment.estimates, ending), *_tables_overrun(engine, assessment)]
+    blocking = [*unreached, *_not_unique(problem, assessment, ending), *_tables_overrun(engine, assessment)]
     blocking = [*ill_posed(engine, assessment, tolerance), *blocking]
     if not blocking and (assessment.credible or ending.reason is not StopReason.OUT_OF_TIME):
         blocking = list(fitting.objections(problem, assessment.estimates))
@@ -127,15 +127,9 @@ def unestimated(problem: Problem, settings: Settings, answers: Sequence[Answer] 
 
 
 def _constant_errors(assessment: Assessment) -> dict[str, float]:
-    """One number may hardly change in a calibration, or in finer patches, so it gets a share of the fields' error."""
     answer, margin = assessment.answers[-1], assessment.estimates[-1].margin
-    doubtful = bool(answer.approximation.cells or assessment.estimates[-1].agreement)
-    share, values = FIELDS_SHARE * assessment.error * doubtful, answer.approximation.constants
-    biases = assessment.estimates[-1].biases
-    return {
-        name: max(math.hypot(margin * error, biases.get(name, 0.0)), share * abs(values[name]))
-        for name, error in answer.constant_errors().items()
-    }
+    unseen = unseen_in_constants(answer, assessment.error)
+    return {name: math.hypot(margin * error, unseen[name]) for name, error in answer.constant_errors().items()}
 
 
 def _unreached(
@@ -152,15 +146,15 @@ def _unreached(
     yield Finding("unreached", f"{text} Resume it with more time.", more_time(settings))
 
 
-def _not_unique(estimates: Sequence[Estimate], ending: Stop) -> Iterator[Finding]:
+def _not_unique(problem: Problem, assessment: Assessment, ending: Stop) -> Iterator[Finding]:
+    estimates, noises = assessment.estimates, assessment.noises
     # An early window may only magnify errors, which the later ones then inherit. So it counts only beyond doubt.
     last = next((each for each in estimates if each.undetermined and each.free_field), estimates[-1])
     if tied := last.inseparable:
         text = (
             f"The data cannot tell {' and '.join(tied)} apart: another combination of them fits as well. Fix one."
             if len(tied) > 1
-            else f"Nothing in the problem determines {tied[0]}: another level or multiple of it fits as well. Add "
-            "observations that depend on it, a condition on it, or a `std`."
+            else f"Nothing in the problem determines {tied[0]}: {fitting.why_free(problem, tied[0])}"
         )
         yield Finding("not_unique", text, "")
     elif name := last.free_field:
@@ -169,6 +163,12 @@ def _not_unique(estimates: Sequence[Estimate], ending: Stop) -> Iterator[Finding
             "or a constant is free. Add a condition or a constraint, or declare the field `up_to: constant`."
         )
         yield Finding("not_unique", text, f"problem.fields.{name}.up_to=constant")
+    elif ending.reason is StopReason.NOT_UNIQUE and noises[name := max(noises, key=noises.__getitem__)] > 1:
+        text = (
+            f"The data do not determine {name}. It may depend on an unknown function or law far from all readings: "
+            "add some there, keep the prediction nearer to them, or say what is known, as with `positive`."
+        )
+        yield Finding("not_unique", text, "")
     elif ending.reason is StopReason.NOT_UNIQUE:
         yield Finding("not_unique", "The solution is not unique. Look for a missing condition or a free constant.", "")
 

@@ -65,6 +65,13 @@ def _may_be_in_false_minimum(now: Situation) -> bool:
     return now.fit.may.try_starts and now.state.starts < limits.most_starts and ((missing and settled) or astray)
 
 
+def _is_unbounded(now: Situation) -> bool:
+    """A fit that is solved, and leaves a field so loose that no estimate of it will ever be credible."""
+    found = now.found
+    solved = found.corrected and found.converged and found.unexplained < now.limits.met and not found.misses
+    return solved and not found.credible and any(noise > now.limits.loose for _, noise in found.noises)
+
+
 # Mends: what an estimate shows to be ill chosen, so that there is no sense in waiting for a stall.
 
 
@@ -282,7 +289,7 @@ RULES = (
     Rule("other_starts", _may_be_in_false_minimum, lambda now: (now.state, TryStarts())),
     Rule(
         "not_unique",
-        lambda now: now.found.undetermined and now.fit.steps >= now.limits.settling_steps,
+        lambda now: (now.found.undetermined and now.fit.steps >= now.limits.settling_steps) or _is_unbounded(now),
         lambda now: _finish(now, now.state, StopReason.NOT_UNIQUE),
     ),
     Rule("check", _worth_checking, _check),

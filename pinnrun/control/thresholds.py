@@ -17,6 +17,8 @@ class Thresholds:
     new_prior: float = 2.5
     # An output with a larger relative error than this is one that should be zero, and it would never improve.
     zero_output: float = 0.5
+    # Data that leave a field this many times its variation do not determine it.
+    loose: float = 10.0
     # A problem with no unique solution gets these steps all the same, so that what it does determine can be seen.
     settling_steps: int = 40
 

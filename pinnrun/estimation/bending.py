@@ -5,11 +5,14 @@ too fast for them, the truth may lie farther off.
 """
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
+from torch import Tensor
 
 from pinnrun.arrays import Array
 from pinnrun.estimation.calibration import Calibration
+from pinnrun.estimation.spread import SECOND_ORDER
 
 # The ± at which the model is tried, and the share of them by which the fit must move.
 _REACH, _ENOUGH = 3.0, 0.8
@@ -30,20 +33,28 @@ def stretches(calibration: Calibration, covariance: Array) -> Array:
     )
 
 
+def curvatures(calibration: Calibration, modes: Array) -> Iterator[Tensor]:
+    """Steps of the fields by their RMS second order in each of these `modes` [unknowns, count] of the constants."""
+    for mode in modes.T:
+        if (ahead := calibration.solved_at(mode)) and (behind := calibration.solved_at(-mode)):
+            yield SECOND_ORDER * (ahead[0] + behind[0])
+
+
 def _stretch(calibration: Calibration, index: int, covariance: Array, side: int) -> float:
     last, unknown, size = calibration.last, calibration.sought.constants[index], math.sqrt(covariance[index])
     scale, step = calibration.corrected.model.scales[unknown.name], last.posterior.step[index]
     room = last.unknowns.high[index] - step if side > 0 else step - last.unknowns.low[index]
-    factor = 1.0
-    while size and factor < _FARTHEST:
+    # The others stay where three ± of this one take them.
+    factor, others = 1.0, side * _REACH * covariance / (size or 1)
+    while size and (factor < _FARTHEST or math.isfinite(room)):
         change = side * _REACH * factor * size
         # A ± is in the user's units, and a positive constant's entry is its logarithm.
         if unknown.positive:
             change = math.log1p(scale * change) / scale if scale * change > -1 else -math.inf
         if not abs(change) < room:
             return factor
-        moved = calibration.response_to(covariance * change / covariance[index])
-        if moved is None or side * moved[index] > _ENOUGH * _REACH * size:
+        solved = calibration.solved_at(np.where(np.arange(len(others)) == index, change, others))
+        if solved is None or side * (change - last.answer_to(solved[1])[index]) > _ENOUGH * _REACH * size:
             return factor
         factor *= _FARTHER
     return math.inf if size else 1.0

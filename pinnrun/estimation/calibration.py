@@ -55,6 +55,9 @@ class Calibration(Correction):
             except Singular:
                 break
             share, linear, step, plain = self._searched(self._last, before := plain)
+            if share < 1 and self._last.is_idle:
+                self._last.hold()
+                share, linear, step, plain = self._searched(self._last, before)
             # Nothing depends on the unknowns where the fields are still constant, so that is asked again.
             moving = float((self._last.foreseen - before * self._last.projection.weights).norm()) > _NEAR * self.level
             self.step, self.converged = self.step + step, linear and settled and not (self._last.free and moving)
@@ -95,21 +98,23 @@ class Calibration(Correction):
     def responses(self, rows: Tensor) -> Tensor:
         return self.last.projection.jacobian.of_fields_alone(self.last.projection.fields(rows))
 
-    def response_to(self, change: Array) -> Array | None:
-        """How far the fitted unknowns would move, were the truth so far from them. None if the fields cannot follow."""
+    def solved_at(self, change: Array) -> tuple[Tensor, Tensor] | None:
+        """The step from the fit to the fields of other unknowns, and the weighted rows that it leaves unforeseen.
+
+        None if the fields cannot follow.
+        """
         last, step = self.last, self.last.step(change, own=0.0)
         projection, weights = last.projection, last.projection.weights
         foreseen = self.left + last.design @ step[self.sought.columns]
         pushed = float((projection.jacobian.of_unknowns @ step[self.sought.columns])[self.physical].norm())
         plain = self._plain_after(step)
         for attempt in range(_MOST_REFITS + 1):
-            if (unforeseen := plain * weights - foreseen)[self.physical].norm() < _FOLLOWED * pushed + self.unexplained:
-                # What the physics is still off by stands for a change of the readings too.
-                rest = projection.followed((plain * weights)[:, None])[1][:, 0] - foreseen
-                return change - last.answer_to(rest * ~last.physical)
-            if attempt == _MOST_REFITS or not unforeseen.isfinite().all():
+            if not (unforeseen := plain * weights - foreseen).isfinite().all():
                 break
-            if attempt:
+            if unforeseen[self.physical].norm() < _FOLLOWED * pushed + max(self.unexplained, last.weighting.unit):
+                # What the physics is still off by stands for a change of the readings too.
+                return step, projection.followed(unforeseen[:, None])[1][:, 0] * ~last.physical
+            if 0 < attempt < _MOST_REFITS:
                 vector = moved(self.corrected, step).vector
                 try:
                     projection = Projection(SplitJacobian(self.system, vector, self.sought, last.physical), weights)

@@ -86,6 +86,17 @@ class NewtonStep:
         change = self.rows.new_tensor(unknowns)
         return self.projection.jacobian.step(change, self.fields[:, :-1] @ change + own * self.fields[:, -1])
 
+    @property
+    def is_idle(self) -> bool:
+        """Whether the unknowns' step is less than their ±. If it is not even linear, they are on a plateau."""
+        change = self._telling[:, :-1] @ self.rows.new_tensor(self.posterior.step)
+        return float(change.norm()) < self.posterior.noise
+
+    def hold(self) -> None:
+        """Leave the unknowns where they are."""
+        self.posterior = replace(self.posterior, step=0 * self.posterior.step)
+        del self.foreseen
+
     def answer_to(self, rows: Tensor) -> Array:
         """The change of the unknowns by which the posterior answers one of the weighted rows."""
         after, pull = self.posterior, (self._telling[:, :-1].T @ rows).cpu().numpy() / self.weighting.unit

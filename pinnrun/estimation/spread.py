@@ -25,6 +25,8 @@ _SHARE = 1e-3
 # The fields' spread is measured at so many times, and at about so many points in all.
 _TIMES, _POINTS = 16, 1024
 _POINTS_AT_ONCE = 4096
+# The RMS of z²/2 for a standard normal z, which turns a second difference into an error.
+SECOND_ORDER = 0.75**0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,14 +101,14 @@ class SpreadReader(CentredReader):
         return np.hypot(linear, self._curvature(expression, points))
 
     def _curvature(self, expression: sp.Expr, points: Array) -> Array | float:
-        """The RMS of the second order in the constants, which is all of the error at an extreme, as of cos(a) at 0."""
+        """Of the expression itself in the constants, which is all of its error at an extreme, as of cos(a) at 0."""
         used = [each.symbol for each in self.problem.unknowns if not each.of and expression.has(each.symbol)]
         if not used or expression.is_Symbol:
             return 0.0
         fit, steps = self._spreads[0].fit.converted(self.engine.tensor), self.engine.tensor(self._spreads[0].steps)
         ends = [moved(fit, side * step) for step in steps.T[: len(fit.model.constants)] for side in (1, -1)]
         values = CentredReader(self.engine, [fit, *ends], self.spans).read(expression, points).values
-        return 0.75**0.5 * np.linalg.norm(np.nan_to_num(values[1::2] + values[2::2] - 2 * values[0]), axis=0)
+        return SECOND_ORDER * np.linalg.norm(np.nan_to_num(values[1::2] + values[2::2] - 2 * values[0]), axis=0)
 
     def _uncentred(self, expressions: Sequence[sp.Expr], points: Array, normals: Array | None = None) -> Array:
         found, windows = np.empty((len(self.approximations), len(expressions), len(points))), self.windows(points)

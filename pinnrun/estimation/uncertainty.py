@@ -8,7 +8,7 @@ from torch import Tensor
 
 from pinnrun.arrays import Array
 from pinnrun.calibration.identifiability import FREE, free_among
-from pinnrun.estimation.bending import stretches
+from pinnrun.estimation.bending import curvatures, stretches
 from pinnrun.estimation.calibration import Calibration
 from pinnrun.estimation.correction import Correction
 from pinnrun.estimation.spread import Spread, changes
@@ -28,8 +28,13 @@ def spread_of(correction: Correction, before: Spread | None = None) -> Spread | 
         return None
     parts, one_sided = [], list[str]()
     if isinstance(correction, Calibration) and (correction.last.noise or has_priors(correction.engine.problem)):
-        root, one_sided = _widened(correction, _root(correction))
+        after, near = correction.last.posterior, _is_near(correction)
+        root = after.root if after.mixtures else _sandwich(correction)
+        root, one_sided = _widened(correction, root) if near and correction.last.noise else (root, [])
+        count = len(correction.sought.constants)
+        root = root @ np.linalg.qr(root[:count].T, mode="complete")[0]
         parts += [_through_unknowns(correction, root), _through_fields(correction)]
+        parts += [each[:, None] for each in curvatures(correction, root[:, : count * near])]
     parts += [] if before is None else [_inherited(correction, before)]
     if not parts:
         return None
@@ -37,29 +42,28 @@ def spread_of(correction: Correction, before: Spread | None = None) -> Spread | 
     return replace(spread, one_sided=tuple(one_sided))
 
 
-def _root(calibration: Calibration) -> Array:
-    """Of the unknowns' covariance."""
-    after = calibration.last.posterior
-    return after.root if after.mixtures else _sandwich(calibration)
+def _is_near(calibration: Calibration) -> bool:
+    """To try other constants costs several solves, and only an answer that is near a sound fit can be the last."""
+    last, count = calibration.last, len(calibration.sought.constants)
+    sound = calibration.converged and not last.free and not (last.noise and last.noise.misses.any())
+    sizes = np.linalg.norm(last.posterior.root[:count], axis=1)
+    return sound and bool((calibration.step[:count].abs().cpu().numpy() <= _NEAR * sizes).all())
 
 
 def _widened(calibration: Calibration, root: Array) -> tuple[Array, list[str]]:
     """Where the model bends within the constants' ±, and the constants for which no ± is wide enough."""
-    constants, last = calibration.sought.constants, calibration.last
+    constants = calibration.sought.constants
     covariance, sizes = root @ root[: len(constants)].T, np.linalg.norm(root[: len(constants)], axis=1)
-    # It costs several solves, and only an answer that is near the fit can be the last.
-    near = (calibration.step[: len(constants)].abs().cpu().numpy() <= _NEAR * sizes).all()
-    if not (near and calibration.converged and last.noise) or last.free or last.noise.misses.any():
-        return root, []
     factors = stretches(calibration, covariance)
     added = np.sqrt(np.where(np.isfinite(factors), factors, 1) ** 2 - 1) / sizes.clip(min=1e-300)
-    one_sided = [each.name for each, factor in zip(constants, factors, strict=True) if np.isinf(factor)]
+    # A constant that is open on one side drags those that are correlated with it, so only the loosest are named.
+    loose = np.where(np.isinf(factors), sizes, 0)
+    one_sided = [each.name for each, size in zip(constants, loose, strict=True) if size > loose.max(initial=0) / 10]
     return np.hstack([root, (covariance * added)[:, added > 0]]), one_sided
 
 
 def _through_unknowns(calibration: Calibration, root: Array) -> Tensor:
     last, count = calibration.last, len(calibration.sought.constants)
-    root = root @ np.linalg.qr(root[:count].T, mode="complete")[0]
     if root.shape[1] > count + _MODES + _RANDOM and last.posterior.mixtures:
         # The modes that leave the constants alone are ranked by what they do to the functions' values.
         edges, rest = last.unknowns.edges, root[:, count:]

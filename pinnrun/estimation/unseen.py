@@ -42,7 +42,19 @@ _BLIND_SHARE, _BLIND_RESIDUAL = 0.9, 1e-6
 # No estimate sees rounding. Outlines and the edges of pieces are placed only to about this share, and values follow.
 ROUNDING = 1e-10
 # One number may happen not to change between two degrees of patches, so a constant has this share of the fields' error.
-FIELDS_SHARE = 0.3
+_FIELDS_SHARE = 0.3
+# The same in a fit, whose constants the readings hold.
+_FIELDS_SHARE_IN_A_FIT = 0.03
+
+
+def unseen_in_constants(answer: Answer, fields_error: float) -> dict[str, float]:
+    """The least error of each, whatever its correction shows."""
+    assert answer.estimate is not None
+    share = _FIELDS_SHARE if answer.approximation.cells else _FIELDS_SHARE_IN_A_FIT * bool(answer.estimate.agreement)
+    return {
+        name: max(share * fields_error * abs(value), answer.estimate.biases.get(name, 0.0))
+        for name, value in answer.approximation.constants.items()
+    }
 
 
 def _is_blind(problem: Problem, estimate: Estimate) -> bool:
@@ -56,7 +68,7 @@ class Comparison(CentredReader):
 
     def __init__(self, engine: Engine, pair: Sequence[Approximation], answers: Sequence[Answer]) -> None:
         super().__init__(engine, pair, [each.span for each in answers])
-        self._estimates = [each.estimate for each in answers if each.estimate]
+        self._estimates, self._last = [each.estimate for each in answers if each.estimate], answers[-1]
         self._blind = np.array([_is_blind(engine.problem, each) for each in self._estimates])
         self._most_share = _MOST_IN_A_FIT if any(each.spread for each in self._estimates) else _MOST_SHARE
         self._on_even_points: dict[tuple[sp.Expr, ...], Array] = {}
@@ -86,11 +98,10 @@ class Comparison(CentredReader):
         )
 
     def _through_constants(self, expression: sp.Expr, points: Array, normals: Array | None) -> Array:
-        known, error = self.approximations[0], np.zeros(len(points))
-        for each in self.problem.unknowns if known.cells is not None else ():
-            if not each.of and expression.has(each.symbol):
-                change = each.symbol * differentiate(expression, each.symbol)
-                error += FIELDS_SHARE * self._fields_error * np.abs(self._uncentred([change], points, normals)[0, 0])
+        error = np.zeros(len(points))
+        for each in (each for each in self.problem.unknowns if not each.of and expression.has(each.symbol)):
+            slope = self._uncentred([differentiate(expression, each.symbol)], points, normals)[0, 0]
+            error += unseen_in_constants(self._last, self._fields_error)[each.name] * np.abs(slope)
         return error
 
     @cached_property

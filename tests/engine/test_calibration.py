@@ -213,3 +213,30 @@ def test_the_field_does_not_bend_to_readings_that_the_model_misses(fit):
     assert causes(trial) == ("unreliable", ["misfit"])
     found = solution.evaluate(trial.problem.components[0], times[:, None])
     np.testing.assert_allclose(found, cooled(times, *solution.constants.values()), atol=0.02)
+
+
+def test_a_rate_too_fast_for_the_readings_has_no_small_plus_or_minus(fit):
+    times = np.linspace(1, 6, 30)
+    readings = cooled(times, k=20) + 0.5 * NOISE + 1.5 * (times == 1)
+    (finding,) = fit(COOLING, readings, times, observation=", sigma: 0.5").driver.verdict().findings
+    assert finding.cause == "not_unique" and "bound k on one side" in finding.text
+    driver = fit(COOLING, readings, times, ", range: [0.5, 50]", ", sigma: 0.5").driver
+    assert abs(driver.solution().constants["k"] - 20) < 3 * driver.verdict().deviations["k"]
+
+
+def test_a_constant_that_a_function_can_stand_in_for_is_not_unique(fit):
+    text = FEED.replace("q - T", "q - k*T").replace("unknowns: {", "unknowns: {k: {guess: 0.7}, ")
+    (finding,) = fit(text, fed(TIMES) + 0.01 * NOISE).driver.verdict().findings
+    assert finding.cause == "not_unique" and "k and q apart" in finding.text
+
+
+def test_the_second_order_counts_at_an_extreme():
+    text = """coordinates: {t: [0, 1]}
+fields: [u]
+unknowns: {angle: {guess: 0, std: 0.1}}
+equations: {decay: u_t = -u}
+conditions: {initial: u = cos(angle)}
+outputs: {start: u(0), stated: cos(angle)}
+"""
+    for each in trained(text).driver.verdict().output_errors.values():
+        assert each.error == pytest.approx(0.1**2 / 2 * 3**0.5, rel=0.1)

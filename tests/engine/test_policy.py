@@ -262,6 +262,12 @@ def test_a_calibration_that_converged_near_the_noise_is_kept():
     assert decide(FRESH, may(correct=True), found(0.1, unexplained=1e-3, **NOISY))[1].rule == "correct"
 
 
+def test_a_solved_fit_that_leaves_a_field_loose_ends_the_run():
+    loose = found(3.0, credible=False, unexplained=1e-6, corrected=True, noises=((3.0, 200.0),))
+    assert decide(FRESH, fit(), loose)[1] == Stop(StopReason.NOT_UNIQUE)
+    assert decide(FRESH, fit(), replace(loose, corrected=False))[1].rule != "not_unique"
+
+
 def test_counted_points_follow_the_width():
     action = decide(STALLED, fit(may=Freedom(widen=True, add_points=True), counted_points=True), found())[1]
     assert action.plan.surplus == pytest.approx(1.69)
