@@ -217,7 +217,7 @@ def test_the_field_does_not_bend_to_readings_that_the_model_misses(fit):
 
 def test_a_rate_too_fast_for_the_readings_has_no_small_plus_or_minus(fit):
     times = np.linspace(1, 6, 30)
-    readings = cooled(times, k=20) + 0.5 * NOISE + 1.5 * (times == 1)
+    readings = cooled(times, k=20) + 0.5 * NOISE + 1.0 * (times == 1)
     (finding,) = fit(COOLING, readings, times, observation=", sigma: 0.5").driver.verdict().findings
     assert finding.cause == "not_unique" and "bound k on one side" in finding.text
     driver = fit(COOLING, readings, times, ", range: [0.5, 50]", ", sigma: 0.5").driver
