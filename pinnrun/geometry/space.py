@@ -14,6 +14,7 @@ from pinnrun.errors import BadInput, suggestion
 from pinnrun.geometry.bounds import coinciding
 from pinnrun.geometry.charts import Atlas
 from pinnrun.geometry.domain import NO_REGION, Domain
+from pinnrun.geometry.facets import Facet
 from pinnrun.geometry.frame import Frame
 from pinnrun.geometry.inequalities import Inequality, Level
 from pinnrun.geometry.places import Interior, Place, Surface
@@ -159,6 +160,15 @@ class Space:
     def shape_bounds(self) -> Array:
         """[shapes, 2, dimension]: the box about each shape of the domain and its regions."""
         return np.reshape([shape.bounds for shape in self._domain.shapes], (-1, 2, self.dimension))
+
+    @property
+    def frame(self) -> Frame:
+        return self._frame
+
+    @property
+    def facets(self) -> list[Facet]:
+        """The smooth pieces of every outline that could bound the domain or one of its regions."""
+        return self._cells.sides.surfaces.facets if self.dimension else []
 
     def outlines(self) -> list[Surface]:
         """All that bounds the domain, periodic faces included, and any interfaces."""

@@ -22,9 +22,11 @@ from pinnrun.problem.joining import joined
 from pinnrun.problem.model import Observation, Problem, SolverReference
 from pinnrun.problem.observations import ObservationReader
 from pinnrun.problem.overrides import without_answers
+from pinnrun.problem.scope import Scope
 from pinnrun.problem.sources import Sources
 from pinnrun.problem.symbols import FINAL, INITIAL
 from pinnrun.problem.terms import condition_places, read_terms
+from pinnrun.problem.values import Vector
 
 
 def silent(message: str) -> None:
@@ -59,9 +61,16 @@ def parse_expression(problem: Problem, text: str, key: str) -> sp.Expr:
     """
     if problem.cases:
         return problem.cases[0].joint(parse_expression(problem.cases[0].problem, text, key))
-    names = Declarations(Entry("", problem.source["spec"]), Sources.of(problem.source, silent))
-    entry = Entry(key, text)
-    return extras.read_pointwise(names.scope, entry)
+    return extras.read_pointwise(_scope(problem), Entry(key, text))
+
+
+def parse_vector(problem: Problem, value: Any, key: str) -> Vector:
+    """A vector in space, from a list or an expression, in the names of a problem that has no cases."""
+    return extras.read_vector(_scope(problem), Entry(key, value), len(problem.space_axes))
+
+
+def _scope(problem: Problem) -> Scope:
+    return Declarations(Entry("", problem.source["spec"]), Sources.of(problem.source, silent)).scope
 
 
 def _without_stale_answers(spec: dict[str, Any], say: Callable[[str], None]) -> dict[str, Any]:

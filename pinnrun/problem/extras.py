@@ -9,6 +9,7 @@ from pinnrun.problem.model import Enrichment, Focus, Problem
 from pinnrun.problem.reading import (
     check_closed,
     check_fits_place,
+    finished,
     read_condition,
     read_expression,
     read_positive,
@@ -16,6 +17,7 @@ from pinnrun.problem.reading import (
 )
 from pinnrun.problem.scope import Scope
 from pinnrun.problem.symbols import DOMAIN, NET
+from pinnrun.problem.values import Vector, vector
 
 _DEFAULT_DENSITY = 3.0
 
@@ -26,6 +28,17 @@ def read_pointwise(scope: Scope, entry: Entry) -> sp.Expr:
     with scope.reading(entry):
         check_fits_place(expression, DOMAIN, False)
     return expression
+
+
+def read_vector(scope: Scope, entry: Entry, length: int) -> Vector:
+    """Real components that can be evaluated anywhere in the domain."""
+    with scope.reading(entry):
+        components = tuple(map(finished, vector(scope.read(entry), length)))
+        for each in components:
+            check_fits_place(each, DOMAIN, False)
+    if any(each.has(sp.I) for each in components):
+        raise entry.fault(f"{shown(entry.value)} is complex, but this takes real components. Use re or im.")
+    return components
 
 
 def read_outputs(problem: Problem, scope: Scope, section: Entry) -> dict[str, sp.Expr]:

@@ -41,13 +41,14 @@ def tabulate(
     points: Array,
     asked: Mapping[str, sp.Expr] | None = None,
     errors: Errors | None = None,
+    masked: bool = True,
 ) -> dict[str, Array]:
-    """Real columns: the coordinates, and what is `asked` or else the quantities. Rows outside the domain hold NaN.
+    """Real columns: the coordinates, and what is `asked` or else the quantities. If `masked`, NaN outside the domain.
 
     With `errors`, each quantity is followed by NAME.error, which is NaN where it has none.
     """
     columns = {coordinate.name: points[:, axis] for axis, coordinate in enumerate(problem.coordinates)}
-    kept = inside(problem, points)
+    kept = inside(problem, points) if masked else np.ones(len(points), bool)
     # A point within the slack may lie where sqrt(x) has no value, or before the first window.
     within = np.clip(points[kept], problem.low, problem.high)
 

@@ -14,15 +14,15 @@ def exported(text, path, resolution=None):
     return export(problem, solved(problem), path, resolution)
 
 
-def test_quadrilaterals_turn_one_way_and_leave_the_hole_out(tmp_path):
+def test_triangles_turn_one_way_and_leave_the_hole_out(tmp_path):
     mesh = meshio.read(exported(PLATE, tmp_path / "u.vtu")[0])
     x, y, _ = mesh.points.T
     assert np.array_equal(mesh.point_data["u"], x * y + x)
     assert np.hypot(x, y).min() >= 0.5 - 1e-5
-    cells = mesh.cells_dict["quad"]
+    cells = mesh.cells_dict["triangle"]
     areas = (x[cells] * np.roll(y[cells], -1, axis=1) - y[cells] * np.roll(x[cells], -1, axis=1)).sum(axis=1) / 2
     assert areas.min() > 0
-    assert areas.sum() == pytest.approx(8 - np.pi / 4, rel=0.01)
+    assert areas.sum() == pytest.approx(8 - np.pi / 4, rel=1e-4)
 
 
 def test_hexahedra_are_right_handed_and_fill_the_box(tmp_path):

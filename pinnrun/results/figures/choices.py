@@ -9,11 +9,12 @@ from typing import TYPE_CHECKING, Any
 from pinnrun.errors import BadInput, suggestion
 from pinnrun.problem.build import parse_expression
 from pinnrun.results.quantities import SLACK
+from pinnrun.results.vectors import is_displacement, vectors_of
 
 if TYPE_CHECKING:
     from pinnrun.problem.model import Problem
 
-KEYS = ("times", "lines", "spectrum")
+KEYS = ("times", "lines", "spectrum", "vectors", "magnification")
 MOST_TIMES = 6
 MOST_LINES = 4
 
@@ -25,10 +26,13 @@ class Choices:
     times: tuple[float, ...] = ()
     lines: tuple[Mapping[int, float], ...] = ()
     spectrum: str | None = None
+    magnification: float | None = None
 
 
 def check_figures(problem: Problem, animate: bool = False) -> None:
     read_choices(problem)
+    if problem.figures.get("vectors") is not None:
+        vectors_of(problem)
     if animate and (problem.time is None or not problem.space_axes):
         raise BadInput(f"{problem.name}: animate=true needs the time t and a space coordinate. Leave it out.")
 
@@ -42,6 +46,7 @@ def read_choices(problem: Problem) -> Choices:
         _times(problem, section["times"]) if "times" in section else (),
         _lines(problem, section["lines"]) if "lines" in section else (),
         _spectrum(problem, section["spectrum"]) if "spectrum" in section else None,
+        _magnification(problem, section["magnification"]) if "magnification" in section else None,
     )
 
 
@@ -93,3 +98,13 @@ def _spectrum(problem: Problem, name: Any) -> str:
     if name not in real:
         raise _refusal(problem, "spectrum", f"{str(name)[:40]} is not a real field. {suggestion(str(name), real)}")
     return str(name)
+
+
+def _magnification(problem: Problem, text: Any) -> float:
+    if not any(map(is_displacement, vectors_of(problem))):
+        hint = "State one, as in `vectors: {displacement: [u, v]}`, or leave this out."
+        raise _refusal(problem, "magnification", f"the problem has no displacement to magnify. {hint}")
+    value = parse_expression(problem, str(text), "figures.magnification")
+    if not (value.is_number and value.is_positive):
+        raise _refusal(problem, "magnification", f"{str(text)[:40]} is not a number above zero. Give one, such as 100.")
+    return float(value)

@@ -1,6 +1,7 @@
 """The range of a map's colours. A singular point or edge lies beyond it, or the rest would be of one colour."""
 
 import itertools
+from collections.abc import Callable
 
 import numpy as np
 
@@ -19,32 +20,51 @@ DECADES = 1.5
 
 def shown_range(values: Array, noise: float) -> tuple[float, float]:
     """A peak that the pixels resolve is always within it. So is any peak, if the bulk varies only by `noise`."""
-    (low, median, high), least, most = _bulk(values), float(np.nanmin(values)), float(np.nanmax(values))
+    return _without_spikes(values, noise, _bulk(values, values[1:-1, 1:-1]), _least_around_pixels)
+
+
+def surface_range(values: Array, noise: float, triangles: Array, creases: Array) -> tuple[float, float]:
+    """The same for values at the nodes of a surface, whose sharp edges stand for a map's frame."""
+
+    def least_around(heights: Array) -> Array:
+        least = heights.copy()
+        np.fmin.at(least, triangles, np.fmin.reduce(heights[triangles], axis=1, keepdims=True))
+        return least
+
+    return _without_spikes(values, noise, _bulk(values, np.delete(values, creases.ravel())), least_around)
+
+
+def _without_spikes(
+    values: Array, noise: float, bulk: list[float], least_around: Callable[[Array], Array]
+) -> tuple[float, float]:
+    def is_spike(heights: Array) -> bool:
+        """Whether no point, with all its neighbours, reaches half of the greatest height."""
+        return bool(2 * np.nanmax(np.minimum(heights, least_around(heights))) < np.nanmax(heights))
+
+    (low, median, high), least, most = bulk, float(np.nanmin(values)), float(np.nanmax(values))
     if not high - low > max(noise, 1e-12 * abs(median)):
         return least, most
-    if low - least > _FAR * (high - low) and _is_spike(median - values):
+    if low - least > _FAR * (high - low) and is_spike(median - values):
         least = float(values[values >= low - (high - low) / 10].min())
-    if most - high > _FAR * (high - low) and _is_spike(values - median):
+    if most - high > _FAR * (high - low) and is_spike(values - median):
         most = float(values[values <= high + (high - low) / 10].max())
     return least, most
 
 
 def error_range(values: Array, log: bool) -> tuple[float, float]:
-    (_, median, high), most = _bulk(values), float(np.nanmax(values))
+    (_, median, high), most = _bulk(values, values[1:-1, 1:-1]), float(np.nanmax(values))
     if log:
         least = max(float(np.nanmin(values)), median / 10**DECADES)
         return least, high * 10**DECADES if most > high * 10 ** (2 * DECADES) else most
     return 0.0, float(values[values <= 2 * high].max()) if 0 < _FAR_ERROR * high < most else most
 
 
-def _bulk(values: Array) -> list[float]:
+def _bulk(values: Array, inner: Array) -> list[float]:
     """Its least, median and largest value."""
-    inner = values[1:-1, 1:-1]
     return np.nanquantile(inner if np.isfinite(inner).any() else values, [_TAIL, 0.5, 1 - _TAIL]).tolist()
 
 
-def _is_spike(heights: Array) -> bool:
-    """Whether no pixel, with all its neighbours, reaches half of the greatest height."""
+def _least_around_pixels(heights: Array) -> Array:
     padded, (across, up) = np.pad(heights, 1, constant_values=np.nan), heights.shape
     around = [padded[i : i + across, j : j + up] for i, j in itertools.product(range(3), repeat=2)]
-    return bool(2 * np.nanmax(np.minimum(heights, np.fmin.reduce(around))) < np.nanmax(heights))
+    return np.fmin.reduce(around)

@@ -4,21 +4,25 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import combinations
+from math import prod
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from pinnrun.arrays import Array
+from pinnrun.geometry.roots import lattice
 from pinnrun.problem.symbols import Over
+from pinnrun.results.figures.body import body_of
 from pinnrun.results.figures.choices import read_choices
-from pinnrun.results.figures.panels import Image, Panel, Series, broken_line
+from pinnrun.results.figures.panels import WIDE, Image, Panel, Series, broken_line
 from pinnrun.results.quantities import SLACK, inside, spread_over
 
 if TYPE_CHECKING:
     import sympy as sp
 
+    from pinnrun.geometry.space import Space
     from pinnrun.problem.model import Problem
     from pinnrun.results.figures.view import RunView
 
@@ -26,6 +30,7 @@ LINE_POINTS = 801
 PLANE_POINTS = 128
 SPACE_TIME_POINTS = 181
 SLICE_POINTS = 72
+STENCIL_POINTS = 400
 INTEGRAL_POINTS = {1: 61, 2: 16}
 
 
@@ -51,14 +56,26 @@ class Cut:
         return ", ".join(f"{self.problem.coordinates[axis]} = {value:.4g}" for axis, value in self.fixed.items())
 
     @cached_property
+    def shape(self) -> tuple[int, ...]:
+        """A wide plane is drawn across the page, and has twice the points along it."""
+        sizes = (self.problem.high - self.problem.low)[list(self.axes)]
+        wide = self._is_plane_of_space and sizes[1] < WIDE * sizes[0]
+        return (2 * self.count - 1, self.count) if wide else (self.count,) * len(self.axes)
+
+    @property
+    def _is_plane_of_space(self) -> bool:
+        return self.masked and len(self.axes) == 2 and self.problem.time_axis not in self.axes
+
+    @cached_property
     def ticks(self) -> list[Array]:
-        return [np.linspace(self.problem.low[axis], self.problem.high[axis], self.count) for axis in self.axes]
+        low, high = self.problem.low, self.problem.high
+        return [np.linspace(low[axis], high[axis], count) for axis, count in zip(self.axes, self.shape, strict=True)]
 
     @cached_property
     def _grid(self) -> tuple[Array, Array]:
-        points = np.tile((self.problem.low + self.problem.high) / 2, (self.count ** len(self.axes), 1))
+        points = np.tile((self.problem.low + self.problem.high) / 2, (prod(self.shape), 1))
         points[:, list(self.fixed)] = list(self.fixed.values())
-        points[:, self.axes] = np.column_stack([grid.ravel() for grid in np.meshgrid(*self.ticks, indexing="ij")])
+        points[:, self.axes] = lattice(self.ticks)
         kept = inside(self.problem, points) if self.masked else np.ones(len(points), bool)
         return points[kept], kept
 
@@ -73,7 +90,7 @@ class Cut:
         return replace(self, count=min(self.count, INTEGRAL_POINTS[len(self.axes)])) if dear else self
 
     def gridded(self, values: Array) -> Array:
-        return spread_over(self._grid[1], values).reshape([self.count] * len(self.axes))
+        return spread_over(self._grid[1], values).reshape(self.shape)
 
     def evaluate(self, expression: sp.Expr) -> Array:
         return self.gridded(self.view.solution.evaluate(expression, self.points) if len(self.points) else np.empty(0))
@@ -89,7 +106,37 @@ class Cut:
         if len(self.axes) == 1:
             curve = Series(self.ticks[0], values, style="thin" if log else "line", color=int(error))
             return frame(self.view, self.axes, title, series=[curve], log_y=log)
-        return frame(self.view, self.axes, title, image=Image(values, error, log, noise=noise))
+        return self.map(title, image=Image(values, error, log, noise=noise))
+
+    def map(self, title: str, series: Sequence[Series] = (), image: Image | None = None) -> Panel:
+        """A frame along both axes. That of a slice through a solid gets the outline of the slice."""
+        space, axes = self.problem.space, self.problem.space_axes
+        if self._is_plane_of_space and not space.is_box:
+            if space.dimension == 3:
+                series = [Series(*broken_line(self.walls), style="fine", color="black"), *series]
+            position = tuple(self.fixed.get(axis) for axis in axes)
+            image = image and replace(image, stencil=_stencil(space, position, self.shape[0] > self.shape[1]))
+        return frame(self.view, self.axes, title, series, image=image)
+
+    @cached_property
+    def walls(self) -> list[Array]:
+        """The polylines in which a plane of space meets the boundary."""
+        space, axes = self.problem.space, self.problem.space_axes
+        if space.dimension == 2 or space.is_box:
+            return space.outline()
+        (across,) = set(axes) - set(self.axes)
+        segments = body_of(space).section(axes.index(across), self.fixed[across])
+        return list(segments[..., [axes.index(axis) for axis in self.axes]])
+
+
+@lru_cache(maxsize=8)
+def _stencil(space: Space, position: tuple[float | None, ...], wide: bool) -> Array:
+    """Which pixels of a plane lie in the domain. The plane's own two coordinates are None in `position`."""
+    counts = [3 * STENCIL_POINTS, STENCIL_POINTS * 2 // 3] if wide else [STENCIL_POINTS] * 2
+    centres = iter([(np.arange(count) + 0.5) / count for count in counts])
+    spans = zip(position, space.low, space.high, strict=True)
+    lines = [low + next(centres) * (high - low) if at is None else np.array([at]) for at, low, high in spans]
+    return space.contains(lattice(lines), SLACK).reshape(counts)
 
 
 def frame(view: RunView, axes: Sequence[int], title: str, series: Sequence[Series] = (), **rest: Any) -> Panel:

@@ -34,20 +34,42 @@ def residuals(view: RunView) -> list[Panel]:
 
 
 def estimates(view: RunView) -> dict[str, Panel]:
-    """Each field's estimated error. A pixel takes the value of the nearest point at which it was estimated."""
-    verdict, cut = view.verdict, main_cut(view)
-    if verdict is None or not len(verdict.points) or not len(cut.points):
-        return {}
-    index, _ = nearest(view.problem, verdict.points, cut.points)
-    solved = np.isfinite(view.solution.evaluate(view.problem.components[0], cut.points))
-    return {
-        name: cut.panel(
-            f"estimated error of {name}{_caveat(verdict)}",
-            cut.gridded(np.where(solved, np.abs(values)[index], np.nan)),
-            error=True,
-        )
-        for name, values in list(verdict.maps.items())[:MOST_QUANTITIES]
-    }
+    """Each field's estimated error. The slice of a solid goes through the point where that is largest."""
+    panels = {}
+    for name in _estimated(view)[:MOST_QUANTITIES]:
+        cut = _through_the_worst(view, name) if view.problem.space.dimension == 3 else main_cut(view)
+        if len(cut.points):
+            title, values = estimate_at(view, name, cut.points)
+            panels[name] = cut.panel(title, cut.gridded(values), error=True)
+    return panels
+
+
+def estimate_at(view: RunView, name: str, points: Array) -> tuple[str, Array]:
+    """Its title, and for each point the estimate at the nearest point that has one."""
+    assert view.verdict is not None
+    index, _ = nearest(view.problem, view.verdict.points, points)
+    solved = np.isfinite(view.solution.evaluate(view.problem.components[0], points))
+    values = np.where(solved, np.abs(view.verdict.maps[name])[index], np.nan)
+    return f"estimated error of {name}{_caveat(view.verdict)}", values
+
+
+def worst_field(view: RunView) -> str | None:
+    errors = view.verdict.errors if view.verdict else {}
+    return max(_estimated(view), key=lambda name: errors.get(name, 0), default=None)
+
+
+def _estimated(view: RunView) -> list[str]:
+    return list(view.verdict.maps) if view.verdict and len(view.verdict.points) else []
+
+
+def _through_the_worst(view: RunView, name: str) -> Cut:
+    """Across the shortest axis, which gives the largest picture."""
+    problem, verdict = view.problem, view.verdict
+    assert verdict is not None
+    worst = verdict.points[np.nan_to_num(np.abs(verdict.maps[name])).argmax()]
+    across = min(problem.space_axes[::-1], key=lambda axis: (problem.high - problem.low)[axis])
+    plane = tuple(axis for axis in problem.space_axes if axis != across)
+    return Cut(view, plane, {axis: float(at) for axis, at in enumerate(worst) if axis not in plane}, SLICE_POINTS)
 
 
 def _caveat(verdict: Verdict) -> str:

@@ -10,6 +10,10 @@ from pinnrun.results.figures.colours import error_range, shown_range
 
 # Beyond this, the products that place ticks overflow.
 LARGEST = 1e150
+# The least and the greatest height of a map, over its width.
+PROPORTIONS = (0.2, 3.0)
+# A map that is flatter than this gets a row of its own. A panel that fills a row is enlarged this much.
+WIDE, ALONE = 0.3, 2.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +32,8 @@ class Image:
     """`values` is [across, up], with NaN where there is nothing. An `error` runs from zero, in colours of its own.
 
     With `tints`, each value is the number of its tint. Values may be wrong by `noise`. `beyond` has the least and the
-    largest value, each where it lies outside the `limits`.
+    largest value, each where it lies outside the `limits`. `shade` darkens each pixel by a factor. `stencil` tells,
+    on a finer grid, where the domain is.
     """
 
     values: Array
@@ -39,13 +44,16 @@ class Image:
     tints: Sequence[str] = ()
     noise: float = 0.0
     beyond: tuple[float | None, float | None] = (None, None)
+    shade: Array | None = None
+    stencil: Array | None = None
 
 
 @dataclass(frozen=True, eq=False)
 class Panel:
     """Curves, over an image if there is one.
 
-    `edges` are marked along x, `to_scale` keeps shapes true, and `y_names` label y = 0, 1, 2 and so on.
+    `edges` are marked along x, `to_scale` keeps shapes true, and `y_names` label y = 0, 1, 2 and so on. `notes` are
+    words at their x and y. A panel that is not `framed` has no axes.
     """
 
     title: str
@@ -61,6 +69,9 @@ class Panel:
     edges: Sequence[float] = ()
     x_ticks: Sequence[float] = ()
     y_names: Sequence[str] = ()
+    notes: Sequence[tuple[float, float, str]] = ()
+    framed: bool = True
+    enlarged: float = 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,6 +81,27 @@ class FigureSpec:
     rows: Sequence[Sequence[Panel | None]]
     formulas: Sequence[str] = ()
     zoom: float = 1.0
+
+
+def proportion(panel: Panel) -> float | None:
+    """Height over width, for a shape. A very slender domain is stretched, or nothing in it could be seen."""
+    if panel.to_scale and panel.x_range and panel.y_range:
+        return float(
+            np.clip(np.ptp(panel.y_range) / np.ptp(panel.x_range), PROPORTIONS[0] / panel.enlarged, PROPORTIONS[1])
+        )
+    return None
+
+
+def is_wide(panel: Panel) -> bool:
+    return (proportion(panel) or 1) < WIDE
+
+
+def stacked(rows: Sequence[Sequence[Panel | None]]) -> list[Sequence[Panel | None]]:
+    """Maps that are all wide stand one above another, across the page, since side by side they would be slivers."""
+    panels = [panel for row in rows for panel in row if panel]
+    if {is_wide(panel) for panel in panels if panel.to_scale} != {True}:
+        return list(rows)
+    return [[replace(each, enlarged=ALONE, image=each.image and replace(each.image, bar=True))] for each in panels]
 
 
 def broken_line(lines: Sequence[Array]) -> tuple[Array, Array]:

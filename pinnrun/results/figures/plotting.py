@@ -18,7 +18,18 @@ from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 from matplotlib.ticker import FixedLocator, LogLocator, MaxNLocator, NullLocator
 
-from pinnrun.results.figures.panels import FigureSpec, Image, Panel, Series, drawable, on_one_scale, padded, span
+from pinnrun.arrays import Array
+from pinnrun.results.figures.panels import (
+    FigureSpec,
+    Image,
+    Panel,
+    Series,
+    drawable,
+    on_one_scale,
+    padded,
+    proportion,
+    span,
+)
 
 DPI = 100
 # In inches: the axes of curves and of a map, the room for ticks and titles round them, and a formula's line.
@@ -32,6 +43,9 @@ DOTS = {"linestyle": "none", "marker": "o", "markeredgewidth": 0}
 STYLES: dict[str, dict[str, Any]] = {
     "line": {"linewidth": 1.6},
     "thin": {"linewidth": 0.9},
+    # These are made of short pieces, which would look dashed if each snapped to the pixels.
+    "fine": {"linewidth": 0.7, "snap": False, "solid_capstyle": "butt"},
+    "grid": {"linewidth": 0.5, "snap": False, "zorder": 1},
     "thick": {"linewidth": 2.6, "solid_capstyle": "round"},
     "dashed": {"linewidth": 1.2, "dashes": (3.7, 2.9)},
     "marked": {"linewidth": 1.4, "marker": "o", "markersize": 4},
@@ -86,7 +100,7 @@ def build_figure(spec: FigureSpec) -> Figure:
     ConstrainedLayoutEngine(w_pad=0.08, h_pad=0.06, wspace=0, hspace=0).execute(figure)
     # Only now, as the layout leaves too little room round axes of a fixed shape.
     for axes, panel in zip(figure.axes, panels.values(), strict=True):
-        axes.set(box_aspect=_proportion(panel), anchor="NW")
+        axes.set(box_aspect=proportion(panel), anchor="NW")
     return figure
 
 
@@ -110,17 +124,10 @@ def _formula_figure(formulas: Sequence[str]) -> Figure:
 
 
 def _size(panel: Panel) -> tuple[float, float]:
-    if ratio := _proportion(panel):
-        width = min(MAP[0] * 1.15, MAP[1] * 1.1 / ratio)
+    if ratio := proportion(panel):
+        width = min(MAP[0] * 1.15 * panel.enlarged, MAP[1] * 1.1 * panel.enlarged**0.8 / ratio)
         return max(width, 1.4), width * ratio
     return (CURVES[0], 0.5 + 0.25 * len(panel.y_names)) if panel.y_names else MAP if panel.image else CURVES
-
-
-def _proportion(panel: Panel) -> float | None:
-    """Height over width, for a shape. A very slender domain is stretched, or nothing in it could be seen."""
-    if panel.to_scale and panel.x_range and panel.y_range:
-        return float(np.clip(np.ptp(panel.y_range) / np.ptp(panel.x_range), 0.2, 3))
-    return None
 
 
 def _margins(panel: Panel) -> tuple[float, float]:
@@ -153,8 +160,10 @@ def _set_scales(axes: Axes, panel: Panel) -> None:
         axes.set_yscale("log")
     axes.set_xlim(panel.x_range or padded(span([each.x for each in panel.series], panel.log_x), panel.log_x))
     axes.set_ylim(panel.y_range or padded(span([each.y for each in panel.series], panel.log_y), panel.log_y))
-    _set_ticks(axes.xaxis, min(width, height / (_proportion(panel) or 1e-9)) / 0.55, panel.x_ticks)
+    _set_ticks(axes.xaxis, min(width, height / (proportion(panel) or 1e-9)) / 0.55, panel.x_ticks)
     _set_ticks(axes.yaxis, height / (0.55 if panel.to_scale else 0.32))
+    if not panel.framed:
+        axes.set_axis_off()
     if panel.y_names:
         axes.set_yticks(range(len(panel.y_names)), [_text(name, 36) for name in panel.y_names])
         axes.set_ylim(len(panel.y_names) - 0.4, -0.6)
@@ -194,6 +203,8 @@ def _plot(axes: Axes, panel: Panel) -> list[Artist]:
         x, y = drawable(series.x, panel.log_x), drawable(series.y, panel.log_y)
         draw = axes.fill if series.style == "area" else axes.plot
         drawn += draw(x, y, color=_colour(series), in_layout=False, **STYLES[series.style])
+    for x_at, y_at, words in panel.notes:
+        axes.text(x_at, y_at, _text(words, LONGEST_LABEL), ha="center", va="center", color="0.3", in_layout=False)
     for edge in panel.edges:
         axes.axvline(edge, color="0.6", linewidth=0.9, dashes=(2, 2), in_layout=False)
     return drawn
@@ -214,7 +225,29 @@ def _plot_image(axes: Axes, image: Image) -> None:
             under=None if least is None else under, over=None if most is None else over
         )
     extent = (*_pixel_edges(*axes.get_xlim(), len(values)), *_pixel_edges(*axes.get_ylim(), len(values.T)))
+    values = values if image.stencil is None else _spilled(values)
     axes.imshow(values.T, colours, norm, aspect="auto", interpolation="nearest", origin="lower", extent=extent)
+    if image.stencil is not None:
+        _cover(axes, 1, ~image.stencil, (*axes.get_xlim(), *axes.get_ylim()))
+    if image.shade is not None:
+        _cover(axes, 0, np.nan_to_num(1 - image.shade), extent)
+
+
+def _spilled(values: Array) -> Array:
+    """Each empty pixel beside a full one takes its value, so that the colours reach up to a wall between the two."""
+    from scipy.ndimage import distance_transform_edt
+
+    if np.isnan(values).all():
+        return values
+    distance, nearest = distance_transform_edt(np.isnan(values), return_indices=True)
+    return np.where(distance < 1.5, values[tuple(nearest)], np.nan)
+
+
+def _cover(axes: Axes, brightness: int, opacity: Array, extent: tuple[float, float, float, float]) -> None:
+    """A veil of black or white over the image. The white one hides lines of the style `grid` too."""
+    veil = np.full((*opacity.T.shape, 4), 255 * brightness, np.uint8)
+    veil[..., 3] = 255 * opacity.T
+    axes.imshow(veil, aspect="auto", interpolation="nearest", origin="lower", extent=extent, zorder=0.5 + brightness)
 
 
 def _pixel_edges(low: float, high: float, count: int) -> tuple[float, float]:
@@ -234,7 +267,7 @@ def _add_keys(axes: Axes, panel: Panel, drawn: Sequence[Artist]) -> None:
             extend=("neither", "min", "max", "both")[below + 2 * above],
         )
         bar.set_label(_bar_label(panel.image), fontsize=8)
-        _set_ticks(bar.ax.yaxis, height / 0.32)
+        _set_ticks(bar.ax.yaxis, max(height / 0.32, 4))
         bar.ax.xaxis.set_visible(False)
         right += (0.75 + LINE * (below or above)) / width
     labelled = [(line, each) for line, each in zip(drawn, panel.series, strict=True) if each.label][:MOST_LABELS]

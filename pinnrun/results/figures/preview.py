@@ -28,8 +28,9 @@ def write_preview(preview: Preview, folder: Path) -> None:
             return {"[kind]": type(value).__name__, **vars(value)}
         if np.ndim(value) == 0:
             return value.item()
-        arrays.append(np.asarray(value))
-        return {"[array]": f"arr_{len(arrays) - 1}"}
+        if not any(each is value for each in arrays):
+            arrays.append(value)
+        return {"[array]": f"arr_{[each is value for each in arrays].index(True)}"}
 
     panels = json.dumps(preview, default=plain).encode()
     with updating(folder / PREVIEW) as scratch:

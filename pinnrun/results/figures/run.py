@@ -11,22 +11,27 @@ import numpy as np
 from pinnrun.results.figures import equation, errors, fields, patches, training, unknowns
 from pinnrun.results.figures.animation import draw_animation
 from pinnrun.results.figures.choices import check_figures
+from pinnrun.results.figures.deformed import deformed
+from pinnrun.results.figures.flow import flows
 from pinnrun.results.figures.measured import measured_columns
 from pinnrun.results.figures.misfits import misfits
-from pinnrun.results.figures.panels import FigureSpec, Panel, in_rows, packed
+from pinnrun.results.figures.panels import FigureSpec, Panel, in_rows, packed, stacked
 from pinnrun.results.figures.preview import TRAINING, Preview, write_preview
 from pinnrun.results.figures.readings import with_fit
 from pinnrun.results.figures.render import save
 from pinnrun.results.figures.samples import CENTRED, Sample
 from pinnrun.results.figures.spectrum import spectrum, take_snapshot
+from pinnrun.results.figures.surface import surfaces
 from pinnrun.results.figures.view import RunView
 
 __all__ = ["RunView", "check_figures", "draw_figures", "take_snapshot"]
 
 MOST_ROWS = 9
 PREVIEWED = 4
-# Those of a calibration end up in print.
-ZOOMS = dict.fromkeys(["data", "misfits", "correlations", "laws", "unknown_fields"], 1.5)
+# These end up in print.
+ZOOMS = dict.fromkeys(
+    ["data", "misfits", "correlations", "laws", "unknown_fields", "streamlines", "deformed", "surface", "patches"], 1.5
+)
 
 
 def draw_figures(view: RunView, folder: Path, animate: bool = False) -> list[Path]:
@@ -70,6 +75,9 @@ def compose(view: RunView, attempt: Callable[..., Any] = operator.call) -> tuple
     figures: dict[str, Sequence[Sequence[Panel | None]]] = {
         **{name: fields.comparison(samples) for name, samples in sampled.items() if name != "unknown_fields"},
         "unknown_fields": made(lambda view: unknowns.functions(view, sampled.get("unknown_fields", []))),
+        "streamlines": made(flows),
+        "deformed": made(deformed),
+        "surface": made(surfaces),
         "laws": made(unknowns.laws),
         "correlations": in_rows(made(unknowns.correlations), 2),
         "profiles": made(fields.profiles),
@@ -81,11 +89,12 @@ def compose(view: RunView, attempt: Callable[..., Any] = operator.call) -> tuple
         "error_against_time": in_rows(over_time, 2),
         "residual": in_rows(made(errors.residuals), across),
         "points": in_rows(points, 3),
-        "patches": in_rows(made(patches.layout), 2),
+        "patches": made(patches.layout),
         "history": in_rows(history, 2),
         "causal_front": in_rows(made(training.causal_front), 2),
         "spectrum": in_rows(spectral, 2),
     }
+    figures = {name: stacked(rows) for name, rows in figures.items()}
     specs = {
         name + (f"_{start // MOST_ROWS + 1}" if start else ""): FigureSpec(
             rows[start : start + MOST_ROWS], zoom=ZOOMS.get(name, 1.0)

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     import sympy as sp
 
     from pinnrun.problem.model import Problem
+    from pinnrun.results.figures.view import RunView
 
 MOST_ROWS = 100_000
 CENTRED = " less its mean"
@@ -62,7 +63,7 @@ def sample(name: str, expression: sp.Expr, cut: Cut) -> list[Sample]:
     """One sample of a real quantity. Three of a complex one: its modulus, real part and imaginary part."""
     cut = cut.suited_to(expression)
     values = cut.evaluate(expression)
-    known, noise = _known(name, expression, cut, values), _noise(name, cut)
+    known, noise = _known(name, expression, cut, values), noise_of(name, cut.view)
     if is_free(cut.problem, name):
         # The free constant differs from one time to the next, and would use up a scale that several times share.
         across = tuple(place for place, axis in enumerate(cut.axes) if axis != cut.problem.time_axis)
@@ -86,9 +87,9 @@ def sample(name: str, expression: sp.Expr, cut: Cut) -> list[Sample]:
     ]
 
 
-def _noise(name: str, cut: Cut) -> float:
+def noise_of(name: str, view: RunView) -> float:
     """A range that a field's estimated error alone could give to most of a map."""
-    verdict = cut.view.verdict
+    verdict = view.verdict
     if verdict is None or verdict.status == "unreliable" or not len(verdict.maps.get(name, ())):
         return 0.0
     return 4 * float(np.nanquantile(np.abs(verdict.maps[name]), 0.9))
