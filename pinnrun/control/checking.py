@@ -9,6 +9,9 @@ from pinnrun.estimation.estimate import Estimate
 from pinnrun.estimation.in_patches import MOST_UNEXPLAINED, InPatches, estimate_of
 from pinnrun.problem.features import features
 
+# An error below this share of what the readings' noise leaves adds under 1% to that.
+_WITHIN_NOISE = 0.1
+
 
 @dataclass(frozen=True, eq=False)
 class Checked:
@@ -28,7 +31,8 @@ def checked_in(patches: InPatches, first: Assessment) -> Checked:
     # A network is read just beside an interface, which takes a little off a thin region. Patches alone are not.
     problem = patches.engine.problem
     alone = alone or (len(problem.space.regions) > 1 and any(each.small for each in features(problem)))
-    check = patches.check(approximation, first.error if first.credible else math.inf, alone)
+    harmless = _WITHIN_NOISE * min(first.noises.values()) if first.credible else 0.0
+    check = patches.check(approximation, first.error if first.credible else math.inf, alone, harmless)
     if check is None:
         return Checked(tangents)
     steady = problem.time is None
@@ -39,6 +43,11 @@ def checked_in(patches: InPatches, first: Assessment) -> Checked:
         return Checked(estimate, confirmed=check.error <= patches.aim)
     doubt = check.doubt / max(check.error, 1e-300)
     found = estimate_of(check.solved, 1 + doubt / 2)
+    if not found.explained:
+        return Checked(replace(tangents, explained=tangents.explained and check.error < THRESHOLDS.lost))
+    # Readings may hold what the conditions leave free, and then these patches are no solution of the problem.
+    if found.spread and found.free_field:
+        return Checked(tangents)
     # What the tangents found of the residual, and of what is free, still holds.
     estimate = replace(
         tangents,
@@ -48,5 +57,10 @@ def checked_in(patches: InPatches, first: Assessment) -> Checked:
         unexplained=tangents.residual * min(doubt, MOST_UNEXPLAINED),
         free_field=tangents.free_field or found.free_field,
         imbalance=found.imbalance,
+        biases=found.biases,
     )
+    # Patches that only had to find a small error may follow the constants more roughly than the tangents do.
+    if found.spread and (alone or check.error > THRESHOLDS.blind * first.error):
+        estimate = replace(estimate, agreement=found.agreement, spread=found.spread)
+        estimate = replace(estimate, inseparable=found.inseparable, undetermined=found.undetermined)
     return Checked(estimate, settled=True)

@@ -16,7 +16,7 @@ from pinnrun.estimation.estimate import Answer
 from pinnrun.loss.scales import Scales, find_scales
 from pinnrun.patches.cutting import Unsolvable
 from pinnrun.problem.model import Problem
-from pinnrun.problem.structure import why_patches_cannot_serve
+from pinnrun.problem.patchable import why_patches_cannot_serve
 from pinnrun.representation.approximation import Approximation
 from pinnrun.residuals.engine import Engine
 from pinnrun.settings import Settings

@@ -15,7 +15,8 @@ from pinnrun.loss.layers import thinnest_layer
 from pinnrun.problem.describe import describe_feature
 from pinnrun.problem.features import SMALL
 from pinnrun.problem.model import Problem
-from pinnrun.problem.structure import why_not_local_in_time, why_patches_cannot_serve
+from pinnrun.problem.patchable import why_patches_cannot_serve
+from pinnrun.problem.structure import why_not_local_in_time
 from pinnrun.problem.symbols import DOMAIN, INTERFACE
 from pinnrun.representation.model import Model
 from pinnrun.residuals.engine import Engine

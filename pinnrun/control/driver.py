@@ -240,17 +240,14 @@ class Driver:
     def _act_on(self, estimated: Estimated, step: int) -> float:
         """Ask the policy, and do what it says. Gives the error that it went by."""
         before, status = self.run, self._status()
-        run, action = self._policy(before, status, estimated.found)
+        estimated, run, action = self._decided(before, status, estimated)
         if isinstance(action, TryStarts):
             trial, starts = better_start(self.marching, estimated.answer, before.starts, THRESHOLDS)
             if trial is not None:
                 self._go_on_from(trial, self._best_after(run, estimated), replace(run, starts=starts), step)
                 return estimated.found.error
             before = replace(before, starts=starts)
-            run, action = self._policy(before, status, estimated.found)
-        if isinstance(action, CheckInPatches):
-            estimated = self._estimator.checked(estimated, self._rival, before.floors, self._aim)
-            run, action = self._policy(before, status, estimated.found)
+            estimated, run, action = self._decided(before, status, estimated)
         best = self._best_after(run, estimated)
         if isinstance(action, KeepPatches) and estimated.found.patched:
             # Finer patches may take longer than the time that is left, and these are an answer already.
@@ -263,6 +260,14 @@ class Driver:
         with shielded():
             self._perform(run, action)
         return estimated.found.error
+
+    def _decided(self, state: RunState, status: FitStatus, estimated: Estimated) -> tuple[Estimated, RunState, Action]:
+        """After any check in patches that the policy asks for."""
+        run, action = self._policy(state, status, estimated.found)
+        if isinstance(action, CheckInPatches):
+            estimated = self._estimator.checked(estimated, self._rival, state.floors, self._aim)
+            run, action = self._policy(state, status, estimated.found)
+        return estimated, run, action
 
     def _go_on_from(self, trial: Trial, left: Answer, run: RunState, step: int) -> None:
         """Errors of two different fits cannot be compared, so the one that is `left` is set aside."""

@@ -16,9 +16,12 @@ from pinnrun.estimation.assessment import Assessment
 from pinnrun.estimation.calibration import Calibration
 from pinnrun.estimation.correction import Correction
 from pinnrun.estimation.estimate import Answer, Estimate
+from pinnrun.estimation.fitted_patches import FittingSolver
 from pinnrun.estimation.in_patches import InPatches
 from pinnrun.estimation.solving import correct
 from pinnrun.estimation.survey import Surveyor
+from pinnrun.patches.solver import PatchSolver
+from pinnrun.problem.structure import is_calibrated
 from pinnrun.representation.approximation import Approximation
 from pinnrun.residuals.engine import Engine
 
@@ -56,7 +59,7 @@ class Estimator:
         found = ErrorEstimate(math.nan, False, own.residual, own.unexplained, undetermined=own.undetermined)
         found = measured(found, marching, answer, _rival(best), partial(self.assess, floors=floors))
         if correction is None:
-            return Estimated(answer, replace(found, checked=True, thorough=True, patched=True))
+            return Estimated(answer, replace(found, checked=True, thorough=True, patched=True, corrected=True))
         return Estimated(answer, with_tangents(marching, correction, answer, found), correction)
 
     def checked(self, first: Estimated, best: Answer | None, floors: Mapping[str, float], aim: float) -> Estimated:
@@ -78,6 +81,8 @@ class Estimator:
     ) -> Approximation | None:
         """An answer in patches for the window in hand, or None if they find none. A bare network is only a start."""
         marching, alone = self._marching, start.cells is None or not start.has_networks
+        # A fit's ± needs the fields' response to its constants, which patches resolve only if they hold all the field.
+        alone = alone or is_calibrated(self._engine.problem)
         return self._patches(marching.span, _trained(marching.before), floors, aim).solve(start, alone, finer)
 
     def inheriting(self, estimated: Estimated, before: Answer | None, aim: float) -> Answer:
@@ -129,7 +134,9 @@ class Estimator:
     def _patches(
         self, span: tuple[float, float], before: Approximation | None, floors: Mapping[str, float], aim: float
     ) -> InPatches:
-        return InPatches(self._engine, span, before, partial(self.assess, floors=floors), aim)
+        fitting = partial(FittingSolver, self._marching.settings, self._marching.scales)
+        solver = fitting if is_calibrated(self._engine.problem) else PatchSolver
+        return InPatches(self._engine, span, before, partial(self.assess, floors=floors), aim, solver)
 
     def _solve(self, span: tuple[float, float], approximation: Approximation, before: Answer | None) -> Correction:
         marching = self._marching

@@ -19,6 +19,7 @@ from pinnrun.estimation.spectrum import residual_waves
 from pinnrun.loss.corners import MOST_CORNERS, describe_corner, singular_corners
 from pinnrun.loss.layers import thinnest_layer
 from pinnrun.loss.windows import MOST_WINDOWS
+from pinnrun.problem.patchable import why_patches_cannot_serve
 from pinnrun.representation import fields
 from pinnrun.representation.model import Model, Subnetwork
 from pinnrun.representation.splines import Splines
@@ -63,7 +64,7 @@ def measured(
 ) -> ErrorEstimate:
     """With what follows from the corrected answer alone. `answer` and `best` have their windows' own estimates."""
     trainer, found = marching.trainer, assess([answer])
-    credible = found.credible
+    credible, agreement = found.credible, found.estimates[0].agreement
 
     def crossed(one: Answer, by: Answer) -> float:
         error = assess([one.measured_by(by)]).error
@@ -81,6 +82,8 @@ def measured(
         noises=tuple((found.errors[name], noise) for name, noise in found.noises.items())
         if answer.estimate and answer.estimate.spread
         else (),
+        misfit=agreement.misfit if agreement else 0.0,
+        misses=bool(agreement and agreement.misses),
         variations=found.variations,
         sizes=_sizes(marching, found),
     )
@@ -92,7 +95,7 @@ def with_tangents(
     """With what the solve in the network's tangents shows of the network."""
     engine, trainer = correction.engine, marching.trainer
     problem = engine.problem
-    corners, agreement = [], answer.estimate and answer.estimate.agreement
+    corners = []
     if marching.settings.representation.name == "auto" and correction.finite:
         squares = correction.squares * correction.physical
         corners = singular_corners(problem, trainer.model, answer.span, correction.system.points, squares)
@@ -100,7 +103,7 @@ def with_tangents(
     if len(corners) + len(trainer.model.subnetworks[0].inputs.corners) == MOST_CORNERS:
         places += f". That makes {MOST_CORNERS} corners, and no more can have features"
     lost = not found.credible or found.error > THRESHOLDS.lost
-    wanted = problem.time is None and marching.settings.keeps_patches and not problem.observations
+    wanted = problem.time is None and marching.settings.keeps_patches and not why_patches_cannot_serve(problem)
     return replace(
         found,
         unexplained=correction.unexplained,
@@ -109,8 +112,6 @@ def with_tangents(
         corrected=answer.approximation.corrected,
         room=columns_after(problem, correction.corrected) <= MOST_COLUMNS,
         calibrated=isinstance(correction, Calibration),
-        misfit=agreement.misfit if agreement else 0.0,
-        misses=bool(agreement and agreement.misses),
         functions=_new_functions(trainer.model, correction),
         time_weights=() if trainer.model.time_weights else correction.trained.model.time_weights,
         corners=tuple(corners),

@@ -5,7 +5,8 @@ import numpy as np
 from pinnrun.control.state import Freedom
 from pinnrun.problem.features import features
 from pinnrun.problem.model import Problem
-from pinnrun.problem.structure import why_not_local_in_time, why_patches_cannot_serve
+from pinnrun.problem.patchable import why_patches_cannot_serve
+from pinnrun.problem.structure import why_not_local_in_time
 from pinnrun.settings import Settings
 from pinnrun.training.plan import is_decomposed, is_enriched
 from pinnrun.training.traits import traits_of

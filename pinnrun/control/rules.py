@@ -184,6 +184,12 @@ def _worth_checking(now: Situation) -> bool:
     return _unchecked(now) and ((now.arrived and final) or _beyond_network(now))
 
 
+def _is_doubtful_fit(now: Situation) -> bool:
+    """A network that cannot follow the fields misses their readings, or frees their unknowns, whatever its start."""
+    failing = _may_be_in_false_minimum(now) or (now.found.undetermined and now.fit.steps >= now.limits.settling_steps)
+    return now.found.calibrated and failing and _unchecked(now)
+
+
 def _worth_patching(now: Situation) -> bool:
     found = now.found
     if found.patched:
@@ -286,6 +292,7 @@ def _widen(now: Situation) -> Decision:
 
 
 RULES = (
+    Rule("check_fit", _is_doubtful_fit, _check),
     Rule("other_starts", _may_be_in_false_minimum, lambda now: (now.state, TryStarts())),
     Rule(
         "not_unique",

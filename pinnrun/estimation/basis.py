@@ -80,7 +80,9 @@ def with_basis(
 
 
 def moved(approximation: Approximation, step: Tensor) -> Approximation:
-    """The approximation after a step in its Jacobian's columns."""
+    """The approximation after a step in its Jacobian's columns. Patches have none, so theirs is in all its weights."""
+    if approximation.cells is not None:
+        return Approximation(approximation.model, approximation.vector + step)
     model, vector = approximation.model, approximation.vector.clone()
     start = len(model.constants)
     vector[:start] += step[:start]

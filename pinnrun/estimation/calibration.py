@@ -47,7 +47,7 @@ class Calibration(Correction):
         columns = self.approximation.model.columns
         self.step, self.converged, self.corrected = self._plain.new_zeros(columns), False, self.approximation
         self.rows = self.left = plain = self._plain - self._shift
-        for _ in range(int(np.clip(_WORK / (len(plain) * columns**2), _FEWEST, _MOST))):
+        for _ in range(int(np.clip(_WORK / max(len(plain) * columns**2, 1), _FEWEST, _MOST))):
             # The last Jacobian goes before the next is made.
             self._last: NewtonStep | None = None
             try:

@@ -42,6 +42,12 @@ _TIMES = 16
 _OWN_POINTS = 400
 
 
+def readings_of(objective: Objective) -> Collocation:
+    sets = [each for each in objective.sets if each.observation is not None]
+    most = _MOST_READINGS // max(sum(len(each.expressions) for each in sets), 1)
+    return {each.key: objective.readings(each, most, np.random.default_rng(0)) for each in sets}
+
+
 class Correction:
     """`before` is the window before. The error is this window's own, until `inheriting` adds that one's."""
 
@@ -61,7 +67,7 @@ class Correction:
         self.objective = objective = Objective(engine, settings, span, before, detail=3)
         objective.by_influence, objective.trust = False, {}
         objective.size_by(objective.scales_for(approximation, scales), approximation.model.enriched)
-        drawn = self._draw(random) | self._readings()
+        drawn = self._draw(random) | readings_of(objective)
         centres = self._centres(drawn.get(DOMAIN) or max(drawn.values(), key=len))
         self.approximation = with_basis(engine, approximation, span, centres, random)
         self.drawn = drawn = objective.with_own_points(drawn, approximation, random, _OWN_POINTS)
@@ -203,11 +209,6 @@ class Correction:
                 found.points[:, objective.problem.time_axis] = self.span[0] + (self.span[1] - self.span[0]) * shares
                 drawn[collocation_set.key] = found
         return drawn
-
-    def _readings(self) -> Collocation:
-        sets = [each for each in self.objective.sets if each.observation is not None]
-        most = _MOST_READINGS // max(sum(len(each.expressions) for each in sets), 1)
-        return {each.key: self.objective.readings(each, most, np.random.default_rng(0)) for each in sets}
 
     def _centres(self, ground: Points) -> Array:
         """Like the points, they are denser where the residual is large."""

@@ -15,6 +15,7 @@ from pinnrun.arrays import Array
 from pinnrun.estimation.assessment import LARGEST_CREDIBLE, Assessment
 from pinnrun.estimation.convergence import DEGREES, MOST_CHANGES, Change, changes_to_come
 from pinnrun.estimation.estimate import Answer, Estimate
+from pinnrun.estimation.fitted_patches import with_fit
 from pinnrun.estimation.outputs import seen_errors
 from pinnrun.patches.background import Background
 from pinnrun.patches.cutting import Unsolvable
@@ -84,14 +85,17 @@ class InPatches:
         before: Approximation | None,
         assess: Callable[[Sequence[Answer]], Assessment],
         aim: float,
+        solver: Callable[[Background, tuple[float, float], Approximation | None, float], PatchSolver] = PatchSolver,
     ) -> None:
+        self._new_solver = solver
         self.engine, self.span, self.before, self.aim, self._assess = engine, span, before, aim, assess
         self._errors: WeakKeyDictionary[Solved, Array] = WeakKeyDictionary()
 
-    def check(self, approximation: Approximation, expected: float, alone: bool) -> Check | None:
+    def check(self, approximation: Approximation, expected: float, alone: bool, harmless: float = 0.0) -> Check | None:
         """The patches lie on its networks, or replace them if `alone`. Its error is `expected` to be about so large.
 
-        None if they cannot serve. If Newton's method fails on every mesh, the doubt is infinite.
+        None if they cannot serve. If Newton's method fails on every mesh, the doubt is infinite. An error that is
+        `harmless` is not resolved.
         """
         solver, found = self._solver(approximation, alone, min(expected, 1e-2)), None
         steady, ratio, measured_at, first = self.engine.problem.time is None, 0.0, 0, 0.0
@@ -119,7 +123,7 @@ class InPatches:
             found = Check(solved, error, max(floor, doubt))
             ratio, measured_at, bound = found.doubt / max(residual, 1e-300) / 3, size, error + found.doubt
             confirmed = agrees and bound <= _CONFIRMED * (self.aim or _ALIKE * expected)
-            if found.settled or confirmed or bound <= max(_ROUNDING, _FAR_WITHIN * self.aim):
+            if found.settled or confirmed or bound <= max(_ROUNDING, _FAR_WITHIN * self.aim, harmless):
                 break
         return found
 
@@ -164,7 +168,8 @@ class InPatches:
         lacking = self._lacking(solver, cells, patched, change, points)
         margin = max(margin, min(lacking / max(change.distance.error, 1e-300), MOST_CHANGES))
         left = min(left, MOST_UNEXPLAINED) * own_rows
-        return replace(estimate_of(solved, margin), residual=own_rows, unexplained=left, explained=explained)
+        found = estimate_of(solved, margin)
+        return replace(found, residual=own_rows, unexplained=left, explained=explained and found.explained)
 
     def _levels(
         self, solver: PatchSolver, start: Approximation, most_weights: int, enough: float = math.inf
@@ -175,7 +180,7 @@ class InPatches:
     def _solver(self, approximation: Approximation, alone: bool, error: float) -> PatchSolver:
         networks = approximation.without_patches
         background = Background.of_offsets(self.engine, networks) if alone else Background(self.engine, networks)
-        return PatchSolver(background, self.span, self.before, _NEWTON * error)
+        return self._new_solver(background, self.span, self.before, _NEWTON * error)
 
     def _lower(self, solver: PatchSolver, solved: Solved) -> Change:
         """How far patches of a lower degree lie from these. Where they do shows which cells to refine.
@@ -226,7 +231,7 @@ class InPatches:
 def estimate_of(solved: Solved, margin: float) -> Estimate:
     leftover, cells = solved.leftover, solved.linear.discrete.cells
     worst, free = int(leftover.by_patch.argmax()), free_field(solved)
-    return replace(
+    found = replace(
         _between(solved.approximation),
         margin=margin,
         unexplained=leftover.size,
@@ -237,6 +242,7 @@ def estimate_of(solved: Solved, margin: float) -> Estimate:
         undetermined=bool(free),
         imbalance=imbalance(solved),
     )
+    return with_fit(found, solved)
 
 
 def _of_lower_degree(solver: PatchSolver, patched: Approximation) -> Approximation:

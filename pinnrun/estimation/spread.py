@@ -33,8 +33,9 @@ SECOND_ORDER = 0.75**0.5
 class Spread:
     """Each of the `steps` [columns, count] moves the `fit` by one standard deviation of something independent.
 
-    `sizes` has the RMS standard deviation of each field and unknown function. The first steps are all that move
-    the constants. Those that the data bound on one side only are `one_sided`.
+    Those of a fit in patches are in all its weights. `sizes` has the RMS standard deviation of each field and unknown
+    function. The first steps are all that move the constants. Those that the data bound on one side only are
+    `one_sided`.
     """
 
     fit: Approximation
@@ -56,7 +57,7 @@ class Spread:
 
     @classmethod
     def none(cls, fit: Approximation) -> "Spread":
-        return cls(fit, fit.vector.new_zeros(fit.model.columns, 1), {})
+        return cls(fit, fit.vector.new_zeros(fit.model.columns if fit.cells is None else fit.model.size, 1), {})
 
     def least_in_scales(self, problem: Problem) -> float:
         """Of the fields' `sizes`."""
@@ -82,7 +83,11 @@ def changes(
         for block in System.build(engine, fit.model, [request], Mode()).blocks:
             weights, ones = fit.model.unpack(fit.vector), torch.ones_like(block.factors)
             values.append(block.plain(weights).view(len(expressions), -1))
-            moves.append(torch.stack([steps.T @ piece for piece in block.jacobians(weights, ones)], dim=1))
+            if fit.cells is None:
+                moves.append(torch.stack([steps.T @ piece for piece in block.jacobians(weights, ones)], dim=1))
+                continue
+            beside = [block.plain(fit.model.unpack(fit.vector + _SHARE * step)) for step in steps.T]
+            moves.append((torch.stack(beside).unflatten(1, values[-1].shape) - values[-1]) / _SHARE)
     return torch.cat(values, dim=1).cpu().numpy(), torch.cat(moves, dim=2).cpu().numpy()
 
 

@@ -28,11 +28,7 @@ def spread_of(correction: Correction, before: Spread | None = None) -> Spread | 
         return None
     parts, one_sided = [], list[str]()
     if isinstance(correction, Calibration) and (correction.last.noise or has_priors(correction.engine.problem)):
-        after, near = correction.last.posterior, _is_near(correction)
-        root = after.root if after.mixtures else _sandwich(correction)
-        root, one_sided = _widened(correction, root) if near and correction.last.noise else (root, [])
-        count = len(correction.sought.constants)
-        root = root @ np.linalg.qr(root[:count].T, mode="complete")[0]
+        (root, one_sided, near), count = modes_of(correction), len(correction.sought.constants)
         parts += [_through_unknowns(correction, root), _through_fields(correction)]
         parts += [each[:, None] for each in curvatures(correction, root[:, : count * near])]
     parts += [] if before is None else [_inherited(correction, before)]
@@ -40,6 +36,17 @@ def spread_of(correction: Correction, before: Spread | None = None) -> Spread | 
         return None
     spread = Spread.of(correction.engine, correction.corrected, torch.hstack(parts), correction.span)
     return replace(spread, one_sided=tuple(one_sided))
+
+
+def modes_of(calibration: Calibration) -> tuple[Array, list[str], bool]:
+    """A root of the unknowns' covariance, whose first columns are all that move the constants.
+
+    With it come the constants that are bound on one side only, and whether the answer is near enough to try others.
+    """
+    after, near = calibration.last.posterior, _is_near(calibration)
+    root = after.root if after.mixtures else _sandwich(calibration)
+    root, one_sided = _widened(calibration, root) if near and calibration.last.noise else (root, [])
+    return root @ np.linalg.qr(root[: len(calibration.sought.constants)].T, mode="complete")[0], one_sided, near
 
 
 def _is_near(calibration: Calibration) -> bool:

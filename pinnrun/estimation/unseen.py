@@ -50,7 +50,7 @@ _FIELDS_SHARE_IN_A_FIT = 0.03
 def unseen_in_constants(answer: Answer, fields_error: float) -> dict[str, float]:
     """The least error of each, whatever its correction shows."""
     assert answer.estimate is not None
-    share = _FIELDS_SHARE if answer.approximation.cells else _FIELDS_SHARE_IN_A_FIT * bool(answer.estimate.agreement)
+    share = _FIELDS_SHARE_IN_A_FIT if answer.estimate.agreement else _FIELDS_SHARE * bool(answer.approximation.cells)
     return {
         name: max(share * fields_error * abs(value), answer.estimate.biases.get(name, 0.0))
         for name, value in answer.approximation.constants.items()

@@ -9,6 +9,7 @@ import torch
 
 from pinnrun.arrays import Array
 from pinnrun.patches.mesh import Elements
+from pinnrun.problem.structure import is_calibrated
 from pinnrun.representation import fields
 from pinnrun.representation.approximation import Approximation
 from pinnrun.representation.cells import Cells
@@ -33,6 +34,8 @@ class Background:
         self.model, self.alone = networks.model, not networks.model.subnetworks
         self.names = fields.output_names(engine.problem)[0]
         self.scales = np.array([self.model.scales[name] for name in self.names])
+        # The first constants, which readings and priors determine, are not the equations' to move.
+        self.held = len(engine.problem.unknowns) * is_calibrated(engine.problem)
         self._formulas: dict[tuple[sp.Expr, ...], Formula] = {}
         self._known: dict[tuple[Formula, bytes], Array] = {}
 
@@ -62,9 +65,9 @@ class Background:
         return np.hstack([self._known[key] for key in keys])
 
     def constants(self, raw: Array) -> tuple[Array, Array]:
-        """The constants for these entries of a weight vector, and their slopes by them."""
+        """The constants for these entries of a weight vector, and their slopes by them. Held ones have none."""
         weights = replace(self.model, subnetworks=()).unpack(self.engine.tensor(raw))
-        return weights.constants.numpy(), weights.slopes.numpy()
+        return weights.constants.numpy(), weights.slopes.numpy() * (np.arange(len(raw)) >= self.held)
 
     def with_patches(self, cells: Cells, coefficients: Array, raw: Array) -> Approximation:
         """`coefficients` [patches, components, terms] are in the user's units."""

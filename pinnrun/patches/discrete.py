@@ -54,7 +54,8 @@ class Discrete:
         self.mesh, self.background, self.problem, self.cells = mesh, background, mesh.problem, mesh.cells
         # Integrals and values at fixed points: each is one more unknown, so that it joins no rows but its own.
         self.totals: dict[Nonlocal, Stencil] = {}
-        self.parts = [part for each in collocation_sets(self.problem, *self.span) for part in self._parts(each, before)]
+        stated = (each for each in collocation_sets(self.problem, *self.span) if each.observation is None)
+        self.parts = [part for each in stated for part in self._parts(each, before)]
         self.seams = list(seams(mesh, self.parts[0].stencil.formula))
 
     @property
@@ -68,17 +69,24 @@ class Discrete:
 
     @cached_property
     def linear(self) -> bool:
-        def plain(formula: Formula) -> bool:
-            return all(formula.linear) and all(plain(child) for _, child in formula.children)
+        held = self.background.held
 
-        return all(plain(part.stencil.formula) for part in self.parts) and not any(self.background.model.positive)
+        def plain(formula: Formula) -> bool:
+            own = formula.linear_in_fields if held else all(formula.linear)
+            return own and all(plain(child) for _, child in formula.children)
+
+        return all(plain(part.stencil.formula) for part in self.parts) and not any(
+            self.background.model.positive[held:]
+        )
 
     def values(self, unknowns: Unknowns, with_slopes: bool = False) -> tuple[list[Values], list[Values]]:
         """Of each part, and of each total's integrand."""
         shared, coefficients = self.background.constants(unknowns.raw)[0], unknowns.coefficients
-        inner = [stencil.values(coefficients, shared, with_slopes) for stencil in self.totals.values()]
-        sums = [each.table[0] @ total.elements.weights for each, total in zip(inner, self.totals.values(), strict=True)]
-        shared = np.concatenate([shared, sums])
+        inner = []
+        # A total comes after those that are nested in it.
+        for total in self.totals.values():
+            inner.append(total.values(coefficients, shared, with_slopes))
+            shared = np.append(shared, inner[-1].table[0] @ total.elements.weights)
         return [part.stencil.values(coefficients, shared, with_slopes) for part in self.parts], inner
 
     def approximation(self, unknowns: Unknowns) -> Approximation:

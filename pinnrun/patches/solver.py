@@ -61,7 +61,7 @@ class PatchSolver:
         assert solution.cells is not None
         with only_torch_threaded():
             discrete = self.discrete(solution.cells.tree, solution.cells.degree + change)
-            start = self.background.networks if discrete.linear else solution
+            start = solution.without_patches if discrete.linear else solution
             solved = newton(discrete, discrete.fitted(start), self.accuracy, most_factors)
             return without_leak(solved, self.accuracy) if solved.converged and self.problem.time is None else solved
 

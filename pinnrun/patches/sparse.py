@@ -104,7 +104,7 @@ class SparseRows:
         step = self._damped(rows)
         if not self._responses:
             return step
-        sizes = np.linalg.norm(self.border, axis=0).clip(min=1e-300)
+        sizes = np.where(self.border.any(axis=0), np.linalg.norm(self.border, axis=0), np.inf)
         shared = np.linalg.lstsq(self._left / sizes, rows - self._times(step), rcond=1e-12)[0] / sizes
         return np.concatenate([shared, step - shared @ np.array(self._responses)])
 

@@ -9,10 +9,8 @@ from sympy.core.function import AppliedUndef
 
 from pinnrun.arrays import Array
 from pinnrun.problem.model import Problem
-from pinnrun.problem.symbols import DOMAIN, FINAL, INITIAL, NOWHERE, At, Nonlocal, Over
+from pinnrun.problem.symbols import DOMAIN, FINAL, INITIAL, NOWHERE, At
 
-# A patch's polynomials and Gauss points grow as a power of the coordinates.
-_MOST_FOR_PATCHES = 3
 # With up to so many equations, every assignment is tried.
 _MOST_TO_TRY = 5
 
@@ -95,19 +93,6 @@ def is_closed(problem: Problem) -> bool:
     return len(problem.coordinates) == 1 or (not problem.space.bare() and needed <= {each.place for each in holding})
 
 
-def why_patches_cannot_serve(problem: Problem) -> str | None:
-    if len(problem.coordinates) > _MOST_FOR_PATCHES:
-        return f"it has more than {_MOST_FOR_PATCHES} coordinates"
-    if problem.observations or any(each.of for each in problem.unknowns) or not equations(problem):
-        return "it is fitted to observations, or has an unknown field"
-    if any(each.std or each.bounds for each in problem.unknowns):
-        return "an unknown has a `std` or a `range`"
-    for term in problem.terms:
-        for residual in term.residuals:
-            nodes = residual.atoms(Nonlocal)
-            if any(each.inner.has(Nonlocal) for each in nodes):
-                return f"its term {term.name} nests an integral, a jump or a value at a point in another"
-            timed = problem.time is not None
-            if timed and (residual.has(Over) or (term.place == NOWHERE and problem.time in residual.free_symbols)):
-                return f"its term {term.name} has an integral or a constraint at each time"
-    return None
+def is_calibrated(problem: Problem) -> bool:
+    """Whether readings or priors determine its unknowns."""
+    return bool(problem.observations) or any(each.std for each in problem.unknowns)

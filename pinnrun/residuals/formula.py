@@ -41,7 +41,8 @@ class Formula:
 
     The variables are the jets, then the constants, then the values of the `children`, which lie at other points.
     Last come the values of the `laws`, whose `arguments` are a program of the others.
-    `linear` says of each expression whether its partials are free of the variables.
+    `linear` says of each expression whether its partials are free of the variables. All may be `linear_in_fields`,
+    at given constants, where they are not.
     """
 
     count: int
@@ -52,6 +53,7 @@ class Formula:
     children: tuple[tuple[Nonlocal, "Formula"], ...]
     partials: tuple[tuple[int, int], ...]
     linear: tuple[bool, ...]
+    linear_in_fields: bool
     breaks: tuple[sp.Expr, ...]
     laws: tuple[LawUse, ...]
     arguments: Program
@@ -101,6 +103,7 @@ def compile_formula(problem: Problem, expressions: Sequence[sp.Expr], enriched: 
         if expression.has(variables[column])
     }
     bent = {row for (row, _), slope in slopes.items() if slope.free_symbols.intersection(variables)}
+    of_fields = set(variables) - set(constants.values())
     streams = {
         head: Streams.covering((jet.stream for jet in jets.values() if jet.head == head), len(problem.coordinates))
         for head in sorted({jet.head for jet in jets.values()})
@@ -114,6 +117,9 @@ def compile_formula(problem: Problem, expressions: Sequence[sp.Expr], enriched: 
         children=tuple((node, compile_formula(problem, [node.inner], enriched, merged)) for node in nonlocals),
         partials=tuple(slopes),
         linear=tuple(row not in bent for row in range(len(expressions))),
+        linear_in_fields=not any(
+            slope.free_symbols & of_fields for (_, column), slope in slopes.items() if variables[column] in of_fields
+        ),
         breaks=breaks(expressions, problem.space.symbols),
         laws=tuple(LawUse(head, numbers, tuple(symbols)) for head, numbers, symbols in uses),
         arguments=Program(arguments, fixed_symbols(problem), others),

@@ -143,5 +143,5 @@ def _factor(gram: Tensor, damping: Tensor | float) -> Tensor | None:
 
 def solve(factor: Tensor, right: Tensor) -> Tensor:
     # Two triangular solves do not copy the factor, as cholesky_solve does.
-    half = torch.linalg.solve_triangular(factor, right.view(len(right), -1), upper=False)
+    half = torch.linalg.solve_triangular(factor, right[:, None] if right.dim() == 1 else right, upper=False)
     return torch.linalg.solve_triangular(factor.T, half, upper=True).view(right.shape)

@@ -8,7 +8,8 @@ from pinnrun.errors import BadInput, suggestion
 from pinnrun.loss import runge_kutta
 from pinnrun.loss.windows import SLACK, first_edges
 from pinnrun.problem.model import Problem
-from pinnrun.problem.structure import why_not_local_in_time, why_patches_cannot_serve
+from pinnrun.problem.patchable import why_patches_cannot_serve
+from pinnrun.problem.structure import why_not_local_in_time
 from pinnrun.problem.symbols import DOMAIN, INITIAL, NOWHERE
 from pinnrun.settings import MOST_POINTS, MOST_WEIGHTS, Settings
 from pinnrun.training.plan import is_enriched, weight_count

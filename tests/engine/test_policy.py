@@ -75,6 +75,12 @@ PATCHED = {"checked": True, "thorough": True, "patched": True}
 
 # For each rule: a case and its action, then the nearest cases in which it must not act.
 CASES = {
+    "check_fit": [
+        (FRESH, may(check=True, try_starts=True), found(**NOISY, misses=True, misfit=0.1), CheckInPatches()),
+        (FRESH, may(check=True, try_starts=True), found(**NOISY, misses=True, misfit=0.1, checked=True)),
+        (FRESH, may(check=True, try_starts=True), found(**NOISY)),
+        (FRESH, may(try_starts=True), found(**NOISY, misses=True, misfit=0.1)),
+    ],
     "other_starts": [
         (FRESH, may(try_starts=True), found(9e-4, misses=True, misfit=0.05), TryStarts()),
         (FRESH, fit(), found(9e-4, misses=True, misfit=0.05)),
