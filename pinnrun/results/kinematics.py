@@ -1,6 +1,6 @@
 """Which fields form a velocity, a displacement or a flux, as the terms of the equations tell."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, lru_cache
 from itertools import combinations, permutations
 
@@ -55,7 +55,10 @@ class _Equations:
         residuals = [each for term in problem.terms if term.place == DOMAIN for each in term.residuals]
         self.rows = [self._row(each) for each in residuals]
         self.fields = [each.expression for each in problem.fields if len(each.components) == 1]
-        self.candidates = list(permutations(self.fields, len(self.axes)))
+        # Any two components of a vector meet in some equation.
+        pairs = {pair for row in self.rows for pair in permutations(set(map(component_of, row)), 2)}
+        orders = permutations(self.fields, len(self.axes))
+        self.candidates = [each for each in orders if pairs.issuperset(combinations(each, 2))]
 
     def carries(self, vector: Vector) -> bool:
         """Some equation has a·∇f."""
@@ -72,8 +75,8 @@ class _Equations:
     def kind(self, vector: Vector) -> str | None:
         """Stokes flow and an incompressible solid have the same equations, and both are taken for a flow."""
         jets = [jet for row in self.rows for jet in row if component_of(jet) in vector]
-        rates = max(variables_of(jet).count(self.problem.time) for jet in jets) if jets else 0
-        viscous, beside = any(order_in_space(self.problem, jet) > 1 for jet in jets), self._beside_divergence(vector)
+        rates = any(self.problem.time in variables_of(jet) for jet in jets)
+        viscous, beside = self._is_second_order(jets, vector), self._beside_divergence(vector)
         strained = self.strains(vector)
         if self.carries(vector) or ([] in beside and (viscous or strained)):
             return VELOCITY
@@ -135,9 +138,13 @@ class _Equations:
         return found
 
     def _rows_with(self, vector: Vector, jets: Sequence[sp.Expr]) -> list[list[sp.Expr]]:
-        """For each equation in which the jets share a coefficient, what it has of other fields."""
-        rows = (row for row in self.rows if _equal([row.get(jet) for jet in jets]))
+        """For each equation of first order in the vector, where the jets share a coefficient: its other fields."""
+        rows = [row for row in self.rows if _equal([row.get(jet) for jet in jets])]
+        rows = [row for row in rows if not self._is_second_order(row, vector)]
         return [[jet for jet in row if component_of(jet) not in vector] for row in rows]
+
+    def _is_second_order(self, jets: Iterable[sp.Expr], vector: Vector) -> bool:
+        return any(order_in_space(self.problem, jet) > 1 for jet in jets if component_of(jet) in vector)
 
     def _beside_divergence(self, vector: Vector) -> list[list[sp.Expr]]:
         return self._rows_with(vector, [_jet(*each) for each in zip(vector, self.axes, strict=True)])

@@ -90,6 +90,7 @@ FOUND = {
         {"velocity": "u v"},
     ),
     "two species": ("u v", ["u_t = lap(u) - u*v^2", "v_t = lap(v) + u*v^2"], IN_TIME, {}),
+    "species that drift": ("a b", ["a_x + b_y = lap(a)", "lap(b) = a"], PLANE, {}),
     "stresses alone": ("a b c", [*BALANCE, "lap(a + b) = 0"], PLANE, {}),
     "a plate": ("w", ["lap(lap(w)) = 1"], PLANE, {}),
     "a thick plate": (

@@ -38,7 +38,7 @@ def _of_vector(view: RunView, name: str, vector: Vector) -> list[Panel]:
     for time in [0.0] if problem.time is None else chosen_times(view, 4):
         columns = at_nodes(problem, view.solution, asked, problem.join(body.nodes, time), body.triangles)
         shift = drawable(np.column_stack([columns[key] for key in asked]), False)
-        if np.isfinite(shift).any():
+        if np.isfinite(shift).all(axis=1).any():
             shifts["" if problem.time is None else f" at t = {time:.4g}"] = shift
     if not shifts:
         return []
