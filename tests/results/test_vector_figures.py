@@ -141,3 +141,11 @@ def test_a_long_channel_is_drawn_across_the_page_and_its_colours_reach_the_wall(
     assert [len(row) for row in specs["solution"].rows] == [1, 1, 1]
     stencil = specs["solution"].rows[0][0].image.stencil
     assert 6 * (1 - stencil.mean()) == pytest.approx(0.04 * np.pi, rel=0.01)
+
+
+def test_a_slice_that_would_miss_a_solid_moves_into_it():
+    legs = "{a: {cuboid: {low: [0, 0, 0], high: [0.2, 1, 1]}}, b: {cuboid: {low: [1.8, 0, 0], high: [2, 1, 1]}}}"
+    specs, _ = compose(view_of(continuum("u", ["lap(u) = 0"], SOLID, shapes=legs, domain="a + b"), u="x"))
+    across, *others = specs["solution"].rows[0]
+    assert np.isfinite(across.image.values).all()
+    assert [panel.title for panel in others] == ["u at y = 0.5", "u at z = 0.5"]

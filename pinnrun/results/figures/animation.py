@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from pinnrun.results.figures.cuts import LINE_POINTS, PLANE_POINTS, Cut
+from pinnrun.results.figures.cuts import LINE_POINTS, PLANE_POINTS, Cut, slice_point
 from pinnrun.results.figures.fields import curves
 from pinnrun.results.figures.panels import FigureSpec, shared
 from pinnrun.results.figures.render import save_animation
@@ -20,7 +20,7 @@ def draw_animation(view: RunView, path: Path) -> Path:
     problem, time = view.problem, view.problem.time_axis
     assert time is not None
     axes = tuple(problem.space_axes[:2])
-    middle = {axis: float(problem.low[axis] + problem.high[axis]) / 2 for axis in problem.space_axes[2:]}
+    middle = {axis: float(slice_point(problem)[axis]) for axis in problem.space_axes[2:]}
     cuts = [
         Cut(view, axes, {**middle, time: moment}, LINE_POINTS if len(axes) == 1 else PLANE_POINTS)
         for moment in np.linspace(problem.low[time], problem.high[time], FRAMES)

@@ -31,6 +31,8 @@ PLANE_POINTS = 128
 SPACE_TIME_POINTS = 181
 SLICE_POINTS = 72
 STENCIL_POINTS = 400
+# An odd number, so that the middle is among them. One with less than this share of the largest's area is passed over.
+SLICES_TRIED, LEAST_SLICE = 25, 0.25
 INTEGRAL_POINTS = {1: 61, 2: 16}
 
 
@@ -183,6 +185,19 @@ def chosen_times(view: RunView, count: int) -> Sequence[float]:
     return sorted(set(even.tolist()))
 
 
+def slice_point(problem: Problem) -> Array:
+    """The middle of the box, moved along any axis across which a slice there would nearly miss a solid."""
+    space, point = problem.space, (problem.low + problem.high) / 2
+    if space.dimension == 3 and not space.is_box:
+        shares = (np.arange(SLICES_TRIED) + 0.5) / SLICES_TRIED
+        held = space.holds(space.low + lattice([shares] * 3) * (space.high - space.low)).reshape([SLICES_TRIED] * 3)
+        for place, axis in enumerate(problem.space_axes):
+            areas = np.moveaxis(held, place, 0).sum(axis=(1, 2))
+            ample = shares[areas >= LEAST_SLICE * areas.max()]
+            point[axis] += (ample[np.abs(ample - 0.5).argmin()] - 0.5) * (problem.high - problem.low)[axis]
+    return point
+
+
 def cuts_through(view: RunView, axes: Sequence[int]) -> list[Cut]:
     """The cuts that show a quantity of these coordinates. The last is the most telling."""
     problem = view.problem
@@ -191,7 +206,7 @@ def cuts_through(view: RunView, axes: Sequence[int]) -> list[Cut]:
         count = LINE_POINTS if len(axes) == 1 else SPACE_TIME_POINTS if problem.time_axis in axes else PLANE_POINTS
         return [Cut(view, time_first(problem, axes), {}, count, masked)]
     space = [axis for axis in axes if axis != problem.time_axis]
-    middle = (problem.low + problem.high) / 2
+    middle = slice_point(problem)
 
     def cut(plane: tuple[int, ...], when: Mapping[int, float]) -> Cut:
         fixed = {axis: float(middle[axis]) for axis in space if axis not in plane}

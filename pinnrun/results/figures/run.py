@@ -73,7 +73,7 @@ def compose(view: RunView, attempt: Callable[..., Any] = operator.call) -> tuple
     columns = made(measured_columns)
     across = 2 if len(view.problem.coordinates) == 1 else 3
     figures: dict[str, Sequence[Sequence[Panel | None]]] = {
-        **{name: fields.comparison(samples) for name, samples in sampled.items() if name != "unknown_fields"},
+        **{name: attempt(fields.comparison, each) or [] for name, each in sampled.items() if name != "unknown_fields"},
         "unknown_fields": made(lambda view: unknowns.functions(view, sampled.get("unknown_fields", []))),
         "streamlines": made(flows),
         "deformed": made(deformed),
@@ -106,7 +106,7 @@ def compose(view: RunView, attempt: Callable[..., Any] = operator.call) -> tuple
         specs["equation"] = FigureSpec([], formulas)
     shown = [*sampled.get("solution", []), *sampled.get("unknown_fields", [])][:PREVIEWED]
     telling = [next((each for each in samples[::-1] if each.reference is not None), samples[-1]) for samples in shown]
-    preview = {each.label: _side_by_side(each, estimates) for each in telling}
+    preview = {each.label: panels for each in telling if (panels := attempt(_side_by_side, each, estimates))}
     chosen = [*points[:1], *over_time[:1], *spectral[2:], *history[:2]]
     return specs, preview | {TRAINING: {panel.title: panel for panel in chosen}}
 
