@@ -12,6 +12,8 @@ from pinnrun.data.stamps import MICRO, Stamps
 
 MOST_BYTES = 10**9
 MOST_ROWS = 20_000_000
+# Files round their numbers, most often to seven digits or more.
+_ROUNDING = 1e-6
 
 
 @dataclass(frozen=True)
@@ -67,6 +69,17 @@ class Columns:
             values["t"] = np.round(values["t"] - first, 6)
             stamps = replace(stamps, zero=stamps.zero + round(first * MICRO))
         return replace(self, values=values, locate=replace(self.locate, chosen=rows), stamps=stamps)
+
+    def where(self, wanted: Mapping[str, float]) -> "Columns":
+        """The rows that have these values, without the columns that say so."""
+        matching = np.ones(len(self), bool)
+        for name, value in wanted.items():
+            matching &= np.isclose(self.values[name], value, rtol=_ROUNDING, atol=0)
+        rows, earlier = np.flatnonzero(matching), self.locate.chosen
+        values = {name: each[rows] for name, each in self.values.items() if name not in wanted}
+        return replace(
+            self, values=values, locate=replace(self.locate, chosen=rows if earlier is None else earlier[rows])
+        )
 
     def summary(self) -> str:
         rows = f"{len(self):,} row{'s' * (len(self) != 1)}"

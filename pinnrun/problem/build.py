@@ -158,7 +158,7 @@ def _build(
     )
     if checked:
         check_problem(problem, root, places, stated, sources.say)
-    return replace(problem, reference=_reference(root, reader, checked))
+    return replace(problem, reference=_reference(root, replace(reader, problem=problem), checked))
 
 
 def _reference(root: Entry, reader: ObservationReader, checked: bool) -> Observation | SolverReference | None:

@@ -1,7 +1,7 @@
 """Measurements and reference data: the rows of a file, or the plan for drawing synthetic ones."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -65,7 +65,14 @@ class ObservationReader:
 
     def reference(self, entry: Entry) -> Observation | None:
         """A reference may cover more than the problem does, as when the time is cut short."""
-        if (table := self._table(entry.having(*FILE_KEYS, required=["source"]))) is None:
+        values = self._parameter_values(entry.having(*FILE_KEYS, "parameters", required=["source"])["parameters"])
+        if (table := self._table(entry, list(values))) is None:
+            return None
+        if not len(table := table.where(values)):
+            lack = f"the file has no rows for {', '.join(f'{name} = {value:g}' for name, value in values.items())}"
+            if any(each.synthetic for each in self.problem.observations):
+                raise entry.fault(f"{lack}, so no observations can be drawn from it. Use values that it has.")
+            self.say(f"{entry.key}: {lack}, so the run is not scored against it")
             return None
         _, points, series = self._read(entry, table)
         inside = in_domain(self.problem, points)
@@ -80,15 +87,24 @@ class ObservationReader:
     def _coordinate_names(self) -> list[str]:
         return [each.name for each in self.problem.coordinates]
 
+    def _parameter_values(self, names: Entry) -> dict[str, float]:
+        """An unknown constant counts at its truth. Without one, it matches no row."""
+        known = dict(self.problem.parameters)
+        for each in (each for each in self.problem.unknowns if not each.of):
+            known[each.name] = np.nan if each.truth is None else float(each.truth)
+        chosen = [item.choice(list(known), "a parameter") for item in names.elements()]
+        return {name: known[name] for name in chosen}
+
     def _measured(self, entry: Entry) -> list[str]:
         """The labels in `columns` that say what was measured, and not where."""
         places = [*self._coordinate_names, *[CASE] * bool(self.sources.files.case)]
         return [label for label in column_choices(entry["columns"]) if label not in places]
 
-    def _table(self, entry: Entry) -> Columns | None:
-        names, chosen = self._coordinate_names, column_choices(entry["columns"])
-        stated = [self._expression(entry, label) for label in self._measured(entry)]
-        needed = needed_coordinates(self.problem, stated)
+    def _table(self, entry: Entry, parameters: Sequence[str] = ()) -> Columns | None:
+        """The columns of any `parameters` are read as those of coordinates are."""
+        names, chosen = [*parameters, *self._coordinate_names], column_choices(entry["columns"])
+        stated = [self._expression(entry, label) for label in self._measured(entry) if label not in parameters]
+        needed = [*parameters, *needed_coordinates(self.problem, stated)]
         coordinates = [name for name in names if name in chosen or name in needed]
         optional = [] if stated else self._nameable()
         table = self.sources.read(

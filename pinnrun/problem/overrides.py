@@ -8,9 +8,13 @@ from typing import Any
 from pinnrun.problem.entries import Entry
 from pinnrun.problem.files import PRESETS, SYNTHETIC
 
+# What decides the solution. In the first sections a new name changes nothing until an old entry uses it.
+_NAMING = ("parameters", "definitions", "shapes", "places", "tables")
+_STATING = ("coordinates", "equations", "conditions", "constraints", "periodic", "domain", "regions", "cases")
+
 
 def after_overrides(original: Mapping[str, Any], spec: Mapping[str, Any]) -> dict[str, Any]:
-    """`spec`, which is `original` after overrides, without the answers that belonged to data it has replaced."""
+    """`spec`, which is `original` after overrides, without the answers that belonged to what it has replaced."""
     before, after = Entry("problem", original), Entry("problem", spec)
     replaced = [
         name
@@ -18,7 +22,25 @@ def after_overrides(original: Mapping[str, Any], spec: Mapping[str, Any]) -> dic
         if before["observations"][name]["source"].given
         and entry["source"].value not in (SYNTHETIC, before["observations"][name]["source"].value)
     ]
-    return without_answers(spec, replaced, original)
+    result = without_answers(spec, replaced, original)
+    old, new = before["reference"].value, result.get("reference")
+    if isinstance(old, Mapping) and isinstance(new, dict) and "parameters" in old:
+        if new.get("source") != old.get("source") and new.get("parameters") == old["parameters"]:
+            del new["parameters"]
+        elif new == old and _is_restated(before, after):
+            del result["reference"]
+    return result
+
+
+def _is_restated(before: Entry, after: Entry) -> bool:
+    """Whether the problem has changed in more than the parameters that its reference has columns for."""
+    followed = [each.value for each in before["reference"]["parameters"].elements()]
+    return any(before[key].value != after[key].value for key in _STATING) or any(
+        entry.value != after[key][name].value
+        for key in _NAMING
+        for name, entry in before[key].items()
+        if name not in followed
+    )
 
 
 def without_answers(spec: Mapping[str, Any], replaced: list[str], original: Mapping[str, Any]) -> dict[str, Any]:
