@@ -1,5 +1,5 @@
 # u = 0 solves the equation, and a network that is trained on all times at once drifts to it.
-# Compare schedule=naive and schedule=causal.
+# Compare schedule=naive and schedule=causal, with representation.patches=false.
 # The authors of causal training say that it is patented and not for commercial use.
 description: Phase separation by the Allen-Cahn equation, which must be learned in order of time
 coordinates:

@@ -1,5 +1,5 @@
 # A wave that crosses the domain about thirteen times. Trained on all times at once, it fades to zero.
-# Compare schedule=naive and schedule=time_march.
+# Compare schedule=naive and schedule=time_march, with representation.patches=false.
 description: A sine wave carried at high speed, which must be learned in windows of time
 coordinates:
   x: [0, 2*pi]

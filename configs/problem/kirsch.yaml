@@ -1,5 +1,6 @@
 # Kirsch's plate: a unit hole in a plate that is pulled along x with unit stress.
-# The stress peaks at the hole, so where the points go decides the error: compare sampler=grid and sampler=focused.
+# The stress peaks at the hole, so where the points go decides the error.
+# Compare sampler=grid and sampler=focused, with representation.patches=false.
 description: Stress around a hole in a plate under tension
 coordinates:
   x: [-3, 3]
