@@ -1,6 +1,5 @@
-"""The built-in problems that finite elements solve. As a script, it makes one solve: CASE DEGREE LEVEL."""
+"""The built-in problems that finite elements solve."""
 
-import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -33,10 +32,10 @@ class Case:
 
 
 _CELLS = (4, 5, 6, 8, 10, 12, 15, 18, 22, 26, 32)
-_CAVITY = Case("cavity", flows.cavity, {"Re": 100}, _CELLS, ((4, 32), (4, 44)), 7e-6, up_to_constant=("p",))
+_CAVITY = Case("cavity", flows.cavity, {"Re": 100}, _CELLS, ((4, 30), (4, 42)), 5e-6, up_to_constant=("p",))
 CASES = {
     "cavity": _CAVITY,
-    "cavity_1000": replace(_CAVITY, parameters={"Re": 1000}, accuracy=1e-5, words=("problem.parameters.Re=1000",)),
+    "cavity_1000": replace(_CAVITY, parameters={"Re": 1000}, accuracy=8e-6, words=("problem.parameters.Re=1000",)),
     "cylinder": Case(
         "cylinder",
         flows.cylinder,
@@ -58,6 +57,3 @@ CASES = {
         outputs={"tip_deflection": -0.189524, "reaction_force": 200, "reaction_moment": -20000},
     ),
 }
-
-if __name__ == "__main__":
-    CASES[sys.argv[1]].solve((int(sys.argv[2]), int(sys.argv[3])))

@@ -49,6 +49,13 @@ class Flow:
         self.state = np.zeros(2 * self.speed.N + self.pressure.N)
         self.u, self.v, self.p = np.split(self.state, [self.speed.N, 2 * self.speed.N])
 
+    def start_from(self, other: "Flow") -> None:
+        """Takes the velocity of a flow of another degree on the same mesh."""
+        nodes = self.speed.elem.doflocs.T
+        shapes = np.array([other.speed.elem.lbasis(nodes, index)[0] for index in range(other.speed.Nbfun)])
+        for ours, theirs in ((self.u, other.u), (self.v, other.v)):
+            ours[self.speed.element_dofs] = shapes.T @ theirs[other.speed.element_dofs]
+
     def solve(self, nu: float, held: np.ndarray, last_step: float) -> np.ndarray:
         """Returns the forces [2, nodes] that the fluid exerts on each node, which vanish where it is free."""
         free = np.setdiff1d(np.arange(len(self.state)), held)
@@ -77,21 +84,28 @@ class Flow:
 def cavity(degree: int, cells: int, Re: float) -> Answer:
     """`cells` along each side, smaller toward the walls, and halved again and again toward the lid's ends."""
     even = np.linspace(0, 1, cells + 1)
-    lines = even - 0.7 * np.sin(2 * np.pi * even) / (2 * np.pi)
+    lines = even - 0.4 * np.sin(2 * np.pi * even) / (2 * np.pi)
     mesh = MeshTri.init_tensor(lines, lines)
     for level in range(int(np.log2(cells)) + degree - 2):
         x, y = mesh.p[:, mesh.t]
         distance = np.hypot(np.minimum(x, 1 - x), 1 - y).min(axis=0)
-        mesh = mesh.refined(np.flatnonzero(distance < 0.08 / 2**level))
-    flow = Flow(CurvedMesh.from_mesh(mesh), degree)
-    walls, (x, y) = flow.speed.get_dofs().all(), flow.speed.doflocs
-    # The lid's two ends stand still, so that nothing flows through the side walls.
-    flow.u[(y > 1 - 1e-12) & (abs(x - 0.5) < 0.5 - 1e-12)] = 1
-    held = np.r_[walls, flow.speed.N + walls, 2 * flow.speed.N]
-    for rises in range(int(np.log(Re / 90) / np.log(_RISE)), 0, -1):
-        flow.solve(_RISE**rises / Re, held, _ROUGH_STEP)
-    flow.solve(1 / Re, held, _LAST_STEP)
+        mesh = mesh.refined(np.flatnonzero(distance < 0.2 / 3**level))
+    # The Reynolds number is raised on quadratic elements, which are cheap.
+    rough, flow = (Flow(CurvedMesh.from_mesh(mesh), each) for each in (2, degree))
+    for rises in range(int(np.log(Re / 90) / np.log(_RISE)), -1, -1):
+        rough.solve(_RISE**rises / Re, _slide_lid(rough), _ROUGH_STEP)
+    flow.start_from(rough)
+    flow.solve(1 / Re, _slide_lid(flow), _LAST_STEP)
     return Answer(flow.at, {}, len(flow.state))
+
+
+def _slide_lid(flow: Flow) -> np.ndarray:
+    """Returns the entries that are held: the walls' velocities, and one pressure."""
+    walls = flow.speed.get_dofs().all()
+    x, y = flow.speed.doflocs[:, walls]
+    # The lid's two ends stand still, so that nothing flows through the side walls.
+    flow.u[walls] = (y > 1 - 1e-12) & (abs(x - 0.5) < 0.5 - 1e-12)
+    return np.r_[walls, flow.speed.N + walls, 2 * flow.speed.N]
 
 
 def _channel(cells: int, height: float, radius: float) -> CurvedMesh:

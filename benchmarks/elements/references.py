@@ -3,7 +3,7 @@
     pip install ".[benchmark]"
     python -m benchmarks.elements.references [PROBLEM ...]
 
-Run it from the root of a clone. It takes about five minutes on one core.
+Run it from the root of a clone. It takes about three minutes on one core.
 """
 
 import argparse

@@ -44,4 +44,5 @@ outputs:
 reference: {source: data/cantilever.csv, parameters: [length, width, height, E, nu, load]}
 
 recipe:
-  tolerance: 0.01
+  # This binds v, the sideways swelling, which is 400 times smaller than the deflection.
+  tolerance: 0.05
