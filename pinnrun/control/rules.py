@@ -202,7 +202,10 @@ def _keep_patches(now: Situation) -> Decision:
     if now.found.patched:
         return state, KeepPatches(now.aim)
     error = f"is {now.found.error:.1e}" if now.found.credible else "is large"
-    return state, KeepPatches(now.aim, words=f"The network's error {error}. Going on with polynomial patches.")
+    # No field need be solved better than its noise. That is measured against the network's variation, so it is capped.
+    noise = min(min((each for _, each in now.found.noises), default=0.0), now.limits.most_noise)
+    aim = max(now.aim, now.limits.aim * noise)
+    return state, KeepPatches(aim, words=f"The network's error {error}. Going on with polynomial patches.")
 
 
 def _patches_spent(now: Situation) -> bool:

@@ -60,6 +60,8 @@ class Thresholds:
 
     # Where patches find this many times the error that the tangents did, the network cannot mend it either.
     blind: float = 2.0
+    # The most noise for which patches that take over a fit relax their aim.
+    most_noise: float = 1e-2
 
     # Mends in one window. Each starts the forecast again, so they must end.
     most_mends: int = 4

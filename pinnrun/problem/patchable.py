@@ -21,17 +21,14 @@ def why_patches_cannot_serve(problem: Problem) -> str | None:
     if len(problem.coordinates) > _MOST_COORDINATES:
         return f"it has more than {_MOST_COORDINATES} coordinates"
     if functions := [each.name for each in problem.unknowns if each.of]:
-        return f"its unknown {functions[0]} is a function"
+        hint = "" if problem.observations else ", which belongs under `fields` if an equation determines it"
+        return f"its unknown {functions[0]} is a function{hint}"
     for term in problem.terms if problem.time is not None else ():
         if any(
             each.has(Over) or (term.place == NOWHERE and problem.time in each.free_symbols) for each in term.residuals
         ):
             return f"its term {term.name} has an integral or a constraint at each time"
-    if is_calibrated(problem):
-        return _why_not_calibrated(problem)
-    if ranged := [each.name for each in problem.unknowns if each.bounds]:
-        return f"its unknown {ranged[0]} has a `range`, and no observations"
-    return None
+    return _why_not_calibrated(problem) if is_calibrated(problem) else None
 
 
 def _why_not_calibrated(problem: Problem) -> str | None:
