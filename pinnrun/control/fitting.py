@@ -32,6 +32,14 @@ def objections(problem: Problem, estimates: Sequence[Estimate]) -> Iterator[Find
             yield Finding("misfit", " ".join([*map(_missed, filter(_misses, agreement.columns)), _ADVICE]), "")
         elif agreement.scarce:
             yield Finding("not_unique", _too_few(problem, agreement), "")
+    # Only a fit keeps patches to a range. An unknown that the equations determine goes where they take it.
+    for each in problem.unknowns:
+        if each.bounds is None:
+            continue
+        (low, high), value = each.bounds, estimates[-1].corrected.constants[each.name]
+        if max(low - value, value - high) > _AT_BOUND * (high - low):
+            text = f"The equations give {each.name} = {value:.6g}, outside its range. Change its `guess` or `range`."
+            yield Finding("contradiction", text, "")
     if vague := _vague(problem, estimates[-1]):
         text = f"The data bound {' and '.join(vague)} on one side at most, so no ± holds. {_ONE_SIDED}"
         yield Finding("not_unique", text, "")

@@ -45,6 +45,7 @@ def freedom(problem: Problem, settings: Settings) -> Freedom:
         keep_patches=check and settings.keeps_patches and (corrects or alone),
         train=not alone,
         small_features=check and any(each.small for each in features(problem)),
+        steady=problem.time is None,
         widen="representation.width" not in settings.pinned,
         try_starts=bool(problem.unknowns) and traits_of(settings).linearises and settings.representation.scale_fields,
     )

@@ -185,9 +185,12 @@ def _worth_checking(now: Situation) -> bool:
 
 
 def _is_doubtful_fit(now: Situation) -> bool:
-    """A network that cannot follow the fields misses their readings, or frees their unknowns, whatever its start."""
+    """A network that cannot follow the fields misses their readings, or meets them with unknowns that are far off.
+
+    Patches cost a steady problem no more than the estimate did, so there they do not wait for a sign of that.
+    """
     failing = _may_be_in_false_minimum(now) or (now.found.undetermined and now.fit.steps >= now.limits.settling_steps)
-    return now.found.calibrated and failing and _unchecked(now)
+    return now.found.calibrated and (now.fit.may.steady or failing) and _unchecked(now)
 
 
 def _worth_patching(now: Situation) -> bool:

@@ -31,6 +31,7 @@ class Freedom:
     train: bool = True
     # Whether the problem has features that are too small for a network to learn.
     small_features: bool = False
+    steady: bool = False
 
 
 @dataclass(frozen=True)

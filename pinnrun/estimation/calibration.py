@@ -38,8 +38,10 @@ class Calibration(Correction):
     """`last` is its last step, unless it is not `finite`."""
 
     def _solve_from(self, plain: Tensor, expected: float) -> None:
-        found, self._plain = Measurements(self.objective, self.system, self.drawn), plain
-        self.sought = Sought(self.engine, self.approximation.model)
+        self._fit_to(Measurements(self.objective, self.system, self.drawn), plain, expected)
+
+    def _fit_to(self, found: Measurements, plain: Tensor, expected: float) -> None:
+        self.sought, self._plain = Sought(self.engine, self.approximation.model), plain
         self._weighting = Weighting.first(found, found.misfits(plain), found.trust_by(self.trained), expected)
         self._take_step()
 
@@ -55,7 +57,7 @@ class Calibration(Correction):
             except Singular:
                 break
             share, linear, step, plain = self._searched(self._last, before := plain)
-            if share < 1 and self._last.is_idle:
+            if share < 1 and self._last.is_idle(self._weighting):
                 self._last.hold()
                 share, linear, step, plain = self._searched(self._last, before)
             # Nothing depends on the unknowns where the fields are still constant, so that is asked again.
@@ -91,6 +93,12 @@ class Calibration(Correction):
             return super().residual
         pushed = self.last.projection.jacobian.of_unknowns @ self.step[self.sought.columns]
         return math.hypot(super().residual, pushed[self.physical].norm())
+
+    @property
+    def quadrature_errors(self) -> Tensor:
+        """In the weighted rows."""
+        errors = self.last.weighting.measurements.quadrature_errors(self._plain, self.trained)
+        return errors * self.last.projection.weights
 
     def polished(self, share: float) -> Approximation:
         return self.corrected

@@ -40,10 +40,7 @@ _ROUGH = 0.05
 
 @dataclass(frozen=True, eq=False)
 class Fitted(Solved):
-    """The fit has `settled` if no further step would change it."""
-
     calibration: Reduced
-    settled: bool
 
     @cached_property
     def agreement(self) -> Agreement | None:
@@ -51,7 +48,8 @@ class Fitted(Solved):
 
     @property
     def is_good(self) -> bool:
-        return self.settled and not self.calibration.last.free and not (self.agreement and self.agreement.misses)
+        misses = self.agreement and self.agreement.misses
+        return self.calibration.settled and not (self.calibration.last.free or misses)
 
 
 class FittingSolver(PatchSolver):
@@ -73,14 +71,19 @@ class FittingSolver(PatchSolver):
         self._drawn = {DOMAIN: point, **readings_of(objective)}
 
     def levels(self, start: Approximation, *limits: Any) -> Iterator[Solved]:
-        """From the first fit on. A network may have met the readings with constants that are far off, by an error of
-        its own. So where its constants lead to no good fit the guesses are tried, and first if it is left out.
+        """After a network, from the first fit on.
+
+        It may have met the readings by an error of its own, with constants that are far off. So the guesses are tried
+        too if its constants lead to no good fit, and they go first where the patches stand alone.
         """
+        if start.cells is not None:
+            yield from super().levels(start, *limits)
+            return
         networks, count = self.background.networks, len(self.problem.unknowns)
         guessed = Approximation(networks.model, torch.cat([0 * networks.vector[:count], networks.vector[count:]]))
         starts = [guessed, start] if self.background.alone else [start, guessed]
         tried = []
-        for each in starts if start.cells is None and start.vector[:count].any() else [start]:
+        for each in starts if start.vector[:count].any() else [start]:
             levels, solved = super().levels(each, *limits), None
             with contextlib.suppress(Unsolvable):
                 for solved in levels:
@@ -110,7 +113,7 @@ class FittingSolver(PatchSolver):
             found = Reduced(self._objective, self._drawn, response, start)
             if not found.finite or (unknowns := found.system.response.at(found.fit.numpy())) is None:
                 return solved
-            return Fitted(found.system.response.solved.linear, unknowns, True, found, found.is_settled(self.accuracy))
+            return Fitted(found.system.response.solved.linear, unknowns, True, found)
 
     def _held(self, discrete: Discrete, tight: bool, start: Unknowns) -> Solved:
         """A `tight` solution is rid of its leak."""
@@ -130,10 +133,10 @@ def with_fit(estimate: Estimate, solved: Solved) -> Estimate:
         return replace(estimate, explained=not is_calibrated(solved.linear.discrete.problem))
     calibration = solved.calibration
     with only_torch_threaded(), np.errstate(all="ignore"):
-        free = tuple(calibration.last.free) if solved.settled else ()
+        free = tuple(calibration.last.free) if calibration.settled else ()
         return replace(
             estimate,
-            explained=solved.settled,
+            explained=calibration.settled,
             inseparable=free,
             undetermined=estimate.undetermined or bool(free),
             agreement=solved.agreement,

@@ -11,7 +11,9 @@ from pinnrun.loss.noise import LOWEST_LEVEL
 from pinnrun.loss.objective import Collocation, Objective
 from pinnrun.loss.robust import trust_in
 from pinnrun.problem.structure import is_closed
+from pinnrun.problem.symbols import Over
 from pinnrun.representation.approximation import Approximation
+from pinnrun.residuals.reading import Reader
 from pinnrun.residuals.system import System
 
 # Where conditions leave the fields free, readings at a lower level would let them go to whatever is easiest to solve.
@@ -54,6 +56,17 @@ class Measurements:
 
     def misfits(self, plain: Tensor) -> Array:
         return plain.cpu().numpy()[self.rows] / self.factors
+
+    def quadrature_errors(self, plain: Tensor, approximation: Approximation) -> Tensor:
+        """In its `plain` rows. Their integrals have fixed nodes, which miss much of a flux at a singular corner."""
+        errors, readings = np.zeros(len(plain)), self.readings
+        reader, fitted = Reader(self._objective.engine, [approximation]), self.misfits(plain) + readings.values
+        for column, (observation, index) in enumerate(self.columns):
+            if observation.expressions[index].has(Over):
+                own = readings.column == column
+                values = reader.read(observation.expressions[index], observation.points[readings.row[own]]).values[0]
+                errors[self.rows[own]] = np.nan_to_num(fitted[own] - values) * self.factors[own]
+        return plain.new_tensor(errors)
 
     def by_column(self, values: Array, trust: Array | None = None) -> Array:
         """The RMS."""

@@ -14,6 +14,7 @@ from pinnrun.calibration.readings import Fit
 from pinnrun.estimation.projection import Projection, SplitJacobian
 from pinnrun.estimation.sought import Sought
 from pinnrun.estimation.weighting import Weighting
+from pinnrun.loss.noise import typical_of
 from pinnrun.representation.approximation import Approximation
 
 # If the fields cannot undo this share of what a smooth change of an unknown does to the physics, those determine it.
@@ -86,11 +87,13 @@ class NewtonStep:
         change = self.rows.new_tensor(unknowns)
         return self.projection.jacobian.step(change, self.fields[:, :-1] @ change + own * self.fields[:, -1])
 
-    @property
-    def is_idle(self) -> bool:
-        """Whether the unknowns' step is less than their ±. If it is not even linear, they are on a plateau."""
+    def is_idle(self, following: Weighting) -> bool:
+        """Whether the unknowns' step is less than their ±. If it is not even linear, they are on a plateau.
+
+        Far from the fit, misfits pass for noise until the `following` weights.
+        """
         change = self._telling[:, :-1] @ self.rows.new_tensor(self.posterior.step)
-        return float(change.norm()) < self.posterior.noise
+        return float(change.norm()) < min(self.posterior.noise, typical_of(following.sigma / self.weighting.sigma))
 
     def hold(self) -> None:
         """Leave the unknowns where they are."""

@@ -13,17 +13,13 @@ from pinnrun.estimation import uncertainty
 from pinnrun.estimation.calibration import Calibration
 from pinnrun.estimation.measurements import Measurements
 from pinnrun.estimation.projection import Singular
-from pinnrun.estimation.sought import Sought
 from pinnrun.estimation.spread import SECOND_ORDER, Spread
-from pinnrun.estimation.weighting import Weighting
 from pinnrun.loss.objective import Collocation, Objective
 from pinnrun.patches.cutting import Unsolvable
 from pinnrun.patches.discrete import Unknowns
 from pinnrun.patches.response import Response
-from pinnrun.problem.symbols import Over
 from pinnrun.representation.approximation import Approximation
 from pinnrun.representation.subspace import Subspace
-from pinnrun.residuals.reading import Reader
 from pinnrun.residuals.system import System
 
 # A reading is wrong by at most about this many times the patches' residual, in its scale.
@@ -71,17 +67,14 @@ class Reduced(Calibration):
         self.system = ReducedSystem(objective.system(model, drawn, priors=False), objective.observed, response)
         model = replace(model, subnetworks=(), constants=model.constants[:count], positive=model.positive[:count])
         self.approximation = Approximation(model, solved.approximation.vector[:count])
-        self.sought, self._plain = Sought(self.engine, model), self.system.plain(self.approximation.vector)
-        found = Measurements(objective, self.system, drawn)
-        self._shift = self._quadrature_errors(found)
+        found, plain = Measurements(objective, self.system, drawn), self.system.plain(self.approximation.vector)
         # What the rougher solution gets wrong of each reading stands for the error of this one.
         rough = objective.system(start.model, drawn, priors=False).plain(self.engine.tensor(start.vector))
-        self._own_errors = np.nan_to_num(found.misfits(rough - self._plain))
+        self._own_errors = np.nan_to_num(found.misfits(rough - plain))
         own = np.minimum(found.by_column(self._own_errors), _OWN_ERROR * solved.leftover.size * found.sizes)
         found.tolerated = np.maximum(found.tolerated, own)
-        misfits = found.misfits(self._plain - self._shift)
-        self._weighting = Weighting.first(found, misfits, found.trust_by(self.trained), 0.0)
-        self._take_step()
+        self._shift = found.quadrature_errors(plain, self.trained)
+        self._fit_to(found, plain, 0.0)
 
     @cached_property
     def fit(self) -> Tensor:
@@ -90,9 +83,10 @@ class Reduced(Calibration):
         solved = self.converged and self.system.response.at(found.numpy()) is not None
         return found if solved else self.system.linearised_at
 
-    def is_settled(self, accuracy: float) -> bool:
+    @property
+    def settled(self) -> bool:
         """Exact readings may ask for more than rounding allows, so a step within the solve's accuracy ends it too."""
-        return self.converged or self.system.response.length(self.last.posterior.step) <= accuracy
+        return self.converged or self.system.response.is_negligible(self.last.posterior.step)
 
     def spread(self, fit: Approximation) -> Spread:
         """Of the `fit` in patches."""
@@ -116,15 +110,3 @@ class Reduced(Calibration):
         moves = root @ (design @ root).T * (weighting.by_reading * self._own_errors)
         sizes = np.maximum(np.abs(moves.sum(axis=1)), np.linalg.norm(moves, axis=1))
         return dict(zip(model.constants, (model.unpack(self.fit).slopes.numpy() * sizes).tolist(), strict=True))
-
-    def _quadrature_errors(self, found: Measurements) -> Tensor:
-        """In the rows. Their integrals have fixed nodes, which miss much of a flux at a singular corner."""
-        errors, misfits = torch.zeros_like(self._plain), found.misfits(self._plain)
-        reader, readings = Reader(self.engine, [self.trained]), found.readings
-        for column, (observation, index) in enumerate(found.columns):
-            if observation.expressions[index].has(Over):
-                own = readings.column == column
-                values = reader.read(observation.expressions[index], observation.points[readings.row[own]]).values[0]
-                wrong = np.nan_to_num(misfits[own] + readings.values[own] - values)
-                errors[found.rows[own]] = errors.new_tensor(wrong * found.factors[own])
-        return errors

@@ -114,13 +114,15 @@ def _inherited(correction: Correction, before: Spread) -> Tensor:
 def biases(correction: Correction) -> dict[str, float]:
     """About how far the residual that a calibration leaves unexplained has moved each constant.
 
-    It is taken as noise, with as many independent values as the basis has columns.
+    It is taken as noise, with as many independent values as the basis has columns. What the nodes of a measured
+    integral miss is added.
     """
     if not (isinstance(correction, Calibration) and correction.finite):
         return {}
     model = correction.corrected.model
     slopes = model.unpack(correction.corrected.vector).slopes[: len(correction.sought.constants)].cpu().numpy()
-    sizes = slopes * correction.last.pulls(len(slopes)) * correction.unexplained / model.columns**0.5
+    unmet = correction.last.pulls(len(slopes)) * correction.unexplained / model.columns**0.5
+    sizes = slopes * np.hypot(unmet, correction.last.answer_to(correction.quadrature_errors)[: len(slopes)])
     return dict(zip(model.constants, sizes.tolist(), strict=False))
 
 

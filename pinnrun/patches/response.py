@@ -10,6 +10,7 @@ from pinnrun.arrays import Array
 from pinnrun.patches.cutting import Unsolvable
 from pinnrun.patches.discrete import Unknowns
 from pinnrun.patches.newton import Solved
+from pinnrun.patches.rows import Linearised
 
 # The fields have followed a change once a further step is this share of it. A response is solved to the second share.
 _FOLLOWED, _RESPONSE = 1e-3, 1e-5
@@ -58,9 +59,9 @@ class Response:
         ahead, behind = (self._moved(raw + h * unit, step + h * self._slopes[index]) for h in (reach, -reach))
         return ahead, behind, 2 * reach
 
-    def length(self, change: Array) -> float:
-        """About the RMS change of the fields, in their scales, that a small one of the constants makes."""
-        return self.solved.linear.length(change @ self._slopes)
+    def is_negligible(self, change: Array) -> bool:
+        """Whether it is within the accuracy, in the constants and in the fields."""
+        return max([self.solved.linear.length(change @ self._slopes), *np.abs(change) / self._sizes]) <= self._accuracy
 
     @cached_property
     def _sizes(self) -> Array:
@@ -71,11 +72,13 @@ class Response:
 
     @cached_property
     def _slopes(self) -> Array:
-        """[constants, entries of a step]."""
+        """[constants, entries of a step]. The rows are sized anew, so that scaling an equation has no effect."""
         linear, raw = self.solved.linear, self.solved.unknowns.raw[: self._count]
         found = np.zeros((self._count, self._shared + linear.discrete.size))
         for slope, unit, reach in zip(found, np.eye(self._count), _REACH * self._sizes, strict=True):
-            ahead, behind = (linear.rows_at(self._moved(raw + h * unit, slope)) for h in (reach, -reach))
+            ahead, behind = (
+                Linearised(linear.discrete, self._moved(raw + h * unit, slope)).rows for h in (reach, -reach)
+            )
             slope -= linear.jacobian.solve((ahead - behind) / (2 * reach), _RESPONSE)
         return found
 
@@ -95,7 +98,7 @@ class Response:
         if self._far is not None and np.array_equal(self._far.unknowns.raw[: self._count], raw):
             return None
         linear, step = self.solved.linear, step + change @ self._slopes
-        last = first = self.length(change)
+        last = first = linear.length(change @ self._slopes)
         for _ in range(_MOST_CHORDS):
             if not np.isfinite(rows := linear.rows_at(self._moved(raw, step)) - self._rows).all():
                 return None

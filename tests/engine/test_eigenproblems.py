@@ -163,3 +163,6 @@ constraints: {size: integral(u^2) = 1}
     driver = trained(text).driver
     assert driver.verdict().status == "trusted" and not driver.verdict().noise_errors
     assert driver.solution().constants["E"] == pytest.approx(9 * np.pi**2, rel=1e-3)
+    assert trained(text, "representation=patches").driver.verdict().status == "trusted"
+    verdict = trained(text.replace("200", "85"), "representation=patches").driver.verdict()
+    assert verdict.status == "unreliable" and "outside its range" in verdict.findings[0].text

@@ -28,6 +28,16 @@ equations: {heat: u_xx + power*exp(-((x - 0.3)/1e-4)^2)/(1e-4*sqrt(pi)) = 0}
 conditions: {xmin: u = 0, xmax: u = end}
 observations: {lab: {source: DATA, sigma: 1e-3}}
 """
+# The flux goes as x^-0.5, and its integral is -k.
+SLIT = """coordinates: {x: [-1, 1], y: [0, 1]}
+fields: [u]
+unknowns: {k: {guess: 1, positive: true}}
+places: {slit: ymin where x < 0, sink: ymin where x > 0}
+definitions: {tip: "(x^2 + y^2)^0.25*sin(pi/4 - atan2(x, y)/2)", flow: "integral(k*dn(u), sink)"}
+equations: {heat: lap(u) = 0}
+conditions: {slit: dn(u) = 0, sink: u = 0, rest: u = tip}
+observations: {lab: {source: DATA, sigma: 0.002}}
+"""
 
 
 def cooling(k, air, t=TIMES):
@@ -106,6 +116,13 @@ def test_patches_take_over_a_fit_that_the_network_cannot_follow(tmp_path):
     assert verdict.status == "fitted" and found.cells is not None
     assert (np.abs([*found.constants.values()] - np.linalg.lstsq(design, values)[0]) < 0.3 * deviations).all()
     assert list(verdict.deviations.values()) == pytest.approx(deviations, rel=0.1)
+
+
+@pytest.mark.parametrize("line", [ALONE, "representation.patches=false"])
+def test_one_reading_of_a_singular_flux_gives_the_conductivity(tmp_path, line):
+    trial = trained(with_data(tmp_path, SLIT, [-2.5], [[0, 0]], "x,y,flow"), line)
+    error = abs(trial.driver.solution().constants["k"] - 2.5)
+    assert error < 2 * trial.driver.verdict().deviations["k"] < 0.05
 
 
 @pytest.mark.parametrize(

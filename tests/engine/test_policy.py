@@ -79,6 +79,7 @@ CASES = {
         (FRESH, may(check=True, try_starts=True), found(**NOISY, misses=True, misfit=0.1), CheckInPatches()),
         (FRESH, may(check=True, try_starts=True), found(**NOISY, misses=True, misfit=0.1, checked=True)),
         (FRESH, may(check=True, try_starts=True), found(**NOISY)),
+        (FRESH, may(check=True, steady=True), found()),
         (FRESH, may(try_starts=True), found(**NOISY, misses=True, misfit=0.1)),
     ],
     "other_starts": [
