@@ -60,7 +60,7 @@ def checked_in(patches: InPatches, first: Assessment) -> Checked:
         biases=found.biases,
     )
     # Patches that only had to find a small error may follow the constants more roughly than the tangents do.
-    if found.spread and (alone or check.error > THRESHOLDS.blind * first.error):
-        estimate = replace(estimate, agreement=found.agreement, spread=found.spread)
+    if found.spread and (alone or found.inseparable or check.error > THRESHOLDS.blind * first.error):
+        estimate = replace(estimate, agreement=found.agreement, spread=found.spread, free_field="")
         estimate = replace(estimate, inseparable=found.inseparable, undetermined=found.undetermined)
     return Checked(estimate, settled=True)

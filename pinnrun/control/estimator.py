@@ -74,6 +74,7 @@ class Estimator:
         if check.settled:
             blind = not was.credible or found.error > THRESHOLDS.blind * was.error
             found = replace(found, in_patches=not check.estimate.free_field, blind=blind)
+            found = replace(found, undetermined=check.estimate.undetermined)
         return Estimated(answer, found, first.correction)
 
     def patched(
