@@ -74,7 +74,7 @@ def may_have_overtaken(state: RunState, fit: FitStatus, limits: Thresholds) -> b
 def vouched_for(answer: Answer, best: Answer, assess: Assess) -> Answer:
     """A calibration that meets its equations better than the credible `best` one's correction did is credible too.
 
-    A well trained network leaves its own tangents little to explain, and no patches can check it. So its error is taken
+    A well trained network leaves its own tangents little to explain, and patches may not serve. So its error is taken
     as at least what the unexplained residual would leave, at the best answer's ratio of error to residual.
     """
     own, known = answer.own, best.own

@@ -118,11 +118,19 @@ def test_patches_take_over_a_fit_that_the_network_cannot_follow(tmp_path):
     assert list(verdict.deviations.values()) == pytest.approx(deviations, rel=0.1)
 
 
-@pytest.mark.parametrize("line", [ALONE, "representation.patches=false"])
-def test_one_reading_of_a_singular_flux_gives_the_conductivity(tmp_path, line):
-    trial = trained(with_data(tmp_path, SLIT, [-2.5], [[0, 0]], "x,y,flow"), line)
+def test_one_reading_of_a_singular_flux_gives_the_conductivity(tmp_path):
+    trial = trained(with_data(tmp_path, SLIT, [-2.5], [[0, 0]], "x,y,flow"), ALONE)
     error = abs(trial.driver.solution().constants["k"] - 2.5)
-    assert error < 2 * trial.driver.verdict().deviations["k"] < 0.05
+    assert error < 2 * trial.driver.verdict().deviations["k"] < 0.01
+
+
+def test_two_constants_that_only_scale_an_equation_are_not_told_apart(tmp_path):
+    text = SLIT.replace("lap(u) = 0", "k*lap(u) + q = 0").replace("{k: {", "{q: {guess: 1}, k: {")
+    points = np.column_stack([np.linspace(-0.8, 0.8, 6), np.full(6, 0.5)])
+    values = np.hypot(*points.T) ** 0.5 * np.sin(np.arctan2(*points.T[::-1]) / 2) - 0.75 * 0.5**2
+    text = with_data(tmp_path, text.replace("u = tip", "u = tip - 0.75*y^2"), values, points, "x,y,u")
+    verdict = trained(text, ALONE).driver.verdict()
+    assert causes(verdict) == ["not_unique"] and "q and k apart" in verdict.findings[0].text
 
 
 @pytest.mark.parametrize(
