@@ -17,6 +17,7 @@ from pinnrun.estimation.projection import Projection, Singular, SplitJacobian
 from pinnrun.estimation.sought import Sought
 from pinnrun.estimation.weighting import Weighting
 from pinnrun.problem.structure import is_closed
+from pinnrun.problem.surplus import surplus
 from pinnrun.representation.approximation import Approximation
 from pinnrun.residuals.linear import solve
 from pinnrun.residuals.priors import has_priors
@@ -152,7 +153,8 @@ class Calibration(Correction):
         rows = torch.column_stack([jacobian.of_unknowns, plain])
         if not rows.isfinite().all():
             raise Singular
-        lacking = lacking_in_basis(jacobian, rows, self.sought.smoothest(self.corrected.model)) if determined else 0.0
+        smoothest, spare = self.sought.smoothest(self.corrected.model), surplus(self.engine.problem) != 0
+        lacking = lacking_in_basis(jacobian, rows, smoothest, spare) if determined else 0.0
         for _ in range(_MOST_WEIGHINGS):
             found = NewtonStep(self.sought, self.corrected, jacobian, rows, lacking, self._weighting)
             self._weighting = found.next_weighting()

@@ -31,17 +31,18 @@ _OWN_ERROR = 3.0
 _BENT = 0.3
 
 
-def lacking_in_basis(jacobian: SplitJacobian, rows: Tensor, smoothest: list[int]) -> Tensor:
+def lacking_in_basis(jacobian: SplitJacobian, rows: Tensor, smoothest: list[int], spare: bool) -> Tensor:
     """The part of `rows`, the unknowns' slopes and last the residual, that only shows what the fields' basis lacks.
 
     It must not count as knowledge, or a band would be narrow just where the basis cannot follow the function.
-    `smoothest` are the columns of the constants, and then the two smoothest of each function.
+    `smoothest` are the columns of the constants, and then the two smoothest of each function. Without `spare`
+    conditions the physics determines no unknown, however little of one the basis can follow.
     """
     # A row without a field, such as a function's value on the boundary, is exact.
     own = rows * (jacobian.physical & jacobian.of_fields.any(dim=0))[:, None]
     left = Projection(jacobian, jacobian.physical.to(rows.dtype)).followed(own)[1]
     least = (_OVERDETERMINED * own[:, smoothest].norm(dim=0)).clamp(min=_BEYOND_SCALING * own[:, -1].norm())
-    tied = left[:, smoothest].norm(dim=0) > least
+    tied = (left[:, smoothest].norm(dim=0) > least) & spare
     if tied[jacobian.constants :].any():
         return torch.zeros_like(rows)
     known = torch.linalg.qr(left[:, smoothest][:, tied]).Q

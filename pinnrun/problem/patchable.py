@@ -2,15 +2,11 @@
 
 from functools import lru_cache
 
-import numpy as np
-import sympy as sp
-
-from pinnrun.problem.candidates import PIECE
-from pinnrun.problem.features import features_of_terms, moved_by_unknowns
 from pinnrun.problem.model import Problem
-from pinnrun.problem.sides import built_in, built_in_at, is_interior, sides
-from pinnrun.problem.structure import equations, is_calibrated, is_closed, order_along, system_orders
-from pinnrun.problem.symbols import FINAL, INITIAL, NOWHERE, Over
+from pinnrun.problem.numeric import switches
+from pinnrun.problem.structure import is_calibrated
+from pinnrun.problem.surplus import surplus
+from pinnrun.problem.symbols import NOWHERE, Over
 
 # A patch's polynomials and Gauss points grow as a power of the coordinates.
 _MOST_COORDINATES = 3
@@ -33,44 +29,12 @@ def why_patches_cannot_serve(problem: Problem) -> str | None:
 
 def _why_not_calibrated(problem: Problem) -> str | None:
     """Patches solve for the fields at given constants, so that must be a problem with just one solution."""
-    if not (equations(problem) and is_closed(problem)) or (surplus := _surplus(problem)) < 0:
+    if surplus(problem) < 0:
         return "its observations stand in for an equation or a condition"
-    if surplus or not (problem.observations or all(each.std for each in problem.unknowns)):
+    if surplus(problem) or not (problem.observations or all(each.std for each in problem.unknowns)):
         return "its conditions or constraints determine an unknown, beside its observations or priors"
-    if moved_by_unknowns(problem) and any(each.small or each.kind == PIECE for each in features_of_terms(problem)):
-        return "an unknown places or shapes a step or a small feature"
+    edges = [edge for term in problem.terms for each in term.residuals for edge in switches(each)]
+    for unknown in problem.unknowns:
+        if any(each.has(unknown.symbol) and each.has(*problem.coordinates) for each in edges):
+            return f"its unknown {unknown.name} places a step or a kink"
     return None
-
-
-def _surplus(problem: Problem) -> int:
-    """About how many more equations and conditions there are than the fields take. It is negative if some lack."""
-    places = INITIAL, FINAL, NOWHERE
-    stated = {at: [each for term in problem.terms if term.place == at for each in term.residuals] for at in places}
-    constraints, counts = stated[NOWHERE], [len(equations(problem)) - len(problem.components)]
-    counts += [not each.has(*problem.components) for term in problem.terms for each in term.residuals]
-    lone = len(constraints) * (len(problem.coordinates) == 1)
-    if problem.time not in (None, *problem.periodic):
-        given = sum(len(stated[end]) + built_in_at(problem, end) for end in (INITIAL, FINAL)) + lone
-        counts.append(given - sum(system_orders(problem, problem.time, paired=not problem.space.dimension)))
-    orders = [system_orders(problem, each) for each in problem.space.symbols]
-    on_sides = [
-        (len(each.residuals) + built_in(each.site, -problem.join(each.site.outward)), each.site.points)
-        for each in (sides(problem, 32) if orders else ())
-        if not is_interior(each.site)
-    ]
-    if len(problem.coordinates) == 1:
-        ends = [(count.max(), len(np.unique(points))) for count, points in on_sides]
-        pieces = max(sum(number for _, number in ends) // 2, 1)
-        given = sum(count * number for count, number in ends) + lone
-        counts += [given - pieces * sum(orders[0])] if orders and not problem.periodic else []
-    else:
-        most = max(sum((order + 1) // 2 for order in each) for each in orders)
-        counts += [max(count.max() - most, 0) for count, _ in on_sides]
-        counts += [not _holds_a_level(problem, each) for each in constraints]
-    return int(min(counts) if min(counts) < 0 else max(counts))
-
-
-def _holds_a_level(problem: Problem, constraint: sp.Expr) -> bool:
-    """Whether it only fixes the constant of a field such as a pressure."""
-    held = [each for each in problem.components if constraint.has(each)]
-    return all(order_along(equations(problem), part, each) < 2 for part in held for each in problem.space.symbols)

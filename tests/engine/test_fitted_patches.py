@@ -28,6 +28,15 @@ equations: {heat: u_xx + power*exp(-((x - 0.3)/1e-4)^2)/(1e-4*sqrt(pi)) = 0}
 conditions: {xmin: u = 0, xmax: u = end}
 observations: {lab: {source: DATA, sigma: 1e-3}}
 """
+SPOT = """coordinates: {x: [-1, 1], y: [-1, 1]}
+fields: [u]
+unknowns: {power: {guess: 0.3}}
+shapes: {plate: {disk: {center: [0, 0], radius: 1}}}
+domain: plate
+equations: {heat: "lap(u) + where(abs(x) < 0.002 and abs(y) < 0.002, power/0.004^2, 0) = 0"}
+conditions: {boundary: u = 0}
+observations: {lab: {source: DATA}}
+"""
 # The flux goes as x^-0.5, and its integral is -k.
 SLIT = """coordinates: {x: [-1, 1], y: [0, 1]}
 fields: [u]
@@ -118,6 +127,25 @@ def test_patches_take_over_a_fit_that_the_network_cannot_follow(tmp_path):
     assert list(verdict.deviations.values()) == pytest.approx(deviations, rel=0.1)
 
 
+def test_the_place_of_a_narrow_source_is_found(tmp_path):
+    x, text = TIMES / 3.1, WIRE.replace("u = end", "u = 0").replace("x - 0.3", "x - 0.297 - end")
+    values = np.minimum(0.7 * x, 0.3 * (1 - x)) + 1e-3 * NOISE
+    trial = trained(with_data(tmp_path, text.replace("1e-4", "1e-3"), values, x, "x,u"), ALONE)
+    found, deviations = trial.driver.solution().constants, trial.driver.verdict().deviations
+    assert abs(found["end"] - 0.003) < 3 * deviations["end"] < 0.005
+    assert abs(found["power"] - 1) < 3 * deviations["power"] < 0.02
+
+
+def test_a_source_that_the_network_cannot_follow_is_not_taken_to_be_absent(tmp_path, monkeypatch):
+    monkeypatch.setattr("pinnrun.control.freedom.why_patches_cannot_serve", lambda _: "the tangents are on trial")
+    points = np.random.default_rng(0).uniform(-0.6, 0.6, (10, 2))
+    values = -np.log(np.hypot(*points.T)) / (2 * np.pi) + 0.003 * NOISE[:10]
+    trial = trained(with_data(tmp_path, SPOT, values, points, "x,y,u"), "tolerance=null optimizer.steps=20")
+    verdict = trial.driver.verdict()
+    error = abs(trial.driver.solution().constants["power"] - 1)
+    assert verdict.status == "unreliable" or error < 4 * verdict.deviations["power"]
+
+
 def test_one_reading_of_a_singular_flux_gives_the_conductivity(tmp_path):
     trial = trained(with_data(tmp_path, SLIT, [-2.5], [[0, 0]], "x,y,flow"), ALONE)
     error = abs(trial.driver.solution().constants["k"] - 2.5)
@@ -140,7 +168,7 @@ def test_two_constants_that_only_scale_an_equation_are_not_told_apart(tmp_path):
         (COOLING, "initial: u = 1", "initial: u = 1, final: u = 0.3", "determine an unknown"),
         (COOLING, "air: {guess: 0}", "air: {of: [t], guess: 0}", "is a function"),
         (WIRE, ", xmax: u = end}", "}\nconstraints: {level: u(1) = end, more: u(0.5) = 0.2}", "determine an unknown"),
-        (WIRE, "x - 0.3", "x - 0.3 - end", "places or shapes"),
+        (WIRE, "u_xx +", "u_xx + step(x - 0.5 - end) +", "places a step"),
     ],
 )
 def test_a_fit_is_refused_unless_its_constants_fix_the_fields(tmp_path, text, old, new, reason):
