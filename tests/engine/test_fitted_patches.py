@@ -1,10 +1,15 @@
 """Constants that are fitted to readings in patches."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
+import torch
+from pretend_gpu import PretendGpu
 from scipy.optimize import least_squares
-from trials import prepared, trained
+from trials import Trial, prepared, trained
 
+from pinnrun.control.driver import Driver
 from pinnrun.errors import BadInput
 from pinnrun.estimation.error_bars import ErrorBars
 from pinnrun.problem.patchable import why_patches_cannot_serve
@@ -125,6 +130,15 @@ def test_patches_take_over_a_fit_that_the_network_cannot_follow(tmp_path):
     assert verdict.status == "fitted" and found.cells is not None
     assert (np.abs([*found.constants.values()] - np.linalg.lstsq(design, values)[0]) < 0.3 * deviations).all()
     assert list(verdict.deviations.values()) == pytest.approx(deviations, rel=0.1)
+
+
+def test_a_fit_in_patches_on_a_gpu(tmp_path, monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 1)
+    problem, settings = prepared(with_data(tmp_path, COOLING, cooling(1.2, 0.3) + 0.01 * NOISE), ALONE)
+    with PretendGpu():
+        trial = Trial(problem, Driver(problem.blind(), replace(settings, device="cuda"), lambda _: None), []).finish()
+        assert 0.001 < trial.driver.verdict().output_errors["late"].error < 0.01
 
 
 def test_the_place_of_a_narrow_source_is_found(tmp_path):
