@@ -37,7 +37,8 @@ def surplus(problem: Problem) -> int:
         counts += [given - pieces * sum(orders[0])] if orders and not problem.periodic else []
     else:
         most = max(sum((order + 1) // 2 for order in each) for each in orders)
-        counts += [max(count.max() - most, 0) for count, _ in on_sides]
+        least = min(sum(order // 2 for order in each) for each in orders)
+        counts += [min(count.min() - least, 0) or max(count.max() - most, 0) for count, _ in on_sides]
         counts += [not _holds_a_level(problem, each) for each in constraints]
     return int(min(counts) if min(counts) < 0 else max(counts))
 

@@ -190,3 +190,9 @@ def test_a_fit_is_refused_unless_its_constants_fix_the_fields(tmp_path, text, ol
     assert reason in why_patches_cannot_serve(prepared(text)[0])
     with pytest.raises(BadInput, match=reason):
         prepared(text, ALONE)
+
+
+def test_a_field_without_conditions_is_left_to_the_readings(tmp_path):
+    text = SLIT.replace("[u]", "[u, v]").replace("{heat: lap(u) = 0}", "{heat: lap(u) = 0, salt: lap(v) = k}")
+    problem, _ = prepared(with_data(tmp_path, text, [1.0], [[0, 0.5]], "x,y,v"))
+    assert "stand in for" in why_patches_cannot_serve(problem)
