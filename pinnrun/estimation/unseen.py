@@ -43,14 +43,16 @@ _BLIND_SHARE, _BLIND_RESIDUAL = 0.9, 1e-6
 ROUNDING = 1e-10
 # One number may happen not to change between two degrees of patches, so a constant has this share of the fields' error.
 _FIELDS_SHARE = 0.3
-# The same in a fit, whose constants the readings hold.
-_FIELDS_SHARE_IN_A_FIT = 0.03
+# The same in a fit, whose constants the readings hold. Two degrees of patches share more of a clamped edge's error.
+_FIELDS_SHARE_IN_A_FIT, _FIELDS_SHARE_IN_A_PATCHED_FIT = 0.03, 0.1
 
 
 def unseen_in_constants(answer: Answer, fields_error: float) -> dict[str, float]:
     """The least error of each, whatever its correction shows."""
     assert answer.estimate is not None
-    share = _FIELDS_SHARE_IN_A_FIT if answer.estimate.agreement else _FIELDS_SHARE * bool(answer.approximation.cells)
+    patched = answer.approximation.cells is not None
+    in_a_fit = _FIELDS_SHARE_IN_A_PATCHED_FIT if patched else _FIELDS_SHARE_IN_A_FIT
+    share = in_a_fit if answer.estimate.agreement else _FIELDS_SHARE * patched
     return {
         name: max(share * fields_error * abs(value), answer.estimate.biases.get(name, 0.0))
         for name, value in answer.approximation.constants.items()
