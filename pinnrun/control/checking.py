@@ -15,11 +15,15 @@ _WITHIN_NOISE = 0.1
 
 @dataclass(frozen=True, eq=False)
 class Checked:
-    """The `estimate` is that of the patches if they `settled`. Else they may still have `confirmed` a small error."""
+    """The `estimate` is that of the patches if they `settled`. Else they may still have `confirmed` a small error.
+
+    `doubt` is their own error.
+    """
 
     estimate: Estimate
     settled: bool = False
     confirmed: bool = False
+    doubt: float = math.inf
 
 
 def checked_in(patches: InPatches, first: Assessment) -> Checked:
@@ -63,4 +67,4 @@ def checked_in(patches: InPatches, first: Assessment) -> Checked:
     if found.spread and (alone or found.inseparable or check.error > THRESHOLDS.blind * first.error):
         estimate = replace(estimate, agreement=found.agreement, spread=found.spread, free_field="")
         estimate = replace(estimate, inseparable=found.inseparable, undetermined=found.undetermined)
-    return Checked(estimate, settled=True)
+    return Checked(estimate, settled=True, doubt=check.doubt)

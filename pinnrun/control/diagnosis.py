@@ -12,6 +12,7 @@ from pinnrun.estimation.estimate import NEGLIGIBLE_RESIDUAL, Answer, Estimate
 from pinnrun.estimation.spectrum import residual_waves
 from pinnrun.estimation.survey import Survey
 from pinnrun.loss.layers import thinnest_layer
+from pinnrun.patches.limits import MOST_BYTES, MOST_PATCHES
 from pinnrun.problem.describe import describe_feature
 from pinnrun.problem.features import SMALL
 from pinnrun.problem.model import Problem
@@ -31,7 +32,7 @@ def diagnose(engine: Engine, settings: Settings, assessment: Assessment, ending:
     training, model = answer.training, answer.approximation.model
     otherwise = _unfinished(settings, ending, assessment.error)
     if answer.approximation.cells is not None:
-        return [_patches_spent(assessment) if ending.reason is StopReason.NO_GAIN else otherwise]
+        return [*_patches_spent(assessment, ending.reason)] or [otherwise]
     to_patches = not settings.keeps_patches and not why_patches_cannot_serve(problem)
     remedy = "representation=auto representation.patches=true" if to_patches else otherwise.remedy
     # What is too small for the network looks like a contradiction, a fading field or fast waves, and is none of them.
@@ -196,9 +197,16 @@ def _refuted(last: Estimate) -> Iterator[Finding]:
         yield Finding("unconfirmed", text, "")
 
 
-def _patches_spent(assessment: Assessment) -> Finding:
-    text = "The patches are as many, or as small, as they may be, and the error is still too large."
-    return Finding("unfinished", text, f"tolerance={2 * assessment.error:.0e}" if assessment.credible else "")
+def _patches_spent(assessment: Assessment, reason: StopReason) -> Iterator[Finding]:
+    remedy = f"tolerance={2 * assessment.error:.0e}" if assessment.credible else ""
+    if reason is StopReason.NO_GAIN:
+        yield Finding("unfinished", "Finer patches no longer lower the error, which is still too large.", remedy)
+    elif reason is StopReason.TOO_LARGE:
+        text = (
+            f"Finer patches would pass the limit of {MOST_PATCHES:,} patches or {MOST_BYTES / 1e9:g} GB, so this is "
+            "the best answer within it. A plane of symmetry would halve the problem."
+        )
+        yield Finding("too_large", text, remedy)
 
 
 def _unfinished(settings: Settings, ending: Stop, error: float) -> Finding:

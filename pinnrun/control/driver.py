@@ -46,6 +46,8 @@ from pinnrun.control.thresholds import THRESHOLDS
 from pinnrun.control.verdict import Verdict
 from pinnrun.errors import Breakdown
 from pinnrun.estimation.estimate import Answer, solution_of
+from pinnrun.estimation.in_patches import is_dear
+from pinnrun.patches.limits import TooLarge
 from pinnrun.problem.model import Problem
 from pinnrun.representation.approximation import Approximation
 from pinnrun.residuals.engine import Engine
@@ -113,6 +115,8 @@ class Driver:
         # Without its search it would end on any mode. It takes no step, so that a resumed run searches.
         self._stopped = Stop(StopReason.OUT_OF_TIME) if self._unsearched else None
         self._concluded = False
+        # The share of `max_seconds` that has passed. Whoever keeps the time sets it.
+        self.time_spent = 0.0
         self._best_losses: tuple[WindowTrainer, Approximation, Array] | None = None
         if self.run.tolerance != settings.aim:
             with shielded():
@@ -253,9 +257,13 @@ class Driver:
             # Finer patches may take longer than the time that is left, and these are an answer already.
             self.best, self.candidate = best, estimated.answer.approximation
             self.run = replace(run, attempt=before.attempt)
-        candidate = self._candidate(estimated, action)
+        try:
+            candidate, why = self._candidate(estimated, action), StopReason.NO_GAIN
+        except TooLarge:
+            candidate, why = None, StopReason.TOO_LARGE
         if isinstance(action, KeepPatches) and candidate is None:
             run, action = self._policy(before, status, replace(estimated.found, room=False))
+            action = replace(action, reason=why) if action == Stop(StopReason.NO_GAIN) else action
         self.steps, self.best, self.candidate = step, best, candidate
         with shielded():
             self._perform(run, action)
@@ -349,7 +357,8 @@ class Driver:
             if known is None or known[0] is not trainer or known[1] is not best.approximation:
                 known = self._best_losses = trainer, best.approximation, trainer.held_out_losses(best.approximation)
             loss = float(trainer.weights @ known[2])
-        return fit_status(self.marching, self._freedom, self.candidate is not None, loss)
+        status = fit_status(self.marching, self._freedom, self.candidate is not None, loss)
+        return replace(status, overdue=self.time_spent > THRESHOLDS.network_share)
 
     def _leader(self, foresee: bool = False) -> Answer:
         """Of the window in hand. To `foresee` is to go by the forecast or, on a budget, by the later steps."""
@@ -421,6 +430,9 @@ class Driver:
             return self._estimator.patched(estimated.answer.approximation, self.run.floors, action.aim, finer=True)
         assert estimated.answer.own is not None
         start = self._chooser.start_of_patches(estimated.answer.own.corrected)
+        ready = start is estimated.answer.own.corrected and not estimated.found.calibrated
+        if ready and (estimated.doubt <= action.aim or is_dear(self.problem, start)):
+            return start
         return self._estimator.patched(start, self.run.floors, action.aim) or start
 
     def _estimate_contenders(self) -> None:

@@ -17,7 +17,7 @@ from pinnrun.estimation.calibration import Calibration
 from pinnrun.estimation.correction import Correction
 from pinnrun.estimation.estimate import Answer, Estimate
 from pinnrun.estimation.fitted_patches import FittingSolver
-from pinnrun.estimation.in_patches import InPatches
+from pinnrun.estimation.in_patches import InPatches, is_dear
 from pinnrun.estimation.solving import correct
 from pinnrun.estimation.survey import Surveyor
 from pinnrun.patches.solver import PatchSolver
@@ -28,11 +28,15 @@ from pinnrun.residuals.engine import Engine
 
 @dataclass(frozen=True, eq=False)
 class Estimated:
-    """An answer for the window in hand, without the error that it inherits, and any solve in its tangents."""
+    """An answer for the window in hand, without the error that it inherits, and any solve in its tangents.
+
+    `doubt` is the error of any patches that checked it.
+    """
 
     answer: Answer
     found: ErrorEstimate
     correction: Correction | None = None
+    doubt: float = math.inf
 
 
 class Estimator:
@@ -59,7 +63,8 @@ class Estimator:
         found = ErrorEstimate(math.nan, False, own.residual, own.unexplained, undetermined=own.undetermined)
         found = measured(found, marching, answer, _rival(best), partial(self.assess, floors=floors))
         if correction is None:
-            return Estimated(answer, replace(found, checked=True, thorough=True, patched=True, corrected=True))
+            found = replace(found, checked=True, thorough=True, patched=True, corrected=True)
+            return Estimated(answer, replace(found, dear=is_dear(self._engine.problem, approximation)))
         return Estimated(answer, with_tangents(marching, correction, answer, found), correction)
 
     def checked(self, first: Estimated, best: Answer | None, floors: Mapping[str, float], aim: float) -> Estimated:
@@ -75,7 +80,7 @@ class Estimator:
             blind = not was.credible or found.error > THRESHOLDS.blind * was.error
             found = replace(found, in_patches=not check.estimate.free_field, blind=blind)
             found = replace(found, undetermined=check.estimate.undetermined)
-        return Estimated(answer, found, first.correction)
+        return Estimated(answer, found, first.correction, check.doubt)
 
     def patched(
         self, start: Approximation, floors: Mapping[str, float], aim: float, finer: bool = False

@@ -19,7 +19,7 @@ from pinnrun.control.actions import (
     TryStarts,
 )
 from pinnrun.control.best import outdated
-from pinnrun.control.situation import Situation, last_gain, share_of_tolerance
+from pinnrun.control.situation import Situation, last_gain, may_hand_over, share_of_tolerance
 from pinnrun.control.state import Attempt, FieldSize, RunState
 from pinnrun.control.stops import StopReason
 
@@ -178,10 +178,19 @@ def _beyond_network(now: Situation) -> bool:
     )
 
 
+def _is_behind(now: Situation) -> bool:
+    """Whether the network plainly will not arrive: by its pace, or because it has had its time."""
+    fit, lacking = now.fit, min(now.found.error, 1.0) / now.aim
+    if not may_hand_over(now.state, fit):
+        return False
+    slow = fit.check_every * math.log(max(lacking, 1.0)) > now.limits.most_steps_ahead * math.log(last_gain(fit) or 1)
+    return fit.overdue or (now.lost and not (now.solved or now.found.calibrated) and (slow or now.stalled))
+
+
 def _worth_checking(now: Situation) -> bool:
     # A finished window is checked with the error that it inherits. Its own matters only if that was too large.
     final = now.fit.windows == 1 or now.state.passes > 0
-    return _unchecked(now) and ((now.arrived and final) or _beyond_network(now))
+    return _unchecked(now) and ((now.arrived and final) or _beyond_network(now) or _is_behind(now))
 
 
 def _is_doubtful_fit(now: Situation) -> bool:
@@ -196,8 +205,10 @@ def _is_doubtful_fit(now: Situation) -> bool:
 def _worth_patching(now: Situation) -> bool:
     found = now.found
     if found.patched:
-        return found.room
-    return now.fit.may.keep_patches and found.in_patches and (found.blind or now.stalled or _beyond_network(now))
+        enough = now.best.error <= now.allowed or (found.credible and now.gained < now.limits.least_patch_gain)
+        return found.room and not (found.dear and enough)
+    hopeless = found.blind or now.stalled or _beyond_network(now) or _is_behind(now)
+    return now.fit.may.keep_patches and found.in_patches and hopeless
 
 
 def _keep_patches(now: Situation) -> Decision:

@@ -31,6 +31,11 @@ def last_gain(fit: FitStatus) -> float:
     return trail[0][1] / max(trail[-1][1], _TINY) if trail else 1.0
 
 
+def may_hand_over(state: RunState, fit: FitStatus) -> bool:
+    """Before a stall. In time, shorter windows are the better remedy."""
+    return fit.may.keep_patches and fit.may.steady and not state.patches_failed
+
+
 @dataclass(frozen=True)
 class Situation:
     """`state` has taken the estimate in. `latest` is the answer that was estimated, and `best` may be another.
@@ -68,6 +73,7 @@ class Situation:
         trapped = not found.credible and found.unexplained > limits.false_minimum * found.residual
         attempt = replace(attempt, stalled=attempt.stalled or trapped, parent=math.inf)
         state = replace(recorded(state, fit, found), attempt=attempt, forecast=forecast)
+        state = replace(state, patches_failed=state.patches_failed or (found.checked and not found.thorough))
         assert state.best is not None
         return cls(state, fit, found, limits, latest, state.best, allowed, error, gained)
 

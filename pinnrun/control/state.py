@@ -61,6 +61,8 @@ class FitStatus:
     best_loss: float = math.inf
     # Whether a corrected answer, or one from an earlier pass, awaits its estimate.
     has_candidate: bool = False
+    # Whether the network has had its share of `max_seconds`.
+    overdue: bool = False
     window: int = 0
     windows: int = 1
     traits: Traits = field(default_factory=Traits)
@@ -119,6 +121,8 @@ class ErrorEstimate:
     in_patches: bool = False
     blind: bool = False
     patched: bool = False
+    # Whether those are so many that finer ones would take most of the run.
+    dear: bool = False
     # Evidence for the remedies.
     thin_layers: bool = False
     sizes: tuple[FieldSize, ...] = ()
@@ -186,6 +190,8 @@ class RunState:
     restarts: int = 0
     # The other starts that a calibration has used up.
     starts: int = 0
+    # Whether patches were tried on a network and did not settle. They are then not tried early again.
+    patches_failed: bool = False
     # A pass goes through all windows. `strictness` tightens their shares, after one that ended at the error `least`.
     passes: int = 0
     strictness: float = 1.0

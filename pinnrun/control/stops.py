@@ -8,6 +8,7 @@ class StopReason(StrEnum):
 
     REACHED = "reached the tolerance"
     NO_GAIN = "it was no longer gaining"
+    TOO_LARGE = "the patches reached their largest size"
     NOISE = "the noise of the observations allows no more"
     NOT_UNIQUE = "the problem has no unique solution"
     TOOK_STEPS = "took its steps"

@@ -60,6 +60,12 @@ class Thresholds:
 
     # Where patches find this many times the error that the tangents did, the network cannot mend it either.
     blind: float = 2.0
+    # A lost network is behind if at its last pace it would need more steps than this. Its pace hardly ever rises.
+    most_steps_ahead: int = 100
+    # Patches seldom need more than the rest of `max_seconds`, after this share of it for the network.
+    network_share: float = 0.25
+    # A stage of dear patches that lowers the error by less than this factor is the last.
+    least_patch_gain: float = 1.1
     # The most noise for which patches that take over a fit relax their aim.
     most_noise: float = 1e-2
 

@@ -11,11 +11,10 @@ import numpy as np
 
 from pinnrun.arrays import Array
 from pinnrun.estimation.assessment import Assessment
+from pinnrun.patches.raising import DEGREES
 from pinnrun.problem.model import Problem
 from pinnrun.representation.cells import Cells
 
-# The degrees between two solves that are compared.
-DEGREES = 2
 # Changes that do not shrink are taken to add up to so many of one.
 MOST_CHANGES = 100.0
 

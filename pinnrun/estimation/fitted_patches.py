@@ -105,6 +105,10 @@ class FittingSolver(PatchSolver):
         solved = super().solve_again(solution, change, most_factors)
         return self._fitted(solved, solution, self.problem.time is None) if solved.converged else solved
 
+    def balanced(self, solved: Solved) -> Solved:
+        """A fit holds for its own fields."""
+        return solved if isinstance(solved, Fitted) else super().balanced(solved)
+
     def _fitted(self, solved: Solved, start: Approximation, tight: bool) -> Solved:
         discrete = solved.linear.discrete
         start = start if start.model.subnetworks else discrete.approximation(discrete.fitted(start))

@@ -13,24 +13,28 @@ import numpy as np
 
 from pinnrun.arrays import Array
 from pinnrun.estimation.assessment import LARGEST_CREDIBLE, Assessment
-from pinnrun.estimation.convergence import DEGREES, MOST_CHANGES, Change, changes_to_come
+from pinnrun.estimation.convergence import MOST_CHANGES, Change, changes_to_come
 from pinnrun.estimation.estimate import Answer, Estimate
 from pinnrun.estimation.fitted_patches import with_fit
 from pinnrun.estimation.outputs import seen_errors
 from pinnrun.patches.background import Background
 from pinnrun.patches.cutting import Unsolvable
+from pinnrun.patches.limits import TooLarge
 from pinnrun.patches.newton import Solved
 from pinnrun.patches.progress import Progress
+from pinnrun.patches.raising import DEGREES
 from pinnrun.patches.solvability import free_field, imbalance
 from pinnrun.patches.solver import PatchSolver
+from pinnrun.problem.model import Problem
 from pinnrun.representation.approximation import Approximation
 from pinnrun.representation.cells import Cells
 from pinnrun.residuals.engine import Engine
 
-# Time and memory are bounded by this. Patches that only confirm a small error, or only try, stop sooner.
-MOST_WEIGHTS, _MOST_TO_CONFIRM, _MOST_TO_TRY = 40_000, 2_000, 16_000
-# Patches that take over are estimated, and so kept safe, before they pass this size.
-_FIRST_WEIGHTS = 24_000
+# The weights of a check. Patches that only confirm a small error, or only try, stop sooner.
+_MOST_TO_CHECK, _MOST_TO_CONFIRM, _MOST_TO_TRY = 40_000, 2_000, 16_000
+# Patches that take over are estimated, and so kept safe, at this size and whenever they have grown by this factor.
+# Both go by the number of coordinates. With three, the cost grows as the square of the weights.
+_FIRST_WEIGHTS, _STAGES = (24_000, 24_000, 8_000), (4, 4, 2)
 # Patches that are of use explain most of an error, whatever they leave of the residual at a singular point.
 MOST_UNEXPLAINED = 0.6
 # At a singular corner two degrees gain little, so patches are wrong by up to this many times what those change. On a
@@ -99,7 +103,7 @@ class InPatches:
         """
         solver, found = self._solver(approximation, alone, min(expected, 1e-2)), None
         steady, ratio, measured_at, first = self.engine.problem.time is None, 0.0, 0, 0.0
-        most = MOST_WEIGHTS if steady else _MOST_TO_TRY
+        most = _MOST_TO_CHECK if steady else _MOST_TO_TRY
         confirming = expected <= (_CONFIRMED * self.aim or LARGEST_CREDIBLE)
         for solved in self._levels(solver, approximation, most):
             if not solved.converged:
@@ -128,27 +132,43 @@ class InPatches:
         return found
 
     def solve(self, start: Approximation, alone: bool, finer: bool) -> Approximation | None:
-        """Patches within the aim, or as near as their weights allow. They may have to be `finer`."""
-        solver, found, waited, progress = self._solver(start, alone, self.aim), None, 0, Progress()
-        most, enough = MOST_WEIGHTS if finer else _FIRST_WEIGHTS, self.aim / _LEAST_GAIN
-        for solved in self._levels(solver, start, most, 0.0 if finer else enough):
+        """Patches within the aim, or a stage nearer to it. If they must be `finer`, they may be `TooLarge`."""
+        solver, found = self._solver(start, alone, self.aim), None
+        try:
+            for solved in self._better(solver, start, finer):
+                found = solved
+        except TooLarge:
+            if finer and found is None:
+                raise
+        except Unsolvable:
+            pass
+        return None if found is None else solver.balanced(found).approximation
+
+    def _better(self, solver: PatchSolver, start: Approximation, finer: bool) -> Iterator[Solved]:
+        """Each is better than those before, or finer and about as good."""
+        waited, progress, enough, axis = 0, Progress(), self.aim / _LEAST_GAIN, len(solver.problem.coordinates) - 1
+        most = _FIRST_WEIGHTS[axis]
+        for level, solved in enumerate(solver.levels(start, math.inf, self._errors, 0.0 if finer else enough)):
+            size = solved.linear.discrete.size
+            if finer and not level:
+                most = max(most, _STAGES[axis] * size)
+                continue
             if not solved.converged:
                 continue
-            fresh = not finer or start.cells is None or solved.linear.discrete.cells.tree is not start.cells.tree
+            if size > most:
+                yield solved
+                return
             change = None if solved.leftover.size > enough else self._lower(solver, solved)
-            if not fresh:
-                continue
             doubt = math.inf if change is None else _slowest(solved) * change.distance.error
             # Finer patches are worse conditioned, so in a very slender part the best level need not be the last.
-            if doubt < LARGEST_CREDIBLE and not progress.goes_on(doubt, solved.linear.discrete.size):
-                break
+            if doubt < LARGEST_CREDIBLE and not progress.goes_on(doubt, size):
+                return
             if doubt <= max(_CLEAR * progress.least, self.aim):
-                found = solved.approximation
+                yield solved
             if change and doubt <= self.aim and self._doubt(solver, solved, change, self.aim) <= self.aim:
                 waited += 1
                 if waited > _LEVELS_FOR_OUTPUTS or _slowest(solved) * self._beyond_fields(change.distance) <= self.aim:
-                    break
-        return found
+                    return
 
     def higher(self, patched: Approximation) -> Estimate:
         """The error of an answer in patches, by two degrees more."""
@@ -226,6 +246,11 @@ class InPatches:
         constants = [error / abs(values[name] or 1.0) for name, error in answer.constant_errors().items()]
         errors = [*constants, *seen_errors(self.engine, distance.answers)]
         return max((each for each in errors if each < _ZERO_OUTPUT), default=0.0)
+
+
+def is_dear(problem: Problem, patched: Approximation) -> bool:
+    weights = len(patched.cells) * patched.cells.terms * len(problem.components) if patched.cells else 0
+    return weights > _FIRST_WEIGHTS[len(problem.coordinates) - 1]
 
 
 def estimate_of(solved: Solved, margin: float) -> Estimate:

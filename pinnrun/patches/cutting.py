@@ -21,7 +21,7 @@ class Unsolvable(Exception):
     """The problem takes too many cells, or its residuals are not finite, or their slopes cannot be factored."""
 
 
-def first_tree(problem: Problem, span: tuple[float, float], most_leaves: int) -> Tree:
+def first_tree(problem: Problem, span: tuple[float, float], most_leaves: float) -> Tree:
     marks, low, high = landmarks(problem), problem.low.astype(float), problem.high.astype(float)
     lengths = lengths_of(problem, span)
     if (axis := problem.time_axis) is not None:

@@ -1,7 +1,8 @@
 """A problem on a mesh of patches: its residuals at the Gauss points, and its jumps on the faces."""
 
+import copy
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -14,7 +15,7 @@ from pinnrun.loss.windows import time_range
 from pinnrun.patches.background import Background, outputs_of
 from pinnrun.patches.boundary import elements_on
 from pinnrun.patches.mesh import Elements, Mesh
-from pinnrun.patches.moments import tests
+from pinnrun.patches.moments import Tests, tests
 from pinnrun.patches.seams import seams
 from pinnrun.patches.stencil import Stencil, Values, is_shared, taps_of
 from pinnrun.problem.symbols import DOMAIN, INTERFACE, At, Nonlocal, Over
@@ -39,7 +40,7 @@ class Part:
     key: str
     terms: tuple[str, ...]
     stencil: Stencil
-    tests: list[tuple[Array, int]]
+    tests: list[Tests]
     targets: Array | float = 0.0
 
     @property
@@ -48,7 +49,9 @@ class Part:
 
 
 class Discrete:
-    """`before` is the answer from which a later window starts."""
+    """`before` is the answer from which a later window starts. `load` is the share of the load that is applied."""
+
+    load = 1.0
 
     def __init__(self, mesh: Mesh, background: Background, before: Approximation | None = None) -> None:
         self.mesh, self.background, self.problem, self.cells = mesh, background, mesh.problem, mesh.cells
@@ -89,6 +92,16 @@ class Discrete:
             shared = np.append(shared, inner[-1].table[0] @ total.elements.weights)
         return [part.stencil.values(coefficients, shared, with_slopes) for part in self.parts], inner
 
+    def at_load(self, rest: Unknowns, share: float) -> "Discrete":
+        """With only this share of the residuals that `rest` leaves still to be removed."""
+        lighter, tables = copy.copy(self), [each.table for each in self.values(rest)[0]]
+        lighter.load = share
+        lighter.parts = [
+            replace(part, targets=share * part.targets + (1 - share) * table)
+            for part, table in zip(self.parts, tables, strict=True)
+        ]
+        return lighter
+
     def approximation(self, unknowns: Unknowns) -> Approximation:
         return self.background.with_patches(self.cells, unknowns.coefficients, unknowns.raw)
 
@@ -105,17 +118,30 @@ class Discrete:
     def fit(self, values: Array) -> Array:
         """The coefficients nearest to values [points, components] on the interior's points."""
         interior, found = self.mesh.interior, []
-        for rows, whole, basis in zip(interior, interior.whole, self._bases, strict=True):
-            weighted = basis.T * interior.shares[rows]
-            moments = weighted @ values[rows]
-            found.append(
-                (moments if whole else np.linalg.solve(weighted @ basis + 1e-13 * np.eye(len(moments)), moments)).T
-            )
+        for patch, (rows, basis) in enumerate(zip(interior, self._bases, strict=True)):
+            moments = basis.T @ (values[rows] * interior.shares[rows, None])
+            if (gram := self._grams.get(patch)) is not None:
+                moments = np.linalg.solve(gram + 1e-13 * np.eye(len(gram)), moments)
+            found.append(moments.T)
         return np.array(found)
+
+    def mean_squares(self, coefficients: Array) -> Array:
+        """Of each patch's values, summed over the components."""
+        found = np.einsum("pct,pct->p", coefficients, coefficients)
+        for patch, gram in self._grams.items():
+            found[patch] = abs(np.vdot(coefficients[patch] @ gram, coefficients[patch]))
+        return found
 
     def sampled(self, coefficients: Array) -> Array:
         """The patches' values [points, components] on the interior's points."""
         return np.vstack([basis @ own.T for basis, own in zip(self._bases, coefficients, strict=True)])
+
+    @cached_property
+    def _grams(self) -> dict[int, Array]:
+        """Of the patches on whose points the polynomials are not orthonormal."""
+        interior = self.mesh.interior
+        pieces = enumerate(zip(interior, interior.whole, self._bases, strict=True))
+        return {patch: basis.T * interior.shares[rows] @ basis for patch, (rows, whole, basis) in pieces if not whole}
 
     @cached_property
     def _bases(self) -> list[Array]:

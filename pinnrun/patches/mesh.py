@@ -127,11 +127,11 @@ class Mesh:
         bottoms, tops = cells.tree.low[cells.leaf, axis], cells.tree.high[cells.leaf, axis]
         period = float(problem.high[axis] - problem.low[axis]) * (problem.coordinates[axis] in problem.periodic)
         wrapping = (tops == problem.high[axis]) & (period > 0)
-        touching = np.where(wrapping, problem.low[axis], tops)[:, None] == bottoms
-        below, above = np.nonzero(touching & (cells.region[:, None] == cells.region))
+        below, above = _equal_pairs(np.where(wrapping, problem.low[axis], tops), bottoms)
         low, high = np.maximum(cells.low[below], cells.low[above]), np.minimum(cells.high[below], cells.high[above])
         low[:, axis] = high[:, axis] = tops[below]
         shared = (high > low).sum(axis=1) == low.shape[1] - 1
+        shared &= cells.region[below] == cells.region[above]
         below, above, low, high = below[shared], above[shared], low[shared], high[shared]
         shifts = np.zeros((2, *low.shape))
         shifts[0, :, axis] = -INSET * cells.sides[below, axis]
@@ -151,6 +151,15 @@ class Mesh:
         edges, normals = runs(rule.box), np.zeros((len(rule.points), self.problem.space.dimension))
         kept = rule.box[edges[:-1]]
         return Elements(rule.points, normals, rule.weights, edges, patches[kept], np.zeros(len(kept), bool)), kept
+
+
+def _equal_pairs(first: Array, second: Array) -> tuple[Array, Array]:
+    """The places in each of all the pairs of equal values."""
+    order = np.argsort(second, kind="stable")
+    starts, ends = (np.searchsorted(second[order], first, side) for side in ("left", "right"))
+    return np.repeat(np.arange(len(first)), ends - starts), np.concatenate(
+        [order[start:end] for start, end in zip(starts, ends, strict=True)]
+    )
 
 
 def _in_plain_order(points: Array, edges: Array, count: int) -> Array:

@@ -1,9 +1,12 @@
 """The polynomials on which an element's residual is projected, to give its rows.
 
 Plain least squares lets a singular corner leak heat, mass or force, and the leak spoils the whole field. So the
-moments of degree 0 and 1, which are those balances, count far more than the others.
+moments of degree 0 and 1, which are those balances, count far more than the others. The next few count more as well,
+since the smoother a residual is, the farther its error reaches. That makes the method nearly Galerkin's.
 """
 
+import math
+from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
@@ -14,15 +17,29 @@ from pinnrun.representation.legendre import polynomials
 
 # The leak falls as the square of this. Ten times more, and a slender beam's rows can no longer be solved.
 LOW_WEIGHT = 3000.0
+# A moment counts by this power of its wavelength, down to that of the highest degree in a second derivative.
+_GRADING = 3
 # On a curve or a sliver some polynomials all but coincide. What is left of one must be this large to count.
 _LEAST_LOW, _LEAST = 0.05, 1e-4
 
 
-def tests(elements: Elements, degree: int) -> list[tuple[Array, int]]:
-    """For each element a matrix [rows, points], and how many of its first rows are the low moments.
+@dataclass(frozen=True, eq=False)
+class Tests:
+    """A `matrix` [rows, points], whose first rows are the `low` moments.
 
-    But for their weight the rows are orthonormal: the squares of a polynomial's rows add up to its mean square.
+    But for their `weights` the rows are orthonormal: the squares of a polynomial's rows add up to its mean square.
     """
+
+    matrix: Array
+    weights: Array
+    low: int
+
+    def __len__(self) -> int:
+        return len(self.matrix)
+
+
+def tests(elements: Elements, degree: int) -> list[Tests]:
+    """For each element."""
     points, starts, owner = elements.points, elements.edges[:-1], elements.owner
     low, high = np.minimum.reduceat(points, starts), np.maximum.reduceat(points, starts)
     spanned = high - low > 1e-13 * np.maximum(np.abs(low), np.abs(high))
@@ -33,16 +50,21 @@ def tests(elements: Elements, degree: int) -> list[tuple[Array, int]]:
 
 
 @lru_cache(maxsize=1024)
-def _tests(table: bytes, dimension: int, degree: int) -> tuple[Array, int]:
+def _tests(table: bytes, dimension: int, degree: int) -> Tests:
     columns = np.frombuffer(table, np.float32).reshape(-1, dimension + 1).astype(float)
     local, roots = columns[:, :-1], np.exp(columns[:, -1:] / 2)
     local = local[:, local.any(axis=0)]
     if not local.size:
-        return LOW_WEIGHT * roots.T**2, 1
+        return Tests(LOW_WEIGHT * roots.T**2, np.array([LOW_WEIGHT]), 1)
     values = roots * polynomials(local, degree, [(0,) * local.shape[1]])[0]
-    low = _orthonormal(values[:, : local.shape[1] + 1], _LEAST_LOW)
-    high = _orthonormal(values - low @ (low.T @ values), _LEAST)
-    return (roots * np.hstack([LOW_WEIGHT * low, high])).T, low.shape[1]
+    found = _orthonormal(values[:, : local.shape[1] + 1], _LEAST_LOW)
+    low, weights = found.shape[1], [LOW_WEIGHT] * found.shape[1]
+    for order in (*range(2, degree - 2), degree):
+        columns = values[:, : math.comb(order + local.shape[1], order)]
+        more = _orthonormal(columns - found @ (found.T @ columns), _LEAST)
+        found = np.hstack([found, more])
+        weights += [max(1.0, (degree - 2) / max(order, 1)) ** _GRADING] * more.shape[1]
+    return Tests((roots * found * weights).T, np.array(weights), low)
 
 
 def _orthonormal(columns: Array, least: float) -> Array:

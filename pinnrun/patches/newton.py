@@ -15,6 +15,8 @@ _MOST_MULTIPLIERS = 2
 # A step on an old factor must be this many times shorter than the one before it.
 _CONTRACTION = 3.0
 _FAR_LESS = 100.0
+# A step is itself solved to this share of the accuracy.
+_FINER = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,7 +94,7 @@ def without_leak(solved: Solved, accuracy: float) -> Solved:
     for _ in range(_MOST_MULTIPLIERS):
         missed += rows * linear.low
         for chord in range(_MOST_CHORDS):
-            step = -linear.jacobian.solve(rows + missed)
+            step = -linear.jacobian.solve(rows + missed, negligible=_FINER * accuracy)
             unknowns, rows = linear.moved(unknowns, step), rows + linear.jacobian.jvp(step)
             if not linear.length(step) > accuracy:
                 if not chord:

@@ -19,7 +19,7 @@ from pinnrun.patches.stencil import Slopes, Values
 
 @dataclass(frozen=True, eq=False)
 class Leftover:
-    """The squared residual without the weight on low moments: of each patch, and of each term."""
+    """The squared residual without the weights of its moments: of each patch, and of each term."""
 
     by_patch: Array
     by_term: dict[str, float]
@@ -36,7 +36,7 @@ class Linearised:
         self.discrete, self.unknowns = discrete, unknowns
         self._values, inner = discrete.values(unknowns, with_slopes=True)
         shared = len(unknowns.raw) + len(discrete.totals)
-        self._slopes = [p.stencil.slopes(v, shared) for p, v in zip(discrete.parts, self._values, strict=True)]
+        self.slopes = [p.stencil.slopes(v, shared) for p, v in zip(discrete.parts, self._values, strict=True)]
         self._inner_slopes = [s.slopes(v, shared) for s, v in zip(discrete.totals.values(), inner, strict=True)]
         # By this the residual shows what the polynomials cannot follow.
         self.local = self._sizing(None)
@@ -50,7 +50,7 @@ class Linearised:
     def low(self) -> Array:
         """Which rows are low moments."""
         parts = self.discrete.parts
-        own = [np.tile(np.arange(len(test)) < low, len(part.terms)) for part in parts for test, low in part.tests]
+        own = [np.tile(np.arange(len(test)) < test.low, len(part.terms)) for part in parts for test in part.tests]
         shared = [face.low for seam in self.discrete.seams for face in seam.faces]
         return np.concatenate([*own, *shared, np.ones(len(self.discrete.totals), bool)])
 
@@ -80,7 +80,7 @@ class Linearised:
         for seam, factors in zip(discrete.seams, self.local.jump_factors, strict=True):
             (below, above), volumes = seam.patches, self.weights
             pieces = zip(seam.faces, _jumps(seam, factors, unknowns), strict=True)
-            squares = np.array([np.square(np.where(face.low, rows / LOW_WEIGHT, rows)).sum() for face, rows in pieces])
+            squares = np.array([np.square(rows / face.weights).sum() for face, rows in pieces])
             # It is the larger patch that cannot follow the smaller.
             share = volumes[below] ** 4 / (volumes[below] ** 4 + volumes[above] ** 4)
             by_patch += np.bincount(below, share * squares, count) + np.bincount(above, (1 - share) * squares, count)
@@ -91,16 +91,19 @@ class Linearised:
 
     @cached_property
     def jacobian(self) -> SparseRows:
-        discrete, start = self.discrete, 0
-        blocks: list[Block] = []
         border = np.zeros((len(self.rows), len(self._shared)))
-        for part, slopes, factors in zip(discrete.parts, self._slopes, self.factors, strict=True):
+        return SparseRows(self.discrete.cells, self._all_blocks(border), border, self.length)
+
+    def _all_blocks(self, border: Array) -> Iterator[Block]:
+        """It fills the `border` as it goes."""
+        discrete, start = self.discrete, 0
+        for part, slopes, factors in zip(discrete.parts, self.slopes, self.factors, strict=True):
             cancellation_point()
-            for element, (rows, (test, _), factor) in enumerate(zip(part.elements, part.tests, factors, strict=True)):
-                blocks += self._blocks(slopes, element, rows, test, factor, start)
+            for element, (rows, test, factor) in enumerate(zip(part.elements, part.tests, factors, strict=True)):
+                yield from self._blocks(slopes, element, rows, test.matrix, factor, start)
                 end = start + len(factor) * len(test)
                 if len(self._shared):
-                    moments = test @ slopes.by_shared[rows].transpose(1, 0, 2) * factor[:, None, None]
+                    moments = test.matrix @ slopes.by_shared[rows].transpose(1, 0, 2) * factor[:, None, None]
                     border[start:end] = moments.reshape(end - start, -1) * self._shared
                 start = end
         for seam, factors in zip(discrete.seams, self._seam_factors, strict=True):
@@ -110,17 +113,16 @@ class Linearised:
                     matrix = np.zeros((count, self.sizes.shape[1], moments.shape[1]))
                     scaled = sign * factor[face.jumps] * self.sizes[patch, components]
                     matrix[np.arange(count), components] = moments * scaled[:, None]
-                    blocks.append(Block(start, patch, matrix.reshape(count, -1)))
+                    yield Block(start, patch, matrix.reshape(count, -1))
                 start += count
         totals = zip(discrete.totals.values(), self._inner_slopes, strict=True)
         for index, (total, slopes) in enumerate(totals, len(self.unknowns.raw)):
             weights, factor = total.elements.weights, np.array([LOW_WEIGHT / self._shared[index]])
             for element, rows in enumerate(total.elements):
-                blocks += self._blocks(slopes, element, rows, weights[None, rows], factor, start)
+                yield from self._blocks(slopes, element, rows, weights[None, rows], factor, start)
             border[start] = factor * (weights @ slopes.by_shared[:, 0]) * self._shared
             border[start, index] -= LOW_WEIGHT
             start += 1
-        return SparseRows(discrete.cells, blocks, border, self.length)
 
     def _rows(self, values: Sequence[Values], unknowns: Unknowns) -> Array:
         discrete, found = self.discrete, []
@@ -142,7 +144,7 @@ class Linearised:
 
     def _sizing(self, local: Sizing | None) -> Sizing:
         constants = self.discrete.background.constants(self.unknowns.raw)[1]
-        return Sizing(self.discrete, self._slopes, self._inner_slopes, constants, local)
+        return Sizing(self.discrete, self.slopes, self._inner_slopes, constants, local)
 
 
 def _length(discrete: Discrete, weights: Array, constants: int, step: Array) -> float:
@@ -150,8 +152,8 @@ def _length(discrete: Discrete, weights: Array, constants: int, step: Array) -> 
 
     It goes by values, since a polynomial may change much outside the domain and little within.
     """
-    change = discrete.sampled(step[-discrete.size :].reshape(len(weights), -1, discrete.cells.terms))
-    squares = np.average(discrete.mesh.interior.means(np.square(change).sum(axis=1)), weights=weights**2)
+    change = step[-discrete.size :].reshape(len(weights), -1, discrete.cells.terms)
+    squares = np.average(discrete.mean_squares(change), weights=weights**2)
     return float(np.sqrt(squares + np.square(step[:constants]).sum()))
 
 
@@ -169,8 +171,8 @@ def _jumps(seam: Seam, factors: Array, unknowns: Unknowns) -> Iterator[Array]:
 def _quadrature_errors(elements: Elements, values: Array, degree: int) -> Array:
     """About the most by which each element's integral is wrong: the part of its integrand that is no polynomial."""
     found = []
-    for rows, (test, low) in zip(elements, tests(elements, degree), strict=True):
-        orthonormal = np.vstack([test[:low] / LOW_WEIGHT, test[low:]])
+    for rows, test in zip(elements, tests(elements, degree), strict=True):
+        orthonormal = test.matrix / test.weights[:, None]
         rest = values[rows] - orthonormal @ values[rows] @ orthonormal / elements.shares[rows]
         found.append(np.abs(rest) @ elements.weights[rows])
     # Less than this is the rounding of the polynomials.
@@ -179,4 +181,4 @@ def _quadrature_errors(elements: Elements, values: Array, degree: int) -> Array:
 
 def _moments(part: Part, table: Array, factors: Array) -> list[Array]:
     pieces = zip(part.elements, part.tests, factors, strict=True)
-    return [(table[:, rows] @ test.T * factor[:, None]).ravel() for rows, (test, _), factor in pieces]
+    return [(table[:, rows] @ test.matrix.T * factor[:, None]).ravel() for rows, test, factor in pieces]

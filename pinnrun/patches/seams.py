@@ -23,6 +23,7 @@ class Face:
     moments: Array
     jumps: Array
     low: Array
+    weights: Array
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,10 +52,10 @@ def seams(mesh: Mesh, equations: Formula) -> Iterator[Seam]:
         # The moments of a derivative along the face follow from the field's. Its low ones are part of a balance.
         along = derivatives.sum(axis=1) > derivatives[:, faces.axis]
         matrices, found = tests(faces.elements, cells.degree - _FEWER_IN_SPACE * (dimension > 2)), []
-        for rows, (test, low), *pair in zip(faces.elements, matrices, faces.elements.patches, faces.above, strict=True):
-            jump, moment = np.nonzero(~along[:, None] | (np.arange(len(test)) < low))
-            moments = (test @ table[:, :, rows])[:, which[jump], moment]
-            found.append(Face((int(pair[0]), int(pair[1])), moments, jump, moment < low))
+        for rows, test, *pair in zip(faces.elements, matrices, faces.elements.patches, faces.above, strict=True):
+            jump, moment = np.nonzero(~along[:, None] | (np.arange(len(test)) < test.low))
+            moments = (test.matrix @ table[:, :, rows])[:, which[jump], moment]
+            found.append(Face((int(pair[0]), int(pair[1])), moments, jump, moment < test.low, test.weights[moment]))
         yield Seam(faces.axis, components, derivatives, found)
 
 

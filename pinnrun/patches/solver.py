@@ -9,9 +9,12 @@ from pinnrun.arrays import Array
 from pinnrun.patches.background import Background
 from pinnrun.patches.cutting import Unsolvable, first_tree
 from pinnrun.patches.discrete import Discrete
+from pinnrun.patches.limits import MOST_BYTES, MOST_PATCHES, TooLarge, memory
+from pinnrun.patches.loading import loaded
 from pinnrun.patches.mesh import Mesh
 from pinnrun.patches.newton import MOST_FACTORS, Solved, newton, without_leak
 from pinnrun.patches.progress import Progress
+from pinnrun.patches.raising import DEGREES, worth_raising
 from pinnrun.patches.refining import refined
 from pinnrun.patches.rows import Linearised
 from pinnrun.problem.model import Problem
@@ -23,11 +26,12 @@ from pinnrun.threads import only_torch_threaded
 
 # For equations of second order, by the number of coordinates.
 _DEGREES = (10, 8, 6)
-_MOST_LEVELS = 40
-# However few weights each has, a patch has its own overhead.
-_MOST_PATCHES = 1000
-# Newton's method may fail on a mesh that is too coarse, but not on so many in a row.
-_MOST_FAILURES = 3
+_MOST_LEVELS, _MOST_RAISED = 40, 6
+# However few weights each has, a patch costs as much as so many.
+_LEAST_WEIGHTS = 40
+# Newton's method may fail on a mesh that is too coarse, but not on so many in a row, unless each bears so many
+# times the load of the one before.
+_MOST_FAILURES, _MORE_LOAD = 3, 1.2
 
 
 def degree_for(problem: Problem) -> int:
@@ -44,6 +48,8 @@ class PatchSolver:
         self.background, self.span, self.before, self.accuracy = background, span, before, accuracy
         self.problem = background.engine.problem
         self.degree = degree_for(self.problem)
+        # The solution at the largest share of the load that a mesh has borne, until one bears it all.
+        self._part_loaded: tuple[float, Approximation] | None = None
 
     def discrete(self, tree: Tree, degree: int) -> Discrete:
         return Discrete(Mesh(self.background.engine, tree, degree), self.background, self.before)
@@ -51,60 +57,92 @@ class PatchSolver:
     def solve(self, tree: Tree, degree: int, start: Approximation) -> Solved:
         with only_torch_threaded():
             discrete = self.discrete(tree, degree)
-            return newton(discrete, discrete.fitted(start), self.accuracy)
+            # An answer is judged by a higher degree, which must fit too.
+            if len(discrete.cells) > MOST_PATCHES or memory(discrete, DEGREES) > MOST_BYTES:
+                raise TooLarge
+            solved = None if self._part_loaded else newton(discrete, discrete.fitted(start), self.accuracy)
+            if solved and (solved.converged or discrete.linear or not self._may_load):
+                return solved
+            load, start = self._part_loaded or (0.0, start)
+            found = loaded(discrete, discrete.fitted(start), load, self.accuracy)
+            self._part_loaded = (
+                (found.linear.discrete.load, found.approximation) if found and not found.converged else None
+            )
+            return found or solved or newton(discrete, discrete.fitted(start), self.accuracy)
+
+    @property
+    def _may_load(self) -> bool:
+        """In time, shorter windows do the same. An eigenproblem has no load."""
+        return (
+            self.problem.time is None and self.background.alone and len(self.problem.unknowns) == self.background.held
+        )
 
     def solve_again(self, solution: Approximation, change: int, most_factors: int = MOST_FACTORS) -> Solved:
         """On its tree, with that many degrees more, and so as to share as few of its faults as can be.
 
-        A linear problem starts afresh, which shows a stalled solve. A steady one is rid of its leak.
+        A linear problem starts afresh, which shows a stalled solve.
         """
         assert solution.cells is not None
         with only_torch_threaded():
             discrete = self.discrete(solution.cells.tree, solution.cells.degree + change)
             start = solution.without_patches if discrete.linear else solution
-            solved = newton(discrete, discrete.fitted(start), self.accuracy, most_factors)
+            return self.balanced(newton(discrete, discrete.fitted(start), self.accuracy, most_factors))
+
+    def balanced(self, solved: Solved) -> Solved:
+        """A steady solution is rid of its leak."""
+        with only_torch_threaded():
             return without_leak(solved, self.accuracy) if solved.converged and self.problem.time is None else solved
 
     def levels(
         self,
         start: Approximation,
-        most_weights: int,
+        most_weights: float,
         errors: Mapping[Solved, Array] | None = None,
         enough: float = math.inf,
     ) -> Iterator[Solved]:
         """From the tree of `start` if it has patches. It ends before `most_weights`, or once the residual stalls.
 
+        It raises `TooLarge` at the limits.
+
         Patches of `start` that leave a residual of more than `enough` are not solved again, only refined.
         The caller may enter each patch's squared error in `errors` for a level that it has been given.
         """
-        problem, failures, progress = self.problem, 0, Progress()
-        most = most_weights // (len(problem.components) * len(degrees(len(problem.coordinates), self.degree)))
-        most = min(most, _MOST_PATCHES)
-        tree = first_tree(problem, self.span, 2 * most) if start.cells is None else start.cells.tree
+        problem, failures, load, progress = self.problem, 0, 0.0, Progress()
+        degree = self.degree if start.cells is None else max(self.degree, start.cells.degree)
+        most = self._most_patches(most_weights, degree)
+        tree = first_tree(problem, self.span, 2 * min(most, MOST_PATCHES)) if start.cells is None else start.cells.tree
         # Leaves outside the domain have no patch.
-        if len(tree.leaves) > most and len(Mesh(self.background.engine, tree, 1).cells) > most:
+        if start.cells is None and len(tree.leaves) > most and len(Mesh(self.background.engine, tree, 1).cells) > most:
             raise Unsolvable
         known = self._as_it_is(start, enough)
         for _ in range(_MOST_LEVELS):
-            solved, known = known or self.solve(tree, self.degree, start), None
+            solved, known = known or self.solve(tree, degree, start), None
             yield solved
             if solved.converged and not progress.goes_on(solved.leftover.size, solved.linear.discrete.size):
                 return
             if solved.stuck and len(problem.coordinates) == 1:
                 return
-            failures = 0 if solved.converged else failures + 1
+            borne, load = load, solved.linear.discrete.load
+            failures = 0 if solved.converged or borne * _MORE_LOAD < load < 1 else failures + 1
             start, cells = solved.approximation if solved.converged else start, solved.linear.discrete.cells
             with np.errstate(all="ignore"):
-                tree = refined(solved, (errors or {}).get(solved))
-            added = len(tree.leaves) - len(cells.tree.leaves)
-            if not added or len(cells) + added > most or failures == _MOST_FAILURES:
+                if solved.converged and degree < self.degree + _MOST_RAISED and worth_raising(solved):
+                    degree += DEGREES
+                elif (tree := refined(solved, (errors or {}).get(solved))) is cells.tree:
+                    return
+            count = len(cells) + len(tree.leaves) - len(cells.tree.leaves)
+            if count > self._most_patches(most_weights, degree) or failures == _MOST_FAILURES:
                 return
 
+    def _most_patches(self, weights: float, degree: int) -> float:
+        each = len(self.problem.components) * len(degrees(len(self.problem.coordinates), degree))
+        return weights / max(each, _LEAST_WEIGHTS)
+
     def _as_it_is(self, start: Approximation, enough: float) -> Solved | None:
-        if start.cells is None or start.cells.degree != self.degree or enough == math.inf:
+        if start.cells is None or start.cells.degree < self.degree or enough == math.inf:
             return None
         with only_torch_threaded(), np.errstate(all="ignore"):
-            discrete = self.discrete(start.cells.tree, self.degree)
+            discrete = self.discrete(start.cells.tree, start.cells.degree)
             unknowns = discrete.fitted(start)
             found = Solved(Linearised(discrete, unknowns), unknowns, True)
             return found if found.leftover.size > enough else None

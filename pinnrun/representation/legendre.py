@@ -10,6 +10,9 @@ from numpy.polynomial import legendre
 from pinnrun.arrays import Array
 from pinnrun.representation.streams import Index
 
+# Their tables then stay in the cache.
+_POINTS_AT_ONCE = 1024
+
 
 @cache
 def degrees(dimension: int, degree: int) -> Array:
@@ -20,12 +23,15 @@ def degrees(dimension: int, degree: int) -> Array:
 
 def polynomials(local: Array, degree: int, indices: Sequence[Index]) -> Array:
     """Their derivatives [indices, points, polynomials] at points [count, dimension] of the cube."""
-    powers, values = degrees(local.shape[1], degree), legendre.legvander(local.T, degree)
-    found = np.ones((len(indices), len(local), len(powers)))
-    for axis, orders in enumerate(zip(*indices, strict=True)):
-        along = {order: values[axis] @ _derivative(degree, order)[:, powers[:, axis]] for order in set(orders)}
-        for table, order in zip(found, orders, strict=True):
-            table *= along[order]
+    powers = degrees(local.shape[1], degree)
+    found = np.empty((len(indices), len(local), len(powers)))
+    for start in range(0, len(local), _POINTS_AT_ONCE):
+        rows = slice(start, start + _POINTS_AT_ONCE)
+        values = legendre.legvander(local[rows].T, degree)
+        for axis, orders in enumerate(zip(*indices, strict=True)):
+            along = {order: values[axis] @ _derivative(degree, order)[:, powers[:, axis]] for order in set(orders)}
+            for table, order in zip(found[:, rows], orders, strict=True):
+                np.multiply(table if axis else 1.0, along[order], out=table)
     return found
 
 

@@ -227,6 +227,7 @@ RUN = record(
     mends=COUNT,
     restarts=COUNT,
     starts=COUNT,
+    patches_failed=FLAG,
     passes=COUNT,
     strictness=NUMBER,
     least=NUMBER,

@@ -71,7 +71,7 @@ _ADDED_IN_3: dict[str, Stored] = {
     "longest": {"choice": None, "led": False},
     "worst_term": {"agreement": None, "spread": None, "checked": False, "imbalance": 0.0, "biases": {}},
     "own": {"network": None},
-    "restarts": {"starts": 0},
+    "restarts": {"starts": 0, "patches_failed": False},
     "waves": {"frequencies": ()},
 }
 

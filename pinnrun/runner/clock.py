@@ -26,6 +26,11 @@ class Clock:
     def seconds(self) -> float:
         return time.monotonic() - self._started
 
+    @property
+    def share(self) -> float:
+        """Of the limit, which has passed."""
+        return (self.seconds - self.inherited) / self._limit if self._limit else 0.0
+
     def is_up(self, stage: int) -> bool:
         return self._limit is not None and self.seconds >= self._end + stage * (SHARE * self._limit + GRACE)
 

@@ -116,6 +116,7 @@ class Session:
 
     def _step(self) -> dict[str, float] | None:
         driver, row = self.driver, None
+        driver.time_spent = self.clock.share
         # An estimate that is under way at the limit goes on, since the verdict would only begin it again.
         with (
             cancelled_when(lambda: self.clock.cancels(VERDICT if driver.estimating else TRAINING)),
