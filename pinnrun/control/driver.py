@@ -427,7 +427,8 @@ class Driver:
         if not isinstance(action, KeepPatches):
             return None
         if estimated.found.patched:
-            return self._estimator.patched(estimated.answer.approximation, self.run.floors, action.aim, finer=True)
+            error = estimated.found.error if estimated.found.credible else math.inf
+            return self._estimator.patched(estimated.answer.approximation, self.run.floors, action.aim, error)
         assert estimated.answer.own is not None
         start = self._chooser.start_of_patches(estimated.answer.own.corrected)
         ready = start is estimated.answer.own.corrected and not estimated.found.calibrated

@@ -83,13 +83,16 @@ class Estimator:
         return Estimated(answer, found, first.correction, check.doubt)
 
     def patched(
-        self, start: Approximation, floors: Mapping[str, float], aim: float, finer: bool = False
+        self, start: Approximation, floors: Mapping[str, float], aim: float, error: float | None = None
     ) -> Approximation | None:
-        """An answer in patches for the window in hand, or None if they find none. A bare network is only a start."""
+        """An answer in patches for the window in hand, or None if they find none. A bare network is only a start.
+
+        Patches that have been estimated come with their `error`.
+        """
         marching, alone = self._marching, start.cells is None or not start.has_networks
         # A fit's ± needs the fields' response to its constants, which patches resolve only if they hold all the field.
         alone = alone or is_calibrated(self._engine.problem)
-        return self._patches(marching.span, _trained(marching.before), floors, aim).solve(start, alone, finer)
+        return self._patches(marching.span, _trained(marching.before), floors, aim).solve(start, alone, error)
 
     def inheriting(self, estimated: Estimated, before: Answer | None, aim: float) -> Answer:
         """With the error of the window before carried through the solve."""

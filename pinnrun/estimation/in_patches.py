@@ -35,6 +35,8 @@ _MOST_TO_CHECK, _MOST_TO_CONFIRM, _MOST_TO_TRY = 40_000, 2_000, 16_000
 # Patches that take over are estimated, and so kept safe, at this size and whenever they have grown by this factor.
 # Both go by the number of coordinates. With three, the cost grows as the square of the weights.
 _FIRST_WEIGHTS, _STAGES = (24_000, 24_000, 8_000), (4, 4, 2)
+# Past that first size they aim this many times higher.
+_WHEN_DEAR = 2.0
 # Patches that are of use explain most of an error, whatever they leave of the residual at a singular point.
 MOST_UNEXPLAINED = 0.6
 # At a singular corner two degrees gain little, so patches are wrong by up to this many times what those change. On a
@@ -131,18 +133,35 @@ class InPatches:
                 break
         return found
 
-    def solve(self, start: Approximation, alone: bool, finer: bool) -> Approximation | None:
-        """Patches within the aim, or a stage nearer to it. If they must be `finer`, they may be `TooLarge`."""
-        solver, found = self._solver(start, alone, self.aim), None
+    def solve(self, start: Approximation, alone: bool, error: float | None = None) -> Approximation | None:
+        """Patches within the aim, or a stage nearer to it.
+
+        A `start` with a known `error` is in patches already. The result is then finer, and may be `TooLarge`.
+        """
+        solver, found, finer = self._solver(start, alone, self.aim), None, error is not None
+        dear = error is not None and error < LARGEST_CREDIBLE and is_dear(solver.problem, start)
         try:
-            for solved in self._better(solver, start, finer):
-                found = solved
+            for solved in self._foreseen(solver, start, error or 0.0) if dear else self._better(solver, start, finer):
+                found = solved.approximation
         except TooLarge:
             if finer and found is None:
                 raise
         except Unsolvable:
             pass
-        return None if found is None else solver.balanced(found).approximation
+        return found
+
+    def _foreseen(self, solver: PatchSolver, start: Approximation, error: float) -> Iterator[Solved]:
+        """Dear patches are not compared with a lower degree. Their error is taken to fall as their residual does."""
+        levels = solver.levels(start, math.inf, enough=0.0)
+        first = next(levels)
+        wanted = first.leftover.size * _WHEN_DEAR * self.aim / max(error, 1e-300)
+        most = _STAGES[len(solver.problem.coordinates) - 1] * first.linear.discrete.size
+        del first
+        for solved in levels:
+            if solved.converged:
+                yield solver.balanced(solved)
+                if solved.leftover.size <= wanted or solved.linear.discrete.size > most:
+                    return
 
     def _better(self, solver: PatchSolver, start: Approximation, finer: bool) -> Iterator[Solved]:
         """Each is better than those before, or finer and about as good."""
@@ -155,16 +174,17 @@ class InPatches:
                 continue
             if not solved.converged:
                 continue
+            tight = solver.balanced(solved)
             if size > most:
-                yield solved
+                yield tight
                 return
-            change = None if solved.leftover.size > enough else self._lower(solver, solved)
+            change = None if solved.leftover.size > enough else self._lower(solver, solved, tight)
             doubt = math.inf if change is None else _slowest(solved) * change.distance.error
             # Finer patches are worse conditioned, so in a very slender part the best level need not be the last.
             if doubt < LARGEST_CREDIBLE and not progress.goes_on(doubt, size):
                 return
             if doubt <= max(_CLEAR * progress.least, self.aim):
-                yield solved
+                yield tight
             if change and doubt <= self.aim and self._doubt(solver, solved, change, self.aim) <= self.aim:
                 waited += 1
                 if waited > _LEVELS_FOR_OUTPUTS or _slowest(solved) * self._beyond_fields(change.distance) <= self.aim:
@@ -202,12 +222,12 @@ class InPatches:
         background = Background.of_offsets(self.engine, networks) if alone else Background(self.engine, networks)
         return self._new_solver(background, self.span, self.before, _NEWTON * error)
 
-    def _lower(self, solver: PatchSolver, solved: Solved) -> Change:
+    def _lower(self, solver: PatchSolver, solved: Solved, tight: Solved | None = None) -> Change:
         """How far patches of a lower degree lie from these. Where they do shows which cells to refine.
 
-        A change that has spread does not show where it came from.
+        A change that has spread does not show where it came from. `tight` is the same patches without their leak.
         """
-        better = solved.approximation
+        better = (tight or solved).approximation
         change = self._change(solved.linear.discrete.cells, _of_lower_degree(solver, better), better)
         if change.spread**2 < _SPREAD * change.squares.sum():
             self._errors[solved] = change.squares

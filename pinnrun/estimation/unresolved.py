@@ -12,10 +12,12 @@ from pinnrun.arrays import Array
 from pinnrun.problem.model import Problem
 from pinnrun.representation.approximation import Approximation
 from pinnrun.representation.cells import Cells
-from pinnrun.representation.legendre import degrees
+from pinnrun.representation.legendre import degrees, polynomials
 
 # The points along each side of a patch, by the number of coordinates.
 _POINTS = (13, 7, 4)
+# And for each degree, where a cut patch is fitted.
+_POINTS_PER_DEGREE = (4, 3, 2)
 # Where the highest degrees hold this share of that variation, all of it may be error.
 _UNRESOLVED = 0.1
 # They do in a layer's far tail too, but there the variation is far below this share of that over the domain.
@@ -24,14 +26,47 @@ _NOTABLE = 0.01
 _UNBOUNDED = 20.0
 
 
-def truncated(approximation: Approximation) -> Approximation:
+def truncated(problem: Problem, approximation: Approximation) -> Approximation:
     """Without the two highest degrees of its patches."""
     model, vector = approximation.model, approximation.vector.clone()
     for subnetwork, layers in zip(model.subnetworks, model.unpack(vector).layers, strict=True):
         if (cells := subnetwork.cells) is not None:
-            kept = len(degrees(cells.low.shape[1], cells.degree - 2))
-            layers[0].view(-1, cells.terms)[:, kept:] = 0
+            table = layers[0].view(-1, len(cells), cells.terms)
+            table.copy_(table.new_tensor(_lowered(problem, cells, table.cpu().numpy())))
     return Approximation(model, vector)
+
+
+def _lowered(problem: Problem, cells: Cells, coefficients: Array) -> Array:
+    """[components, patches, terms]. In a cut patch the degrees may be large and cancel, so the rest is fitted anew."""
+    dimension = cells.low.shape[1]
+    kept, shares = (
+        len(degrees(dimension, cells.degree - 2)),
+        _grid(_POINTS_PER_DEGREE[dimension - 1] * cells.degree, dimension),
+    )
+    lowered, basis = (
+        coefficients * (np.arange(cells.terms) < kept),
+        polynomials(2 * shares - 1, cells.degree, [(0,) * dimension])[0],
+    )
+    probes = _grid(_POINTS[dimension - 1], dimension)
+    for patch in np.flatnonzero(~_inside(problem, cells, np.arange(len(cells)), probes)[1].all(axis=1)):
+        own = basis[_inside(problem, cells, np.array([patch]), shares)[1][0]]
+        dropped = own[:, kept:] @ coefficients[:, patch, kept:].T
+        lowered[:, patch, :kept] += np.linalg.lstsq(own[:, :kept], dropped, rcond=1e-10)[0].T
+    return lowered
+
+
+def _grid(count: int, dimension: int) -> Array:
+    """Chebyshev's points, just inside each face, in shares of the sides."""
+    along = (1 - (1 - 1e-6) * np.cos(np.linspace(0, np.pi, count))) / 2
+    return np.array(list(itertools.product(along, repeat=dimension)))
+
+
+def _inside(problem: Problem, cells: Cells, patches: Array, shares: Array) -> tuple[Array, Array]:
+    """The points of each patch's box in turn, and which of them [patches, shares] are its own."""
+    grid = (cells.low[patches, None] + shares * cells.sides[patches, None]).reshape(-1, shares.shape[1])
+    inside = problem.space.holds(grid[:, problem.space_axes])
+    inside &= cells.patch_of(problem, grid) == np.repeat(patches, len(shares))
+    return grid, inside.reshape(len(patches), -1)
 
 
 def unresolved(problem: Problem, cells: Cells, points: Array, read: Callable[[Array], Array], even: Array) -> Array:
@@ -40,13 +75,8 @@ def unresolved(problem: Problem, cells: Cells, points: Array, read: Callable[[Ar
     `even` has its values all over the domain.
     """
     patches, own = np.unique(cells.patch_of(problem, points), return_inverse=True)
-    # Chebyshev's points, just inside each face.
-    along = (1 - (1 - 1e-6) * np.cos(np.linspace(0, np.pi, _POINTS[points.shape[1] - 1]))) / 2
-    shares = np.array(list(itertools.product(along, repeat=points.shape[1])))
-    grid = (cells.low[patches, None] + shares * cells.sides[patches, None]).reshape(-1, points.shape[1])
-    inside = problem.space.holds(grid[:, problem.space_axes])
-    inside &= cells.patch_of(problem, grid) == np.repeat(patches, len(shares))
-    tables = np.full((2, len(grid)), np.nan)
+    grid, inside = _inside(problem, cells, patches, _grid(_POINTS[points.shape[1] - 1], points.shape[1]))
+    tables, inside = np.full((2, len(grid)), np.nan), inside.ravel()
     tables[:, inside] = read(grid[inside])
     whole, rough = np.where(np.isfinite(tables), tables, np.nan).reshape(2, len(patches), -1)
     variation = np.nan_to_num(np.fmax.reduce(whole, axis=1) - np.fmin.reduce(whole, axis=1))

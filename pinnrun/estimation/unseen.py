@@ -36,7 +36,8 @@ _LEAST_SHARE, _MOST_SHARE = 0.1, 1e3
 # A fit's correction follows the data, and need not lower the residual, so that says little of what it leaves.
 _MOST_IN_A_FIT = 1.0
 # An estimate that sees the smooth part of an error leaves a wavy one, of which an integral keeps about this share.
-_UNCANCELLED = 0.1
+# Patches hold the low moments of every residual, so in their own error far more cancels.
+_UNCANCELLED, _UNCANCELLED_IN_PATCHES = 0.1, 0.01
 # An estimate is blind if it leaves this share of a residual that is well above rounding, in scaled units.
 _BLIND_SHARE, _BLIND_RESIDUAL = 0.9, 1e-6
 # No estimate sees rounding. Outlines and the edges of pieces are placed only to about this share, and values follow.
@@ -90,7 +91,8 @@ class Comparison(CentredReader):
         if normals is None:
             size = np.fmax(size, self._around((expression,), points)[0])
         else:
-            size *= np.where(blind, 1, _UNCANCELLED)
+            patched = self.approximations[0].cells is not None
+            size *= np.where(blind, 1, _UNCANCELLED_IN_PATCHES if patched else _UNCANCELLED)
         if any(each.is_Derivative for each in sought(self.problem, expression)):
             share = np.where(blind, np.nan, np.fmax(share, self._left_at(points)))
         rounding = ROUNDING * np.abs(found.values[0]) if sought(self.problem, expression) else 0.0
@@ -130,7 +132,7 @@ class Comparison(CentredReader):
 
     @cached_property
     def _whole_and_truncated(self) -> Reader:
-        return Reader(self.engine, [self.approximations[1], truncated(self.approximations[1])])
+        return Reader(self.engine, [self.approximations[1], truncated(self.problem, self.approximations[1])])
 
     @cached_property
     def _shares(self) -> Array:

@@ -9,6 +9,9 @@ from pinnrun.representation.tree import Tree
 
 # The longest side of a first cell, as a share of the box, by the number of coordinates.
 _FIRST_SIDES = (0.3, 0.3, 0.6)
+# In a bar, the ends' singular edges reach as far as it is thick. So a first cell is at most this many times as long
+# as that at an end, and may grow with its distance from one.
+_AT_AN_END = 2.0
 # A cell is at most this many times as long as a small feature that it meets, or as its distance from one.
 _BESIDE, _APART = 1.5, 3.0
 # A cut that is not at an edge moves to one that lies within this share of the side from the middle.
@@ -31,7 +34,8 @@ def first_tree(problem: Problem, span: tuple[float, float], most_leaves: float) 
     tree = Tree.of_box(low, high)
     while len(tree.leaves) <= most_leaves:
         sides = (tree.high - tree.low)[tree.leaves] / lengths
-        excess = sides / np.minimum(_FIRST_SIDES[len(low) - 1], _allowed_sides(problem, tree, marks.small, lengths))
+        allowed = np.minimum(_allowed_sides(problem, tree, marks.small, lengths), _in_a_bar(problem, tree, lengths))
+        excess = sides / np.minimum(_FIRST_SIDES[len(low) - 1], allowed)
         if (large := (excess * may_cut(tree, tree.leaves)).max(axis=1) > 1).any():
             leaves = tree.leaves[large]
             tree = _halved(tree, marks, leaves, (excess * may_cut(tree, tree.leaves)).argmax(axis=1)[large])
@@ -80,6 +84,16 @@ def _nearest_edges(tree: Tree, marks: Landmarks, leaves: Array, axis: int, long:
     across = np.tile(meets, 2) & (edges > low + slack[:, :, axis]) & (edges < high - slack[:, :, axis])
     offsets = np.where(across, np.abs(edges - (low + high) / 2) / (high - low), 1.0)
     return edges[offsets.argmin(axis=1)], offsets.min(axis=1)
+
+
+def _in_a_bar(problem: Problem, tree: Tree, lengths: Array) -> Array:
+    """[leaves, coordinates], in `lengths`. It limits only the length of a solid's cells."""
+    box, found = (tree.high[0] - tree.low[0]) / lengths, np.full(tree.low[tree.leaves].shape, np.inf)
+    if len(problem.space_axes) == len(box) == 3:
+        gaps = np.minimum(tree.low - tree.low[0], tree.high[0] - tree.high)[tree.leaves] / lengths
+        along = box.argmax()
+        found[:, along] = np.maximum(_AT_AN_END * np.median(box), _APART * gaps[:, along])
+    return found
 
 
 def _allowed_sides(problem: Problem, tree: Tree, boxes: Array, lengths: Array) -> Array:

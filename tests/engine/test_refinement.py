@@ -74,6 +74,6 @@ def test_the_level_that_patches_start_from_is_not_solved_again(monkeypatch):
 
     monkeypatch.setattr(PatchSolver, "solve", watched)
     patches = patches_of(trial, 1e-6)
-    coarse = patches.solve(trial.driver.trainer.best, alone=True, finer=False)
-    assert len(patches.solve(coarse, alone=True, finer=True).cells) > len(coarse.cells)
+    coarse = patches.solve(trial.driver.trainer.best, alone=True)
+    assert len(patches.solve(coarse, alone=True, error=1e-2).cells) > len(coarse.cells)
     assert all(earlier < later for earlier, later in itertools.pairwise(trees))
