@@ -205,8 +205,9 @@ def _is_doubtful_fit(now: Situation) -> bool:
 def _worth_patching(now: Situation) -> bool:
     found = now.found
     if found.patched:
-        enough = now.best.error <= now.allowed or (found.credible and now.gained < now.limits.least_patch_gain)
-        return found.room and not (found.dear and enough)
+        near = now.best.error <= now.limits.near_enough * now.allowed
+        spent = found.credible and now.gained < now.limits.least_patch_gain
+        return found.room and not (found.dear and (near or spent))
     hopeless = found.blind or now.stalled or _beyond_network(now) or _is_behind(now)
     return now.fit.may.keep_patches and found.in_patches and hopeless
 

@@ -36,7 +36,7 @@ _MOST_TO_CHECK, _MOST_TO_CONFIRM, _MOST_TO_TRY = 40_000, 2_000, 16_000
 # Both go by the number of coordinates. With three, the cost grows as the square of the weights.
 _FIRST_WEIGHTS, _STAGES = (24_000, 24_000, 8_000), (4, 4, 2)
 # Past that first size they aim this many times higher.
-_WHEN_DEAR = 2.0
+_WHEN_DEAR = 1.5
 # Patches that are of use explain most of an error, whatever they leave of the residual at a singular point.
 MOST_UNEXPLAINED = 0.6
 # At a singular corner two degrees gain little, so patches are wrong by up to this many times what those change. On a

@@ -30,8 +30,8 @@ _MOST_LEVELS, _MOST_RAISED = 40, 6
 # However few weights each has, a patch costs as much as so many.
 _LEAST_WEIGHTS = 40
 # Newton's method may fail on a mesh that is too coarse, but not on so many in a row, unless each bears so many
-# times the load of the one before.
-_MOST_FAILURES, _MORE_LOAD = 3, 1.2
+# times the load of the one before, or leaves so many times less residual under a part of it.
+_MOST_FAILURES, _MORE_LOAD, _LESS_RESIDUAL = 3, 1.2, 1.5
 
 
 def degree_for(problem: Problem) -> int:
@@ -107,7 +107,7 @@ class PatchSolver:
         Patches of `start` that leave a residual of more than `enough` are not solved again, only refined.
         The caller may enter each patch's squared error in `errors` for a level that it has been given.
         """
-        problem, failures, load, progress = self.problem, 0, 0.0, Progress()
+        problem, failures, load, left, progress = self.problem, 0, 0.0, math.inf, Progress()
         degree = self.degree if start.cells is None else max(self.degree, start.cells.degree)
         most = self._most_patches(most_weights, degree)
         tree = first_tree(problem, self.span, 2 * min(most, MOST_PATCHES)) if start.cells is None else start.cells.tree
@@ -123,7 +123,9 @@ class PatchSolver:
             if solved.stuck and len(problem.coordinates) == 1:
                 return
             borne, load = load, solved.linear.discrete.load
-            failures = 0 if solved.converged or borne * _MORE_LOAD < load < 1 else failures + 1
+            was, left = left, solved.leftover.size if load < 1 else math.inf
+            nearer = load < 1 and (load > _MORE_LOAD * borne or _LESS_RESIDUAL * left < was)
+            failures = 0 if solved.converged or nearer else failures + 1
             start, cells = solved.approximation if solved.converged else start, solved.linear.discrete.cells
             with np.errstate(all="ignore"):
                 if solved.converged and degree < self.degree + _MOST_RAISED and worth_raising(solved):

@@ -246,6 +246,28 @@ def test_what_a_network_cannot_learn_goes_to_patches_without_a_stall(status, evi
     assert decide(FRESH, status, found(**evidence, **BY_PATCHES))[1] == KeepPatches(1e-3)
 
 
+def test_a_lost_network_that_gains_slowly_is_handed_over_before_it_stalls():
+    steady = replace(PATCHES, steady=True)
+    slow, fast = fit(1.0, 0.6, 0.5, 0.45, may=steady), fit(1.0, 1e-1, 1e-2, 1e-3, may=steady)
+    assert decide(FRESH, slow, found(0.2))[1] == CheckInPatches()
+    assert decide(FRESH, slow, found(0.2, **BY_PATCHES))[1] == KeepPatches(1e-3)
+    assert decide(FRESH, fast, found(0.2))[1] == Train()
+    assert decide(FRESH, replace(slow, may=PATCHES), found(0.2))[1] == Train()
+    assert decide(replace(FRESH, patches_failed=True), slow, found(0.2))[1] == Train()
+
+
+def test_a_network_that_has_had_its_share_of_the_time_is_handed_over():
+    status = fit(1.0, 1e-1, 1e-2, 1e-3, may=replace(PATCHES, steady=True))
+    assert decide(FRESH, status, found(0.01))[1] == Train()
+    assert decide(FRESH, replace(status, overdue=True), found(0.01))[1] == CheckInPatches()
+
+
+def test_dear_patches_well_within_the_tolerance_are_not_refined_to_the_aim():
+    assert decide(FRESH, fit(may=PATCHES), found(1.7e-3, **PATCHED))[1] == KeepPatches(1e-3)
+    assert decide(FRESH, fit(may=PATCHES), found(1.7e-3, **PATCHED, dear=True))[1] == Stop(StopReason.REACHED)
+    assert decide(FRESH, fit(may=PATCHES), found(2e-3, **PATCHED, dear=True))[1] == KeepPatches(1e-3)
+
+
 def test_patches_that_are_spent_are_split_only_above_their_share():
     status = fit(may=replace(PATCHES, split=True))
     assert decide(FRESH, status, found(2.9e-3, **PATCHED, room=False))[1] == Stop(StopReason.REACHED)
