@@ -63,7 +63,7 @@ def cost(weights: int) -> tuple[int, float, float]:
     small = solver.discrete(even_tree(problem.low, problem.high, 2), solver.degree)
     step(small, small.fitted(rest))
     before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    across = int(np.ceil((weights / len(problem.components) / len(degrees(2, solver.degree))) ** 0.5))
+    across = round((weights / len(problem.components) / len(degrees(2, solver.degree))) ** 0.5)
     discrete = solver.discrete(even_tree(problem.low, problem.high, across), solver.degree)
     seconds, _ = step(discrete, step(discrete, discrete.fitted(rest))[1])
     return discrete.size, seconds, 1024.0 * (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before)

@@ -163,7 +163,7 @@ def test_a_source_that_the_network_cannot_follow_is_not_taken_to_be_absent(tmp_p
 def test_one_reading_of_a_singular_flux_gives_the_conductivity(tmp_path):
     trial = trained(with_data(tmp_path, SLIT, [-2.5], [[0, 0]], "x,y,flow"), ALONE)
     error = abs(trial.driver.solution().constants["k"] - 2.5)
-    assert error < 2 * trial.driver.verdict().deviations["k"] < 0.01
+    assert error < 2e-3 and error < 2 * trial.driver.verdict().deviations["k"] < 0.025
 
 
 def test_two_constants_that_only_scale_an_equation_are_not_told_apart(tmp_path):
