@@ -200,11 +200,11 @@ class InPatches:
             return replace(_between(patched), explained=False, worst_point=middle)
         own_rows = solved.linear.leftover(solved.linear.discrete.fitted(patched)).size
         left = min(solved.leftover.size / max(own_rows, 1e-300), 1.0)
-        explained = solved.converged and _LEAST_GAIN * solved.leftover.size < max(self.aim, 1e-3)
         # If each two degrees leave that share, the changes add up as a geometric series.
         margin = float(np.clip(1 / max(1 - left, 1e-9), _LEAST_MARGIN, 1 + _slowest(solved)))
         cells, points = solved.linear.discrete.cells, solved.linear.discrete.mesh.count - DEGREES
         change = self._change(cells, patched, solved.approximation)
+        explained = solved.converged and _LEAST_GAIN * solved.leftover.size < max(self.aim, 1e-3, change.distance.error)
         lacking = self._lacking(solver, cells, patched, change, points)
         margin = max(margin, min(lacking / max(change.distance.error, 1e-300), MOST_CHANGES))
         left = min(left, MOST_UNEXPLAINED) * own_rows

@@ -1,7 +1,7 @@
 """A problem on a mesh of patches: its residuals at the Gauss points, and its jumps on the faces."""
 
 import copy
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -17,7 +17,8 @@ from pinnrun.patches.boundary import elements_on
 from pinnrun.patches.mesh import Elements, Mesh
 from pinnrun.patches.moments import Tests, tests
 from pinnrun.patches.seams import seams
-from pinnrun.patches.stencil import Stencil, Values, is_shared, taps_of
+from pinnrun.patches.stencil import Stencil, Values, is_shared
+from pinnrun.patches.taps import Taps
 from pinnrun.problem.symbols import DOMAIN, INTERFACE, At, Nonlocal, Over
 from pinnrun.representation.approximation import Approximation
 from pinnrun.residuals.engine import Mode
@@ -143,10 +144,14 @@ class Discrete:
         pieces = enumerate(zip(interior, interior.whole, self._bases, strict=True))
         return {patch: basis.T * interior.shares[rows] @ basis for patch, (rows, whole, basis) in pieces if not whole}
 
+    @property
+    def _bases(self) -> Iterator[Array]:
+        return (taps[0][1][0] for taps in self._taps)
+
     @cached_property
-    def _bases(self) -> list[Array]:
-        interior, zero = self.mesh.interior, [(0,) * len(self.problem.coordinates)]
-        return [taps[0][1][0] for taps in taps_of(self.mesh, interior, interior.points, None, zero)[0]]
+    def _taps(self) -> Taps:
+        interior = self.mesh.interior
+        return Taps(self.mesh, interior, interior.points, None, [(0,) * len(self.problem.coordinates)])
 
     def _parts(self, collocation_set: CollocationSet, before: Approximation | None) -> Sequence[Part]:
         mesh, ground, place = self.mesh, collocation_set.ground, collocation_set.place

@@ -7,6 +7,7 @@ import numpy as np
 from pinnrun.patches.cutting import Unsolvable
 from pinnrun.patches.discrete import Discrete
 from pinnrun.patches.elimination import entries
+from pinnrun.patches.taps import MOST_KEPT
 
 MOST_PATCHES, MOST_BYTES = 8000, 6e9
 
@@ -29,9 +30,9 @@ def memory(discrete: Discrete, more_degrees: int = 0) -> float:
     # Each row is held as it is and as reduced, beside each patch's factor and each face's moments.
     numbers = components * terms * (2 * own + 4 * joining.sum() + len(cells) * components * terms)
     numbers += 2 * terms * joining.sum()
-    # Where a rule is not the plain one, each point has its own polynomials.
+    # Where a rule is not the plain one, each point has its own tests and polynomials.
     for part in discrete.parts:
         points = np.diff(part.elements.edges)[~part.elements.whole].sum() * (1 + more_degrees / degree) ** dimension
-        numbers += points * terms * (len(part.stencil.indices) + 2)
+        numbers += points * terms + min(points * terms * len(part.stencil.indices), MOST_KEPT)
     leaves = cells.leaf[np.array([face.patches for face in faces], int).reshape(-1, 2).T]
     return 8 * (numbers + entries(cells.tree, leaves, joining))

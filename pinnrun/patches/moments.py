@@ -8,6 +8,7 @@ since the smoother a residual is, the farther its error reaches. That makes the 
 import math
 from dataclasses import dataclass
 from functools import lru_cache
+from weakref import WeakValueDictionary
 
 import numpy as np
 
@@ -21,6 +22,8 @@ LOW_WEIGHT = 3000.0
 _GRADING = 3
 # On a curve or a sliver some polynomials all but coincide. What is left of one must be this large to count.
 _LEAST_LOW, _LEAST = 0.05, 1e-4
+# The bytes of a rule's table, up to which its tests are kept for later meshes.
+_MOST_CACHED = 8000
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,10 +49,17 @@ def tests(elements: Elements, degree: int) -> list[Tests]:
     local = np.where(spanned[owner], (2 * points - (low + high)[owner]) / np.where(spanned, high - low, 1)[owner], 0)
     # Rounded, so that elements of one shape share their matrix.
     table = np.column_stack([local, np.log(elements.shares)]).round(9).astype(np.float32) + np.float32(0)
-    return [_tests(table[rows].tobytes(), points.shape[1], degree) for rows in elements]
+    return [_shared(table[rows].tobytes(), points.shape[1], degree) for rows in elements]
 
 
-@lru_cache(maxsize=1024)
+def _shared(table: bytes, dimension: int, degree: int) -> Tests:
+    """A cut solid's are large, so they last only while a mesh uses them."""
+    key = table, dimension, degree
+    if (found := _IN_USE.get(key)) is None:
+        found = _IN_USE[key] = (_tests if len(table) > _MOST_CACHED else _cached)(*key)
+    return found
+
+
 def _tests(table: bytes, dimension: int, degree: int) -> Tests:
     columns = np.frombuffer(table, np.float32).reshape(-1, dimension + 1).astype(float)
     local, roots = columns[:, :-1], np.exp(columns[:, -1:] / 2)
@@ -65,6 +75,10 @@ def _tests(table: bytes, dimension: int, degree: int) -> Tests:
         found = np.hstack([found, more])
         weights += [max(1.0, (degree - 2) / max(order, 1)) ** _GRADING] * more.shape[1]
     return Tests((roots * found * weights).T, np.array(weights), low)
+
+
+_cached = lru_cache(maxsize=1024)(_tests)
+_IN_USE: WeakValueDictionary[tuple[bytes, int, int], Tests] = WeakValueDictionary()
 
 
 def _orthonormal(columns: Array, least: float) -> Array:

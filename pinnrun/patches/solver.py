@@ -26,7 +26,9 @@ from pinnrun.threads import only_torch_threaded
 
 # For equations of second order, by the number of coordinates.
 _DEGREES = (10, 8, 6)
-_MOST_LEVELS, _MOST_RAISED = 40, 6
+# And the most by which they are raised.
+_MOST_RAISED = (6, 6, 2)
+_MOST_LEVELS = 40
 # However few weights each has, a patch costs as much as so many.
 _LEAST_WEIGHTS = 40
 # Newton's method may fail on a mesh that is too coarse, but not on so many in a row, unless each bears so many
@@ -109,7 +111,7 @@ class PatchSolver:
         """
         problem, failures, load, left, progress = self.problem, 0, 0.0, math.inf, Progress()
         degree = self.degree if start.cells is None else max(self.degree, start.cells.degree)
-        most = self._most_patches(most_weights, degree)
+        most, highest = self._most_patches(most_weights, degree), self.degree + _MOST_RAISED[len(problem.low) - 1]
         tree = first_tree(problem, self.span, 2 * min(most, MOST_PATCHES)) if start.cells is None else start.cells.tree
         # Leaves outside the domain have no patch.
         if start.cells is None and len(tree.leaves) > most and len(Mesh(self.background.engine, tree, 1).cells) > most:
@@ -128,7 +130,7 @@ class PatchSolver:
             failures = 0 if solved.converged or nearer else failures + 1
             start, cells = solved.approximation if solved.converged else start, solved.linear.discrete.cells
             with np.errstate(all="ignore"):
-                if solved.converged and degree < self.degree + _MOST_RAISED and worth_raising(solved):
+                if solved.converged and degree < highest and worth_raising(solved):
                     degree += DEGREES
                 elif (tree := refined(solved, (errors or {}).get(solved))) is cells.tree:
                     return

@@ -1,8 +1,7 @@
 """A formula on the points of elements, as a function of the patches' coefficients, and its derivatives by them."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
-from functools import cache
+from dataclasses import dataclass
 
 import numpy as np
 import torch
@@ -10,11 +9,9 @@ import torch
 from pinnrun.arrays import Array
 from pinnrun.patches.background import Background
 from pinnrun.patches.mesh import Elements, Mesh
-from pinnrun.patches.rules import cut_rule
+from pinnrun.patches.taps import Taps
 from pinnrun.problem import numeric
 from pinnrun.problem.symbols import At, Jump, Nonlocal
-from pinnrun.representation.legendre import polynomials
-from pinnrun.representation.streams import Index
 from pinnrun.residuals.formula import Formula
 from pinnrun.residuals.site import prepared
 
@@ -72,7 +69,8 @@ class Stencil:
         self._background = background.jets(formula, points, elements)
         self._constants = [background.model.constants.index(name) for name in formula.constants]
         self.stretches = mesh.cells.stretches(self.indices)
-        self.taps, self.patches = taps_of(mesh, elements, at, points if moved else None, self.indices)
+        self.taps = Taps(mesh, elements, at, points if moved else None, self.indices)
+        self.patches = self.taps.patches
         self._children: list[int | list[tuple[float, Stencil]]] = []
         for node, child in formula.children:
             if is_shared(node):
@@ -135,34 +133,3 @@ class Stencil:
                 continue
             for (weight, stencil), part in zip(child, parts, strict=True):
                 yield from stencil._by_jets(part, by_shared, weight * slope)
-
-
-def taps_of(
-    mesh: Mesh, elements: Elements, points: Array, moved_to: Array | None, indices: list[Index]
-) -> tuple[list[list[tuple[int, Array]]], Array]:
-    """For each element the patches that it reads, with their bases [indices, points, terms]; and the first of them.
-
-    They are the elements' own patches, or those that hold the points `moved_to`.
-    """
-    if not indices:
-        return [[] for _ in elements], elements.patches
-    cells, problem, moved = mesh.cells, mesh.problem, moved_to is not None
-    patches = elements.patches[elements.owner] if moved_to is None else cells.patch_of(problem, moved_to)
-    elements = replace(elements, whole=elements.whole & (not moved))
-    rough = ~elements.whole[elements.owner]
-    table, starts = cells.basis(problem, points[rough], patches[rough], indices), np.cumsum(rough) - 1
-    taps = []
-    for rows, whole in zip(elements, elements.whole, strict=True):
-        if whole:
-            taps.append([(int(patches[rows.start]), _plain(points.shape[1], mesh.count, cells.degree, tuple(indices)))])
-            continue
-        basis, own = table[:, starts[rows.start] : starts[rows.stop - 1] + 1], patches[rows]
-        read = np.unique(own) if moved else own[:1]
-        taps.append([(int(patch), basis if len(read) == 1 else basis * (own == patch)[:, None]) for patch in read])
-    return taps, patches[elements.edges[:-1]]
-
-
-@cache
-def _plain(dimension: int, count: int, degree: int, indices: tuple[Index, ...]) -> Array:
-    corner = np.ones((1, dimension))
-    return polynomials(cut_rule(-corner, corner, count, None).points, degree, indices)
