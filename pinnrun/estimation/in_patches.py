@@ -157,11 +157,16 @@ class InPatches:
         wanted = first.leftover.size * _WHEN_DEAR * self.aim / max(error, 1e-300)
         most = _STAGES[len(solver.problem.coordinates) - 1] * first.linear.discrete.size
         del first
-        for solved in levels:
-            if solved.converged:
-                yield solver.balanced(solved)
-                if solved.leftover.size <= wanted or solved.linear.discrete.size > most:
-                    return
+        found = None
+        try:
+            for found in (each for each in levels if each.converged):
+                if found.leftover.size <= wanted or found.linear.discrete.size > most:
+                    break
+        except Unsolvable:
+            if found is None:
+                raise
+        if found is not None:
+            yield solver.balanced(found)
 
     def _better(self, solver: PatchSolver, start: Approximation, finer: bool) -> Iterator[Solved]:
         """Each is better than those before, or finer and about as good."""
