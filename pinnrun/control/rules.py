@@ -141,6 +141,9 @@ def _worth_correcting(now: Situation) -> bool:
     if near and found.converged and found.unexplained < max(limits.met, found.residual / limits.progress):
         return now.gained > limits.progress
     nearly_there = limits.doubt * lacking < last_gain(now.fit)
+    # A second correction's estimate costs far more than the steps that would let one do.
+    gain = max(limits.correction_gain, found.residual / max(found.unexplained, 1e-300))
+    nearly_there |= gain < lacking < gain * last_gain(now.fit) ** limits.rest_validations
     if found.credible and nearly_there and not (now.stalled or found.corrected):
         return False
     small = found.credible and (now.stalled or found.error < limits.most_corrected)
@@ -318,7 +321,7 @@ RULES = (
         lambda now: _finish(now, now.state, StopReason.NOT_UNIQUE),
     ),
     Rule("check", _worth_checking, _check),
-    Rule("accept", lambda now: now.error <= now.aim, lambda now: _accept(now, replace(now.state, best=now.latest))),
+    Rule("accept", lambda now: now.error <= now.aim or now.borne_out, lambda now: _accept(now, replace(now.state, best=now.latest))),
     Rule("keep_patches", _worth_patching, _keep_patches),
     Rule("patches_spent", _patches_spent, _after_patches),
     Rule("rescale", lambda now: _may_mend(now) and bool(_ill_scaled(now)), _rescale),

@@ -87,6 +87,13 @@ class Situation:
         return self.found.credible and max(self.found.error, _beyond_fields(self.found, self.limits)) <= self.aim
 
     @property
+    def borne_out(self) -> bool:
+        """Whether patches found it near enough to the aim, in a forward problem with one window."""
+        found, near = self.found, self.error <= self.limits.aim_in_patches * self.allowed
+        plain = found.in_patches and self.fit.windows == 1 and not found.calibrated
+        return plain and near and _beyond_fields(found, self.limits) <= self.aim
+
+    @property
     def stalled(self) -> bool:
         return self.state.attempt.stalled
 

@@ -9,6 +9,8 @@ from pinnrun.estimation.error_bars import WITHIN_NOISE
 class Thresholds:
     # Training aims at this share of the tolerance, since an estimate may be three times too low.
     aim: float = 1 / 3
+    # An estimate by patches holds half their doubt, so it is at most two times too low.
+    aim_in_patches: float = 1 / 2
     # A stalled window settles for this share. To enlarge it would cost more than all its training so far.
     near_enough: float = 0.6
     # An error of the solve below this share of a constant's scatter adds under 5% to its standard deviation.

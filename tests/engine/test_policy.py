@@ -268,6 +268,20 @@ def test_dear_patches_well_within_the_tolerance_are_not_refined_to_the_aim():
     assert decide(FRESH, fit(may=PATCHES), found(2e-3, **PATCHED, dear=True))[1] == KeepPatches(1e-3)
 
 
+def test_an_error_that_patches_settled_is_accepted_within_half_the_tolerance():
+    assert decide(FRESH, fit(may=PATCHES), found(1.4e-3, **BY_PATCHES))[1] == Stop(StopReason.REACHED)
+    assert decide(FRESH, fit(may=PATCHES), found(1.6e-3, **BY_PATCHES))[1] == Train()
+    assert decide(FRESH, fit(may=PATCHES), found(1.4e-3, checked=True))[1] == Train()
+    assert decide(FRESH, fit(may=PATCHES), found(1.4e-3, **BY_PATCHES, outputs=(4e-3,)))[1] == Train()
+
+
+def test_a_correction_waits_for_the_steps_that_spare_a_second_one():
+    gaining, flat = fit(1.0, 0.3, 0.1, may=FREE), fit(1.0, 0.3, 0.29, may=FREE)
+    assert decide(FRESH, gaining, found(0.04))[1] == Train()
+    assert isinstance(decide(FRESH, flat, found(0.04))[1], KeepCorrection)
+    assert isinstance(decide(FRESH, gaining, found(0.02))[1], KeepCorrection)
+
+
 def test_patches_that_are_spent_are_split_only_above_their_share():
     status = fit(may=replace(PATCHES, split=True))
     assert decide(FRESH, status, found(2.9e-3, **PATCHED, room=False))[1] == Stop(StopReason.REACHED)
