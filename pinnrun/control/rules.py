@@ -321,7 +321,11 @@ RULES = (
         lambda now: _finish(now, now.state, StopReason.NOT_UNIQUE),
     ),
     Rule("check", _worth_checking, _check),
-    Rule("accept", lambda now: now.error <= now.aim or now.borne_out, lambda now: _accept(now, replace(now.state, best=now.latest))),
+    Rule(
+        "accept",
+        lambda now: now.error <= now.aim or now.borne_out,
+        lambda now: _accept(now, replace(now.state, best=now.latest)),
+    ),
     Rule("keep_patches", _worth_patching, _keep_patches),
     Rule("patches_spent", _patches_spent, _after_patches),
     Rule("rescale", lambda now: _may_mend(now) and bool(_ill_scaled(now)), _rescale),

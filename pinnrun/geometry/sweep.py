@@ -12,7 +12,7 @@ from functools import cache
 import numpy as np
 
 from pinnrun.arrays import Array
-from pinnrun.geometry.roots import Levels, islands, lattice, line_roots, ticks
+from pinnrun.geometry.roots import Levels, descend, islands, lattice, line_roots, ticks, valleys
 
 HIGHEST_ORDER = 32
 # Where an interval is sampled to classify it: off the middle, at which symmetric shapes touch.
@@ -204,10 +204,37 @@ class Sweep:
         first, last = first[pattern[first] != 0], last[pattern[first] != 0]
         return line[first], a[first], b[last]
 
+    def _in_islands(self, starts: Array) -> Array:
+        """[sections, count]: the second coordinate of each closed piece that lies between a section's samples.
+
+        A thin slanted rod crosses each section in one. Rows are filled up with the first sample.
+        """
+        along, columns = ticks(self._samples), np.flatnonzero(self._curved)
+
+        def signed(across: Array, sections: Array) -> Array:
+            values = self._levels(np.column_stack([starts[sections, 0], across]))[:, columns]
+            return np.hstack([values, -values])
+
+        plane, count = lattice([along, along]), len(starts)
+        grid = signed(np.tile(plane, (count, 1)), np.repeat(np.arange(count), len(plane)))
+        grid = grid.reshape(count, len(along), len(along), -1)
+        section, *cell, level = np.nonzero(valleys(grid, range(1, 3)) & (grid > 0))
+
+        def height(across: Array, rows: Array) -> Array:
+            return signed(across, section[rows])[np.arange(len(rows)), level[rows]]
+
+        centres, lowest = descend(height, along[np.column_stack(cell)], along[1], 0.0)
+        section, found = section[lowest < 0], centres[lowest < 0, 0]
+        places = np.zeros((count, ranks(section).max(initial=-1) + 1))
+        places[section, ranks(section)] = found
+        return places.clip(self._tiny, 1 - self._tiny)
+
     def _changes(self, starts: Array, axis: int) -> tuple[Array, Array]:
         """Where the pattern changes along an axis, by dividing each step that holds a change."""
         samples = np.unique(np.concatenate([ticks(self._samples), self._seeds[:, axis]]))
         line, places = np.arange(len(starts)), np.tile(np.clip(samples, self._tiny, 1 - self._tiny), (len(starts), 1))
+        if axis == 1 and self._dimension == 3 and self._curved.any():
+            places = np.sort(np.hstack([places, self._in_islands(starts)]), axis=1)
         parts = np.linspace(0, 1, 9 if len(starts) == 1 else 4)
         tolerance = self._rounding if len(starts) == 1 or not self._curved.any() else max(1e-7, self._rounding)
         while True:

@@ -12,14 +12,18 @@ from functools import cached_property
 import numpy as np
 
 from pinnrun.arrays import Array
+from pinnrun.patches.cutting import Unsolvable
 from pinnrun.patches.rules import INSET, cut_rule, runs
 from pinnrun.problem import numeric
+from pinnrun.problem.symbols import DOMAIN
 from pinnrun.representation.cells import Cells
 from pinnrun.representation.tree import Tree
 from pinnrun.residuals.engine import Engine
 
 # A label holds a region, or a patch, below this, and above it a code of the signs of the switches.
 KINDS = 2**32
+# Of the domain's measure.
+_LEAST_SEEN = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +78,10 @@ class Mesh:
         self._plain = not self._switches and len(space.regions) < 2 and space.is_box
         low, high = tree.low[tree.leaves], tree.high[tree.leaves]
         rule = cut_rule(low, high, count, None if self._plain else self._kind)
+        duration = np.delete(tree.high[0] - tree.low[0], self.problem.space_axes).prod()
+        # A thin slanted part can pass between a rule's lines.
+        if not self._plain and rule.weights.sum() < _LEAST_SEEN * duration * space.place(DOMAIN).measure:
+            raise Unsolvable
         regions = rule.labels % KINDS - 1
         order = np.lexsort((regions, rule.box))
         edges = runs(rule.box[order], regions[order])

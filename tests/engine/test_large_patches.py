@@ -11,7 +11,7 @@ from trials import trained
 from pinnrun.control.stops import StopReason
 from pinnrun.estimation.unresolved import truncated
 from pinnrun.patches import solver
-from pinnrun.patches.cutting import first_tree
+from pinnrun.patches.cutting import Unsolvable, first_tree
 from pinnrun.patches.limits import TooLarge, memory
 from pinnrun.patches.newton import factored, newton
 from pinnrun.patches.waves import unresolved_waves
@@ -120,3 +120,16 @@ def test_highest_degrees_that_cancel_within_a_cut_patch_are_not_taken_for_error(
     rough.__dict__["approximation"] = truncated(alone.problem, solved.approximation)
     change = np.abs(alone.values(rough, "u", rim) - alone.values(solved, "u", rim)).max()
     assert 0 < change < 2e-4
+
+
+def test_cells_that_miss_a_thin_slanted_rod_do_not_serve():
+    text = """coordinates: {x: [0, 1], y: [0, 1], z: [0, 1]}
+fields: [T]
+shapes:
+  rod: {cylinder: {start: [0.1, 0.1, 0.1], end: [0.9, 0.8, 0.7], radius: 0.003}}
+domain: rod
+equations: {heat: lap(T) = 0}
+conditions: {boundary: T = x}
+"""
+    with pytest.raises(Unsolvable):
+        Alone(text).level(0)

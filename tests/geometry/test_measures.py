@@ -154,3 +154,8 @@ def test_a_film_a_million_times_wider_than_thick():
     film = space([(0, 1), (0, 1e-6)], "box - a", a=block([0.5, 0.5e-6], [1, 1e-6]))
     assert film.place("domain").measure == pytest.approx(0.75e-6, rel=1e-9)
     assert film.place("a").measure == pytest.approx(0.5 + 0.5e-6, rel=1e-12)
+
+
+def test_a_thin_slanted_rod_that_passes_between_the_samples_of_its_sections():
+    rod = space([(0, 1)] * 3, "a", a=cylinder([0.1, 0.1, 0.1], [0.9, 0.8, 0.7], 0.01))
+    assert rod.place("domain").measure == pytest.approx(pi * 1e-4 * sqrt(1.49), rel=1e-4)
