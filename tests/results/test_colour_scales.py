@@ -74,3 +74,11 @@ def test_pixels_beyond_the_scale_have_a_colour_of_their_own():
 
     assert has_red(WAVE + 1e4 * (MIDDLE == 0))
     assert not has_red(WAVE)
+
+
+def test_a_coarse_reference_is_cut_where_its_answer_is():
+    blocks = np.kron(1 / CORNER[2::4, 2::4], np.ones((4, 4)))
+    alone = scaled(1 / CORNER).limits
+    assert scaled(blocks).limits[1] > 3 * alone[1]
+    assert on_one_scale([Image(1 / CORNER), Image(blocks)])[1].limits[1] == alone[1]
+    assert on_one_scale([Image(1 / CORNER), Image(40 * WAVE)])[1].limits[1] > 39

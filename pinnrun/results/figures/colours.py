@@ -16,11 +16,21 @@ _FAR = 2.0
 _FAR_ERROR = 10.0
 # A logarithmic scale ends this many decades below the median and, if it is cut, above the bulk.
 DECADES = 1.5
+# Two maps are of one field if most of their pixels differ by less than this share of the scale.
+_ALIKE = 0.02
 
 
 def shown_range(values: Array, noise: float) -> tuple[float, float]:
     """A peak that the pixels resolve is always within it. So is any peak, if the bulk varies only by `noise`."""
     return _without_spikes(values, noise, _bulk(values, values[1:-1, 1:-1]), _least_around_pixels)
+
+
+def cut_like(first: Array, shown: tuple[float, float], other: Array, own: tuple[float, float]) -> tuple[float, float]:
+    """The range of an `other` map of the same field. In a coarse reference a singular point looks like a peak."""
+    low, high = shown
+    if first.shape != other.shape or not np.mean(np.abs(first - other) < _ALIKE * (high - low)) > 0.5:
+        return own
+    return low if low > np.nanmin(first) else own[0], high if high < np.nanmax(first) else own[1]
 
 
 def surface_range(values: Array, noise: float, triangles: Array, creases: Array) -> tuple[float, float]:

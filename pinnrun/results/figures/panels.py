@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from pinnrun.arrays import Array
-from pinnrun.results.figures.colours import error_range, shown_range
+from pinnrun.results.figures.colours import cut_like, error_range, shown_range
 
 # Beyond this, the products that place ticks overflow.
 LARGEST = 1e150
@@ -130,11 +130,10 @@ def on_one_scale(images: Sequence[Image], also: Sequence[Array] = ()) -> list[Im
     """With the `limits` that suit them all, and hold the values in `also`."""
     log, error = images[0].log, images[0].error
     tables = [drawable(image.values, log) for image in images]
-    ranges = [
-        error_range(values, log) if error or log else shown_range(values, image.noise)
-        for image, values in zip(images, tables, strict=True)
-        if np.isfinite(values).any()
-    ]
+    drawn = [(image, values) for image, values in zip(images, tables, strict=True) if np.isfinite(values).any()]
+    ranges = [error_range(each, log) if error or log else shown_range(each, image.noise) for image, each in drawn]
+    if not (error or log):
+        ranges = [cut_like(drawn[0][1], ranges[0], each, own) for (_, each), own in zip(drawn, ranges, strict=True)]
     (low, high), (least, most) = span([np.array(ranges), *also], log), span([*tables, *also], log)
     low = 0.0 if error and not log else low
     # An error is drawn for its large values, so its small ones need no mention.
