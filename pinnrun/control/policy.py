@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from pinnrun.control.actions import EstimateError, NextPass, NextWindow, Stop, Train
 from pinnrun.control.rules import RULES, Decision, Rule
-from pinnrun.control.situation import Situation, forecast_of, last_gain, may_hand_over, share_of_tolerance
+from pinnrun.control.situation import Situation, forecast_of, is_overdue, last_gain, share_of_tolerance
 from pinnrun.control.state import Attempt, ErrorEstimate, FitStatus, RunState
 from pinnrun.control.stops import StopReason
 from pinnrun.control.thresholds import THRESHOLDS, Thresholds
@@ -26,7 +26,7 @@ def decide(
         if fit.steps <= fit.warmup or not (fit.trail or fit.spent):
             return state, Train()
         stalled = fit.spent or has_stalled(fit, limits)
-        due = stalled or (fit.overdue and may_hand_over(state, fit)) or _worth_estimating(state, fit, limits)
+        due = stalled or is_overdue(state, fit, limits) or _worth_estimating(state, fit, limits)
         state = replace(state, due=due, attempt=replace(state.attempt, stalled=stalled))
         return state, EstimateError() if due else Train()
     now = Situation.after(state, fit, found, limits)

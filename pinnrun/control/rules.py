@@ -19,7 +19,7 @@ from pinnrun.control.actions import (
     TryStarts,
 )
 from pinnrun.control.best import outdated
-from pinnrun.control.situation import Situation, last_gain, may_hand_over, share_of_tolerance
+from pinnrun.control.situation import Situation, is_overdue, last_gain, may_hand_over, share_of_tolerance
 from pinnrun.control.state import Attempt, FieldSize, RunState
 from pinnrun.control.stops import StopReason
 
@@ -187,7 +187,8 @@ def _is_behind(now: Situation) -> bool:
     if not may_hand_over(now.state, fit):
         return False
     slow = fit.check_every * math.log(max(lacking, 1.0)) > now.limits.most_steps_ahead * math.log(last_gain(fit) or 1)
-    return fit.overdue or (now.lost and not (now.solved or now.found.calibrated) and (slow or now.stalled))
+    hopeless = now.lost and not (now.solved or now.found.calibrated) and (slow or now.stalled)
+    return hopeless or is_overdue(now.state, fit, now.limits)
 
 
 def _worth_checking(now: Situation) -> bool:

@@ -36,6 +36,13 @@ def may_hand_over(state: RunState, fit: FitStatus) -> bool:
     return fit.may.keep_patches and fit.may.steady and not state.patches_failed
 
 
+def is_overdue(state: RunState, fit: FitStatus, limits: Thresholds) -> bool:
+    """A network that has had its time may still try a correction that could get there."""
+    best, reach = state.best, min(limits.lost, aim_of(state, fit.windows, limits) * limits.correction_gain**2)
+    near = best is not None and best.credible and best.error < reach
+    return fit.overdue and may_hand_over(state, fit) and not (near and fit.may.correct and not fit.has_candidate)
+
+
 @dataclass(frozen=True)
 class Situation:
     """`state` has taken the estimate in. `latest` is the answer that was estimated, and `best` may be another.

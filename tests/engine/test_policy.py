@@ -260,6 +260,9 @@ def test_a_network_that_has_had_its_share_of_the_time_is_handed_over():
     status = fit(1.0, 1e-1, 1e-2, 1e-3, may=replace(PATCHES, steady=True))
     assert decide(FRESH, status, found(0.01))[1] == Train()
     assert decide(FRESH, replace(status, overdue=True), found(0.01))[1] == CheckInPatches()
+    correcting = replace(status, overdue=True, may=replace(status.may, correct=True))
+    assert decide(FRESH, correcting, found(0.01))[1] != CheckInPatches()
+    assert decide(FRESH, replace(correcting, has_candidate=True), found(0.01))[1] == CheckInPatches()
 
 
 def test_dear_patches_well_within_the_tolerance_are_not_refined_to_the_aim():
