@@ -84,6 +84,7 @@ def measured(
         else (),
         misfit=agreement.misfit if agreement else 0.0,
         misses=bool(agreement and agreement.misses),
+        doubtful_noise=max(found.noises.values()) if agreement and agreement.may_be_own else 0.0,
         variations=found.variations,
         sizes=_sizes(marching, found),
     )

@@ -10,6 +10,7 @@ from pinnrun.estimation.estimate import Estimate
 from pinnrun.problem.counting import some
 from pinnrun.problem.model import Problem, Unknown
 from pinnrun.problem.numeric import switches
+from pinnrun.problem.structure import is_closed
 
 # The wild readings that are named.
 _MOST_NAMED = 8
@@ -67,6 +68,8 @@ def remarks(problem: Problem, estimates: Sequence[Estimate]) -> Iterator[str]:
         total = sum(int(np.isfinite(each.values).sum()) for each in problem.observations)
         if len(estimates) == 1 and agreement.count < total:
             yield f"The fit and its ± rest on a random {agreement.count:,} of the {total:,} readings."
+    if problem.observations and not is_closed(problem):
+        yield "Readings stand in for conditions or equations, so the estimate takes the fields as smooth between them."
     for unknown in (each for each in problem.unknowns if not each.of):
         yield from _against_belief(unknown, estimates[-1])
 

@@ -47,8 +47,8 @@ def is_overdue(state: RunState, fit: FitStatus, limits: Thresholds) -> bool:
 class Situation:
     """`state` has taken the estimate in. `latest` is the answer that was estimated, and `best` may be another.
 
-    `error` also covers constants and outputs, once the fields are within the aim. `gained` is the factor by which the
-    last correction lowered it.
+    `error` also covers constants, outputs and doubtful noise, once the fields are within the aim. `gained` is the
+    factor by which the last correction lowered it.
     """
 
     state: RunState
@@ -132,6 +132,7 @@ def _allowed(found: ErrorEstimate, fit: FitStatus, share: float) -> float:
 
 
 def _beyond_fields(found: ErrorEstimate, limits: Thresholds) -> float:
-    """The relative errors of constants and outputs, which are worth more steps but not a larger network."""
+    """Doubtful noise and the errors of constants and outputs, which are worth more steps but no larger network."""
     constants = [error for error, scatter in found.constants if error > limits.within_noise * scatter]
-    return max([*constants, *(limits.aim * each for each in found.outputs if each < limits.zero_output)], default=0.0)
+    outputs = [limits.aim * each for each in found.outputs if each < limits.zero_output]
+    return max([*constants, *outputs, found.doubtful_noise])

@@ -103,6 +103,8 @@ class ErrorEstimate:
     # The calibrated model's RMS misfit, in the fields' scales, and whether that is more than the readings' noise.
     misfit: float = 0.0
     misses: bool = False
+    # The largest of the `noises`, if the misfits that they rest on may be the solve's own error.
+    doubtful_noise: float = 0.0
     # The unknown functions' splines, if the estimate found other nodes or priors than those that they are trained on.
     functions: tuple[Subnetwork, ...] = ()
     # For each unknown constant, the solve's relative error and its scatter from noise; and each output's error.

@@ -37,7 +37,7 @@ class Wild:
 class Agreement:
     """`misfit` is the RMS over all, in the fields' scales. Readings are `scarce` if no ± can rest on them.
 
-    Of very many readings only `count` are looked at.
+    Of very many readings only `count` are looked at. What passes for their noise `may_be_own` error of the solve.
     """
 
     columns: tuple[Column, ...]
@@ -46,6 +46,7 @@ class Agreement:
     count: int
     scarce: bool
     remarks: tuple[str, ...]
+    may_be_own: bool
 
     @property
     def misses(self) -> bool:
@@ -75,6 +76,8 @@ def agreement_of(calibration: Calibration) -> Agreement | None:
         count=len(found),
         scarce=_is_scarce(calibration),
         remarks=tuple(f"{columns[at].observation}, {columns[at].label}: {text}" for at, text in noise.remarks),
+        # Fields that follow the readings miss exact ones by what their basis lacks, which no estimate in it shows.
+        may_be_own=calibration.last.bent and bool(np.any(np.isnan(readings.stated) & (misfits <= fit.floor))),
     )
 
 

@@ -159,6 +159,7 @@ AGREEMENT = record(
     misfit=NUMBER,
     count=COUNT,
     scarce=FLAG,
+    may_be_own=FLAG,
     remarks=sequence(TEXT),
 )
 ESTIMATE = record(

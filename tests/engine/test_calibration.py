@@ -152,6 +152,29 @@ def test_noise_in_an_initial_state_is_carried_through_later_windows(fit):
     np.testing.assert_allclose(errors, 0.025 * np.exp([-0.5, -1.5]), rtol=0.3)
 
 
+@pytest.mark.parametrize(
+    ("condition", "noise", "sigma", "own"),
+    [("", 0, "", True), ("", 0.02, "", False), ("", 0, ", sigma: 1.0e-4", False), ("T = 1", 0, "", False)],
+    ids=["exact", "noisy", "stated", "held"],
+)
+def test_only_small_misfits_of_a_free_field_may_be_the_solves_own(fit, condition, noise, sigma, own):
+    text = "coordinates: {t: [0, 6]}\nfields: [T]\nunknowns: {k: {guess: 1}}\nequations: {decay: T_t = -k*T}\n"
+    text += f"conditions: {{initial: {condition}}}\n" if condition else ""
+    trial = fit(text, np.exp(-TIMES / 2) + noise * NOISE, observation=sigma)
+    assert trial.driver.answers()[-1].estimate.agreement.may_be_own == own
+
+
+def test_readings_in_place_of_a_condition_are_said_to_be_taken_as_smooth():
+    text = """coordinates: {x: [0, 1], t: [0, 0.1]}
+fields: [u]
+equations: {heat: u_t = u_xx}
+conditions: {boundary: u = 0}
+observations: {start: {source: reference, synthetic: {points: 30, times: [0]}}}
+exact: {u: exp(-pi^2*t)*sin(pi*x)}
+"""
+    assert any("smooth between them" in each for each in trained(text).driver.verdict().remarks)
+
+
 def test_a_robust_calibration_of_a_function_resumes_with_the_same_numbers(fit):
     readings = fed(TIMES) + 0.01 * NOISE + (np.arange(30) == 9)
     first = fit(FEED, readings, observation=", robust: true", until=started).until(lambda driver: driver.steps == 15)

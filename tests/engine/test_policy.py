@@ -418,6 +418,14 @@ def test_what_held_back_any_window_is_why_the_run_ends(first, reason):
     assert decide_after_pass(state, 0.01, True, {})[1] == Stop(reason)
 
 
+def test_noise_that_may_be_the_solves_own_error_is_trained_on_until_a_stall():
+    noisy = found(5e-4, calibrated=True, noises=((5e-4, 2e-3),))
+    doubtful = replace(noisy, doubtful_noise=2e-3)
+    assert decide(FRESH, fit(), noisy)[1] == Stop(StopReason.REACHED)
+    assert decide(FRESH, fit(), doubtful)[1] == Train()
+    assert decide(STALLED, fit(), doubtful)[1] == Stop(StopReason.REACHED)
+
+
 def test_windows_whose_errors_add_up_are_gone_through_again_while_that_pays():
     assert decide_after_pass(FRESH, 1.7e-3, True, {})[1] == Stop(StopReason.REACHED)
     second, action = decide_after_pass(FRESH, 0.1, True, {"u": 2.0})
