@@ -25,7 +25,7 @@ def updating(path: Path) -> contextlib.AbstractContextManager[Path]:
     return _drafting(path, _move_or_leave_pending)
 
 
-def write_whole(path: Path, content: bytes) -> None:
+def write_whole(path: Path, content: bytes | memoryview) -> None:
     with updating(path) as scratch:
         scratch.write_bytes(content)
 

@@ -93,7 +93,7 @@ class Settings:
     @property
     def aim(self) -> float | None:
         """The tolerance to train to. Steps that the user gave are the whole budget, and it then only judges."""
-        if self.representation.name == "patches":
+        if self.representation.name == "patches" or self.schedule.name == "stepped":
             # They take no steps that a budget could count.
             return self.tolerance or Settings.tolerance
         return None if self.pinned & {"optimizer.steps", "optimizer.total_steps"} else self.tolerance

@@ -3,7 +3,7 @@
 An entry may be meant for some options only. It then waits on them, and has no effect unless they are chosen.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,9 +20,9 @@ RIVALS = {
     "sampler.cells": ("points",),
 }
 SHORTHAND = ("schedule", "lbfgs")
-NO_NETWORK = ("representation", "patches")
+NO_NETWORK = (("representation", "patches"), ("schedule", "stepped"))
 # The keys of how a network is trained, by their first part.
-TRAINING = ("sampler", "schedule", "optimizer", "loss")
+TRAINING = ("representation", "sampler", "schedule", "optimizer", "loss")
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ def in_force(layers: Sequence[Sequence[Entry]], chosen: Mapping[str, str]) -> li
         entry
         for layer in layers
         for entry in sorted(layer, key=lambda entry: len(entry.waits_on))
-        if choices.issuperset(entry.waits_on) and (entry.strict or NO_NETWORK not in choices or not _trains(entry))
+        if choices.issuperset(entry.waits_on) and (entry.strict or not _without_network(entry, choices))
     ]
 
 
@@ -93,11 +93,11 @@ def merge(entries: Sequence[Entry], chosen: Mapping[str, str]) -> tuple[dict[str
         head = entry.path[0]
         if head == "problem":
             continue
-        if NO_NETWORK in chosen.items() and _trains(entry):
+        if choice := _without_network(entry, chosen.items()):
             shown = f"{head}={entry.value}" if entry.chooses else entry.key[:80]
             raise BadInput(
-                f"{shown} does nothing under representation=patches, which trains no network.\n"
-                "Leave it out, or choose representation=auto."
+                f"{shown} does nothing under {'='.join(choice)}, which trains no network.\n"
+                f"Leave it out, or choose {choice[0]}=auto."
             )
         if head in GROUPS and entry.path[1] not in config[head]:
             if entry.strict and entry.key == "representation.patches":
@@ -133,8 +133,10 @@ def check_overrides(entries: Sequence[Entry]) -> None:
         )
 
 
-def _trains(entry: Entry) -> bool:
-    return entry.path[0] in TRAINING or (entry.key == "dtype" and entry.value != "float64")
+def _without_network(entry: Entry, choices: Collection[Choice]) -> Choice | None:
+    """The choice, if any, that leaves no network for this entry to act on."""
+    trains = entry.path[0] in TRAINING or (entry.key == "dtype" and entry.value != "float64")
+    return next((each for each in NO_NETWORK if trains and each in choices and each[0] != entry.path[0]), None)
 
 
 def _check_patches(asked: Any, option: str) -> None:

@@ -47,6 +47,11 @@ class KeepPatches(_Action):
 
 
 @dataclass(frozen=True)
+class StepTime(_Action):
+    """Stop at any shock. Else step through time in the network's place, if that is allowed, or ask again."""
+
+
+@dataclass(frozen=True)
 class Refine(_Action):
     """Go on with the same function on other networks, points, scales or weights."""
 
@@ -100,6 +105,7 @@ Action = (
     | CheckInPatches
     | KeepCorrection
     | KeepPatches
+    | StepTime
     | Refine
     | Split
     | Restart

@@ -1,8 +1,10 @@
-"""What a verdict says of patches: whether they checked the answer, and how much of it is theirs."""
+"""What a verdict says of patches and stepping: whether they checked the answer, and how much of it is theirs."""
 
 import math
 from collections.abc import Iterator
 from dataclasses import replace
+
+import numpy as np
 
 from pinnrun.control.answers import Assess
 from pinnrun.control.diagnosis import more_time
@@ -15,8 +17,17 @@ from pinnrun.settings import Settings
 
 
 def attributed(
-    verdict: Verdict, problem: Problem, settings: Settings, assessment: Assessment, assess: Assess, may_check: bool
+    verdict: Verdict,
+    problem: Problem,
+    settings: Settings,
+    assessment: Assessment,
+    assess: Assess,
+    may_check: bool,
+    network: Answer | None,
 ) -> Verdict:
+    """`network` is the best answer that one had before stepping took over."""
+    if assessment.answers[0].approximation.windows is not None:
+        return _stepped(verdict, settings, assessment, assess, network)
     errors = _network_errors(assessment, assess) if verdict.status != "unreliable" else None
     remarks = (*_kept(assessment, errors, settings), *_unbounded(problem, assessment), *verdict.remarks)
     verdict = replace(verdict, network_errors=errors, remarks=remarks)
@@ -29,6 +40,21 @@ def attributed(
     return verdict
 
 
+def _stepped(
+    verdict: Verdict, settings: Settings, assessment: Assessment, assess: Assess, network: Answer | None
+) -> Verdict:
+    answer, errors = assessment.answers[0], None
+    assert answer.estimate is not None and answer.approximation.windows is not None
+    if network is not None and network.span == answer.span and verdict.status != "unreliable":
+        estimate = replace(answer.estimate, margin=1.0)
+        errors = _against(assessment, assess([replace(network, estimate=estimate)]))
+    count = np.count_nonzero(answer.approximation.windows.edges < answer.span[1])
+    remark = f"This answer was stepped through {count:,} window{'s' * int(count > 1)} of time, and has no network."
+    remark += "" if errors is None else f" By then the network alone had an error of {max(errors.values()):.1e}."
+    remark += " representation.patches=false trains one instead." * (settings.schedule.name != "stepped")
+    return replace(verdict, network_errors=errors, remarks=(remark, *verdict.remarks))
+
+
 def _network_errors(assessment: Assessment, assess: Assess) -> dict[str, float] | None:
     """Against the same corrected answers as the patches' errors, and over the same variations."""
     if not any(each.approximation.cells for each in assessment.answers):
@@ -36,7 +62,10 @@ def _network_errors(assessment: Assessment, assess: Assess) -> dict[str, float] 
     networks = [_network_of(each) for each in assessment.answers]
     if None in networks:
         return None
-    found = assess([each for each in networks if each])
+    return _against(assessment, assess([each for each in networks if each]))
+
+
+def _against(assessment: Assessment, found: Assessment) -> dict[str, float] | None:
     errors = {
         name: error * found.variations[name] / assessment.variations[name] for name, error in found.errors.items()
     }

@@ -31,6 +31,8 @@ def diagnose(engine: Engine, settings: Settings, assessment: Assessment, ending:
     problem, answer, last = engine.problem, assessment.answers[-1], assessment.estimates[-1]
     training, model = answer.training, answer.approximation.model
     otherwise = _unfinished(settings, ending, assessment.error)
+    if answer.approximation.windows is not None or ending.reason is StopReason.SHOCK:
+        return [otherwise]
     if answer.approximation.cells is not None:
         return [*_patches_spent(assessment, ending.reason)] or [otherwise]
     to_patches = not settings.keeps_patches and not why_patches_cannot_serve(problem)

@@ -23,6 +23,7 @@ from pinnrun.control.actions import (
     Refine,
     Restart,
     Split,
+    StepTime,
     Stop,
     TryStarts,
 )
@@ -32,17 +33,20 @@ from pinnrun.control.best import Contender, leader, least_misfit, may_have_overt
 from pinnrun.control.choosing import Chooser, first_choice, unsearched
 from pinnrun.control.estimator import Estimated, Estimator
 from pinnrun.control.evidence import fit_status
-from pinnrun.control.freedom import freedom
+from pinnrun.control.freedom import freedom, why_stepped_at_once
 from pinnrun.control.judge import judge, unestimated
 from pinnrun.control.logbook import Front, Logbook, introduction, with_estimate
 from pinnrun.control.marching import MarchingState, TimeMarching
+from pinnrun.control.pace import Pace
 from pinnrun.control.policy import decide, decide_after_pass, in_new_window, reopened, with_tolerance
 from pinnrun.control.rules import Decision
 from pinnrun.control.situation import aim_of
 from pinnrun.control.starting import better_start
 from pinnrun.control.state import Attempt, ErrorEstimate, FitStatus, RunState
+from pinnrun.control.stepper import Stepper
 from pinnrun.control.stops import StopReason
 from pinnrun.control.thresholds import THRESHOLDS
+from pinnrun.control.timing import with_causes_in_time
 from pinnrun.control.verdict import Verdict
 from pinnrun.errors import Breakdown
 from pinnrun.estimation.estimate import Answer, solution_of
@@ -52,6 +56,8 @@ from pinnrun.problem.model import Problem
 from pinnrun.representation.approximation import Approximation
 from pinnrun.residuals.engine import Engine
 from pinnrun.settings import Settings
+from pinnrun.stepping.passes import PassesState
+from pinnrun.stepping.shocks import find_shock
 from pinnrun.training.device import chosen_device, reuse_freed_memory
 from pinnrun.training.solution import Solution, SolutionState
 from pinnrun.training.starts import Trial
@@ -63,7 +69,7 @@ Policy = Callable[[RunState, FitStatus, ErrorEstimate | None], Decision]
 @dataclass(frozen=True, eq=False)
 class DriverState:
     """`best` and `candidate` are of the window in hand. `earlier` has the answers from before splits and passes, or
-    the best fit from before another start.
+    the best fit from before another start. While there is `stepping`, the network rests.
     """
 
     steps: int
@@ -74,6 +80,7 @@ class DriverState:
     earlier: Sequence[Answer]
     ended: Stop | None
     fronts: Sequence[Front]
+    stepping: PassesState | None
 
 
 class Driver:
@@ -118,19 +125,29 @@ class Driver:
         # The share of `max_seconds` that has passed. Whoever keeps the time sets it.
         self.time_spent = 0.0
         self._best_losses: tuple[WindowTrainer, Approximation, Array] | None = None
+        self._pace = Pace(settings.max_seconds)
+        self.stepper = self._stepper(state.stepping) if state and state.stepping else None
+        if not state and self._freedom.step and self.run.tolerance and (why := why_stepped_at_once(problem, settings)):
+            with shielded():
+                if not find_shock(problem):
+                    self.run, self.stepper = replace(self.run, stepping_tried=True), self._stepper()
+                    say(f"Schedule: time is stepped, {why}. No network is trained.")
+                    return
         if self.run.tolerance != settings.aim:
             with shielded():
                 self._change_tolerance(settings.aim)
         # Some faults of a problem show only on points, and are best refused before anything is written.
         with contextlib.suppress(Cancelled):
-            self.trainer.prepare()
+            if self.stepper is None:
+                self.trainer.prepare()
         for line in () if state else introduction(self.marching):
             say(line)
 
     def state(self) -> DriverState:
         marching, fronts = self.marching.state(), tuple(self.logbook.fronts)
+        earlier, stepping = tuple(self.earlier), self.stepper.passes.state() if self.stepper else None
         return DriverState(
-            self.steps, self.run, marching, self.best, self.candidate, tuple(self.earlier), self.ended, fronts
+            self.steps, self.run, marching, self.best, self.candidate, earlier, self.ended, fronts, stepping
         )
 
     @property
@@ -152,7 +169,7 @@ class Driver:
     @property
     def estimating(self) -> bool:
         """Whether an estimate is under way, or is the next thing to do."""
-        return self.run.due or self.candidate is not None or not self._freedom.train
+        return self.stepper is None and (self.run.due or self.candidate is not None or not self._freedom.train)
 
     @property
     def planned_steps(self) -> int | None:
@@ -166,6 +183,30 @@ class Driver:
         if self._choosing:
             self._choose()
             return None
+        row = self._train() if self.stepper is None else self._step_time(self.stepper)
+        if row is not None and "time_reached" in row:
+            first, last = self.marching.edges[0], self.marching.edges[-1]
+            covered = self.stepper.share_covered if self.stepper else (row["time_reached"] - first) / (last - first)
+            self._pace.note(self.time_spent, covered)
+            if self.ended is None and (warning := self._pace.warning()):
+                self._say(f"Step {self.steps}: {warning}")
+        return row
+
+    def _step_time(self, stepper: Stepper) -> dict[str, float]:
+        outcome = stepper.step()
+        self.steps, self.ended = self.steps + 1, outcome.stop
+        if outcome.failed:
+            self.stepper, self.run = None, replace(self.run, due=bool(self.trainer.record.steps))
+        if outcome.words:
+            self._say(f"Step {self.steps}: {outcome.words}" + " Going on with the network." * outcome.failed)
+        return {"step": self.steps, **outcome.row}
+
+    def _stepper(self, state: PassesState | None = None) -> Stepper:
+        tolerance = self.settings.aim or self.settings.tolerance or Settings.tolerance
+        assert tolerance is not None
+        return Stepper(self.precise, self.marching.scales, tolerance, self._estimator.assess, state)
+
+    def _train(self) -> dict[str, float] | None:
         trainer, marching = self.trainer, self.marching
         if self.best is not None and self.run.best is None:
             self._catch_up()
@@ -194,7 +235,7 @@ class Driver:
     def conclude(self) -> None:
         """Make the estimates that the choice of the answer and its verdict still lack."""
         self._concluded = True
-        if not self.steps:
+        if not self.steps or self._stepped:
             return
         if self.ended is None and self.trainer.record.steps:
             self.trainer.validate()
@@ -213,11 +254,16 @@ class Driver:
             self.conclude()
         answers, ending = self.answers(), self.ending or Stop(StopReason.OUT_OF_TIME)
         if not answers or not all(each.estimate for each in answers):
-            return unestimated(self.problem, self.settings, answers)
-        assess = self._estimator.assess
-        verdict = judge(self.precise, assessment := assess(answers), self.settings, ending)
-        verdict = attributed(verdict, self.problem, self.settings, assessment, assess, self._freedom.check)
-        return self._chooser.reviewed(verdict, answers[-1])
+            verdict = unestimated(self.problem, self.settings, answers)
+        else:
+            assess, network = self._estimator.assess, self.best or next(iter(self.earlier), None)
+            verdict = judge(self.precise, assessment := assess(answers), self.settings, ending)
+            verdict = attributed(verdict, self.problem, self.settings, assessment, assess, self._freedom.check, network)
+            verdict = self._chooser.reviewed(verdict, answers[-1])
+        stepper = self.stepper if self._stepped else None
+        return with_causes_in_time(
+            verdict, self.precise, self.marching.scales, stepper, ending.reason, self._pace.remedy
+        )
 
     def solution(self) -> Solution:
         """The best answer for each time, and none for times that have no answer worth giving."""
@@ -227,19 +273,23 @@ class Driver:
 
     def latest(self) -> Solution:
         """How training stands, with the window in hand however rough."""
-        if self.ended:
+        if self.stepper is not None and not self.ended and (latest := self.stepper.latest()):
+            return solution_of(self.precise, latest)
+        if self.ended or self.stepper is not None:
             return self.solution()
         return solution_of(self.precise, [*self.marching.finished, self._leader(foresee=True)])
 
     def losses(self) -> dict[str, float]:
-        """Of the last window's answer, on its training points."""
-        answer = self.marching.finished[-1] if self.ended else self._leader()
+        """Of the last window's answer, on its training points. A stepped answer has none."""
+        if self._stepped:
+            return {}
+        answer = self.marching.finished[-1] if self.ended and self.stepper is None else self._leader()
         answer = least_misfit([*self.earlier, answer]) if self.marching.windows == 1 else answer
         by_line = self.trainer.losses(answer.approximation)
         return {"total": float(self.trainer.weights @ by_line), **self.trainer.objective.by_name(by_line)}
 
     def collocation(self) -> dict[str, Array]:
-        return {key: found.points for key, found in self.trainer.drawn.items() if self._freedom.train}
+        return {key: found.points for key, found in self.trainer.drawn.items() if self.trainer.record.steps}
 
     def _act_on(self, estimated: Estimated, step: int) -> float:
         """Ask the policy, and do what it says. Gives the error that it went by."""
@@ -252,6 +302,13 @@ class Driver:
                 return estimated.found.error
             before = replace(before, starts=starts)
             estimated, run, action = self._decided(before, status, estimated)
+        if isinstance(action, StepTime):
+            run = replace(run, stepping_tried=True)
+            if find_shock(self.problem):
+                action = Stop(StopReason.SHOCK)
+            elif not self._freedom.step:
+                before = replace(before, stepping_tried=True)
+                estimated, run, action = self._decided(before, status, estimated)
         best = self._best_after(run, estimated)
         if isinstance(action, KeepPatches) and estimated.found.patched:
             # Finer patches may take longer than the time that is left, and these are an answer already.
@@ -290,6 +347,8 @@ class Driver:
         if action.words and not isinstance(action, Stop):
             self._say(f"Step {self.steps}: {action.words}")
         match action:
+            case StepTime():
+                self.stepper = self._stepper()
             case Refine():
                 marching.refine(action)
             case Restart():
@@ -321,7 +380,19 @@ class Driver:
 
     @property
     def _choosing(self) -> bool:
-        return self._chooser.is_due(self._credible, lost=bool(self.run.tolerance and (self.run.restarts or self.ended)))
+        return self.stepper is None and self._chooser.is_due(
+            self._credible, lost=bool(self.run.tolerance and (self.run.restarts or self.ended))
+        )
+
+    @property
+    def _stepped(self) -> bool:
+        """Whether the answer is the stepper's. One that is cut short leaves it to a network that had a credible one."""
+        if self.stepper is None:
+            return False
+        best, own = self.stepper.passes.best(), self.run.best
+        whole = best is not None and best.reach == self.marching.edges[-1]
+        beaten = own is not None and own.credible and self.marching.windows == 1
+        return not (beaten and own is not None and own.error < (best.error if best and whole else THRESHOLDS.lost))
 
     def _choose(self) -> None:
         if choice := self._chooser.choose(self._credible):
@@ -344,7 +415,9 @@ class Driver:
 
     def _change_tolerance(self, tolerance: float | None) -> None:
         self.run = with_tolerance(self.run, tolerance)
-        if tolerance is None:
+        if self.stepper is not None:
+            self.ended = self.stepper.reopened() if self.ended else None
+        elif tolerance is None:
             self.candidate = None
         elif self.ended:
             self.run, self.ended = reopened(self.run, self.marching.windows), None
@@ -374,8 +447,14 @@ class Driver:
 
     def answers(self) -> list[Answer]:
         marching, tolerance = self.marching, self.settings.tolerance or 0.0
+        if self.stepper is not None and self._stepped:
+            return self.stepper.answers()
         if marching.windows == 1:
-            latest = marching.finished if self.ended else [self._leader(foresee=not self._concluded)]
+            latest = (
+                marching.finished
+                if self.ended and self.stepper is None
+                else [self._leader(foresee=not self._concluded)]
+            )
             return [least_misfit([*self.earlier, *latest])]
         cut_short = None if self.ended else self._leader()
 

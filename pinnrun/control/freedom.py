@@ -2,12 +2,17 @@
 
 import numpy as np
 
+from pinnrun.control.dispersion import periods
 from pinnrun.control.state import Freedom
+from pinnrun.loss.windows import edges_for_waves
+from pinnrun.problem.breaks import break_times
 from pinnrun.problem.features import features
 from pinnrun.problem.model import Problem
 from pinnrun.problem.patchable import why_patches_cannot_serve
 from pinnrun.problem.structure import why_not_local_in_time
 from pinnrun.settings import Settings
+from pinnrun.stepping.serving import why_not_stepped
+from pinnrun.stepping.shocks import may_have_shock
 from pinnrun.training.plan import is_decomposed, is_enriched
 from pinnrun.training.traits import traits_of
 
@@ -28,6 +33,19 @@ def may_split(problem: Problem, settings: Settings) -> bool:
     return free and not late_data and why_not_local_in_time(problem) is None and not is_enriched(problem, settings)
 
 
+def why_stepped_at_once(problem: Problem, settings: Settings) -> str | None:
+    """Why a network is not even tried, on a problem that may be stepped. One that the user set up is."""
+    if settings.schedule.name == "stepped":
+        return "as you chose"
+    if any(key.partition(".")[0] in ("representation", "sampler", "optimizer", "loss") for key in settings.pinned):
+        return None
+    if count := len(break_times(problem)):
+        return f"since the input breaks at {count:,} time{'s' * (count > 1)}"
+    if len(edges_for_waves(problem, periods(problem))) > 2:
+        return "since a wave goes through many periods"
+    return "since that is far quicker than a network in the plane" if problem.space.dimension == 2 else None
+
+
 def freedom(problem: Problem, settings: Settings) -> Freedom:
     whole = len(problem.space.regions) < 2 or is_decomposed(problem, settings)
     # A correction is a Gauss–Newton step on a larger network, so it is not for a run that was told otherwise.
@@ -35,7 +53,10 @@ def freedom(problem: Problem, settings: Settings) -> Freedom:
     # A network that lacks the problem's own kink or jump is not the answer to anything that patches could solve.
     complete = whole and (not problem.enrichment or is_enriched(problem, settings))
     check, alone = complete and not why_patches_cannot_serve(problem), settings.representation.name == "patches"
+    steps = settings.schedule.name == "auto" and settings.keeps_patches and corrects and not alone
     return Freedom(
+        step=settings.schedule.name == "stepped" or (steps and why_not_stepped(problem) is None),
+        shock=may_have_shock(problem),
         correct=corrects,
         split=may_split(problem, settings),
         weight_times=settings.loss.balance == "scaled",

@@ -27,6 +27,8 @@ from pinnrun.representation.smoothness import Smoothness
 from pinnrun.residuals.engine import Engine
 from pinnrun.settings import Settings
 
+RESUME = " Resume it with more time."
+
 
 def judge(engine: Engine, assessment: Assessment, settings: Settings, ending: Stop) -> Verdict:
     problem, surveys, tolerance = engine.problem, assessment.surveys, settings.tolerance
@@ -143,7 +145,7 @@ def _unreached(
     if assessment is not None:
         quality = f"is {assessment.error:.1e}" if assessment.credible else "is not credible"
         text += f" Up to there its estimated error {quality}."
-    yield Finding("unreached", f"{text} Resume it with more time.", more_time(settings))
+    yield Finding("unreached", text + RESUME, more_time(settings))
 
 
 def _not_unique(problem: Problem, assessment: Assessment, ending: Stop) -> Iterator[Finding]:

@@ -59,6 +59,8 @@ class Logbook:
         trainer, record = marching.trainer, marching.trainer.record
         losses = trainer.losses(trainer.best) if record.trained is None else record.trained
         row = {"step": step, "window": marching.window, "loss": float(trainer.weights @ losses)}
+        if marching.windows > 1:
+            row["time_reached"] = marching.span[0]
         row |= {f"loss.{name}": loss for name, loss in trainer.objective.by_name(losses).items()}
         if validated and record.held_out is not None:
             row["held_out"] = float(trainer.weights @ record.held_out)

@@ -14,12 +14,13 @@ from pinnrun.control.actions import (
     Refine,
     Restart,
     Split,
+    StepTime,
     Stop,
     Train,
     TryStarts,
 )
 from pinnrun.control.best import outdated
-from pinnrun.control.situation import Situation, is_overdue, last_gain, may_hand_over, share_of_tolerance
+from pinnrun.control.situation import Situation, is_overdue, last_gain, may_hand_over, may_step, share_of_tolerance
 from pinnrun.control.state import Attempt, FieldSize, RunState
 from pinnrun.control.stops import StopReason
 
@@ -240,6 +241,18 @@ def _after_patches(now: Situation) -> Decision:
     return _split(now) if now.fit.may.split else _give_up(now)
 
 
+# Stepping: it takes over a problem in time that is beyond one window of the network.
+
+
+def _needs_stepping(now: Situation) -> bool:
+    return may_step(now.state, now.fit) and not now.arrived and (_beyond_network(now) or _is_behind(now))
+
+
+def _step(now: Situation) -> Decision:
+    error = f"is {now.found.error:.1e}" if now.found.credible else "is large"
+    return now.state, StepTime(words=f"The network's error {error}. Going on by stepping through time.")
+
+
 # Remedies for a stall.
 
 
@@ -321,12 +334,14 @@ RULES = (
         lambda now: (now.found.undetermined and now.fit.steps >= now.limits.settling_steps) or _is_unbounded(now),
         lambda now: _finish(now, now.state, StopReason.NOT_UNIQUE),
     ),
+    Rule("step", _needs_stepping, _step),
     Rule("check", _worth_checking, _check),
     Rule(
         "accept",
         lambda now: now.error <= now.aim or now.borne_out,
         lambda now: _accept(now, replace(now.state, best=now.latest)),
     ),
+    Rule("step_for_patches", lambda now: may_step(now.state, now.fit) and _worth_patching(now), _step),
     Rule("keep_patches", _worth_patching, _keep_patches),
     Rule("patches_spent", _patches_spent, _after_patches),
     Rule("rescale", lambda now: _may_mend(now) and bool(_ill_scaled(now)), _rescale),
@@ -345,6 +360,11 @@ RULES = (
         ),
     ),
     Rule("train_on", lambda now: not now.stalled, _train_on),
+    Rule(
+        "step_at_stall",
+        lambda now: may_step(now.state, now.fit) and now.best.error > now.limits.near_enough * now.allowed,
+        _step,
+    ),
     Rule(
         "check_stall",
         lambda now: _unchecked(now) and (now.fit.may.keep_patches or now.found.error <= now.allowed),

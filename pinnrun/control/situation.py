@@ -32,8 +32,12 @@ def last_gain(fit: FitStatus) -> float:
 
 
 def may_hand_over(state: RunState, fit: FitStatus) -> bool:
-    """Before a stall. In time, shorter windows are the better remedy."""
-    return fit.may.keep_patches and fit.may.steady and not state.patches_failed
+    """Before a stall: to patches if the problem is steady, and else to stepping."""
+    return (fit.may.keep_patches and fit.may.steady and not state.patches_failed) or may_step(state, fit)
+
+
+def may_step(state: RunState, fit: FitStatus) -> bool:
+    return (fit.may.step or fit.may.shock) and not state.stepping_tried
 
 
 def is_overdue(state: RunState, fit: FitStatus, limits: Thresholds) -> bool:

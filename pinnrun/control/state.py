@@ -32,6 +32,9 @@ class Freedom:
     # Whether the problem has features that are too small for a network to learn.
     small_features: bool = False
     steady: bool = False
+    # Whether time may be stepped in the network's place, and whether the problem's form allows a shock.
+    step: bool = False
+    shock: bool = False
 
 
 @dataclass(frozen=True)
@@ -194,6 +197,8 @@ class RunState:
     starts: int = 0
     # Whether patches were tried on a network and did not settle. They are then not tried early again.
     patches_failed: bool = False
+    # Whether a shock has been sought and any stepping begun. Neither is done twice.
+    stepping_tried: bool = False
     # A pass goes through all windows. `strictness` tightens their shares, after one that ended at the error `least`.
     passes: int = 0
     strictness: float = 1.0

@@ -16,6 +16,7 @@ from pinnrun.estimation.survey_points import (
     centred,
     in_small_cells,
     measured,
+    stepped_times,
     survey_times,
     weighted_positions,
 )
@@ -24,7 +25,7 @@ from pinnrun.representation.approximation import Approximation
 from pinnrun.residuals.engine import Engine, Mode
 from pinnrun.residuals.system import evaluate
 
-_Grid = tuple[tuple[float, float], int]
+_Grid = tuple[tuple[float, float], bytes]
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,10 +59,15 @@ class Surveyor:
     def survey(self, answer: Answer, times: int) -> Survey:
         assert answer.estimate is not None
         problem, pair = self.problem, (answer.approximation, answer.estimate.corrected)
-        (start, end), (shares, durations) = answer.span, survey_times(problem, answer.span, times)
+        (start, end), windows = answer.span, answer.approximation.windows
+        shares, durations = (
+            survey_times(problem, answer.span, times)
+            if windows is None
+            else stepped_times(problem, answer.span, windows)
+        )
         (positions, even), corners = self._positions, {}
         points = at_times(problem, positions, answer.span, shares)
-        tables = [self._known(each, (answer.span, times), points) for each in pair]
+        tables = [self._known(each, (answer.span, shares.tobytes()), points) for each in pair]
         # A thin layer can hold all of a field's variation, and patches show where one is.
         if problem.time is None and (cells := pair[1].cells or pair[0].cells) is not None:
             more, even = in_small_cells(problem, cells.tree, points[0], even)

@@ -5,6 +5,8 @@ function of every coordinate, and its derivatives are Derivative nodes. A table 
 evaluates it on NumPy arrays and whose `fdiff` gives another such Function.
 """
 
+from collections.abc import Sequence
+
 import sympy as sp
 
 DOMAIN = "domain"
@@ -103,3 +105,15 @@ class Jump(Nonlocal):
 
     def _eval_derivative(self, symbol: sp.Symbol) -> sp.Expr:
         return Jump(self.inner.diff(symbol))
+
+
+def outermost(expressions: Sequence[sp.Expr], kinds: type | tuple[type, ...]) -> list[sp.Expr]:
+    """In order of appearance, which does not depend on hashing, so that a seed gives one result."""
+    found: dict[sp.Expr, None] = {}
+    for expression in expressions:
+        walk = sp.preorder_traversal(expression)
+        for node in walk:
+            if isinstance(node, kinds):
+                found[node] = None
+                walk.skip()
+    return list(found)

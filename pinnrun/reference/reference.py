@@ -9,11 +9,11 @@ import sympy as sp
 
 from pinnrun.arrays import Array
 from pinnrun.geometry.space import Space
+from pinnrun.problem.compiled import compile_expressions
 from pinnrun.problem.laws import Law, is_used
 from pinnrun.problem.model import Observation, Problem, SolverReference
 from pinnrun.problem.numeric import evaluate, on_vertex, substitute, true_laws
 from pinnrun.problem.symbols import DOMAIN, At, Jump, Nonlocal, Over
-from pinnrun.reference.solver.functions import compile_expressions
 
 QUADRATURE_NODES = 4000
 # The value of an expression without integrals or point values, given points and normals.

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from pinnrun.representation.cells import Cells
 from pinnrun.representation.model import Model
+from pinnrun.representation.stepped import Windows
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,8 +34,13 @@ class Approximation:
         return self.model.subnetworks[-1].cells if self.model.subnetworks else None
 
     @property
+    def windows(self) -> Windows | None:
+        """Those of a stepped answer, which has nothing else."""
+        return self.model.subnetworks[0].windows if self.model.subnetworks else None
+
+    @property
     def has_networks(self) -> bool:
-        return any(each.cells is None for each in self.model.subnetworks)
+        return any(each.cells is None and each.windows is None for each in self.model.subnetworks)
 
     @property
     def without_patches(self) -> "Approximation":

@@ -15,6 +15,7 @@ from torch import Tensor
 from pinnrun.representation.cells import Cells
 from pinnrun.representation.inputs import Inputs
 from pinnrun.representation.splines import Splines
+from pinnrun.representation.stepped import Windows
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,8 @@ class Subnetwork:
     is the first-order change of a network along a direction: it stores the network's layers, then the direction's.
 
     With `cells` it is no network but patches: one matrix, [outputs, patches * terms], and no columns. With `splines`
-    it is an unknown function: one matrix, [1, terms].
+    it is an unknown function: one matrix, [1, terms]. With `windows` it is a stepped answer: one row of all their
+    coefficients.
     """
 
     head: int
@@ -44,6 +46,7 @@ class Subnetwork:
     tangent: bool = False
     cells: Cells | None = None
     splines: Splines | None = None
+    windows: Windows | None = None
 
     @classmethod
     def of_splines(cls, head: int, axes: tuple[int, ...], splines: Splines) -> "Subnetwork":
@@ -57,6 +60,10 @@ class Subnetwork:
         inputs = Inputs(tuple(range(len(low))), middle, halves, (0,) * len(low))
         return cls(0, inputs, (len(low), cells.terms, outputs), active=(0,), correction=correction, cells=cells)
 
+    @classmethod
+    def of_windows(cls, windows: Windows) -> "Subnetwork":
+        return cls(0, Inputs((), (), (), ()), (0, 1), active=(0,), windows=windows)
+
     @property
     def biases(self) -> slice:
         """The columns of the last layer that add a constant."""
@@ -66,6 +73,8 @@ class Subnetwork:
 
     @cached_property
     def shapes(self) -> list[tuple[int, int]]:
+        if self.windows is not None:
+            return [(1, int(self.windows.starts[-1]))]
         if self.cells is not None:
             return [(self.sizes[-1], len(self.cells) * self.cells.terms)]
         return [(after, before + 1) for before, after in itertools.pairwise(self.sizes)]

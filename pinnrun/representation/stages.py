@@ -12,6 +12,7 @@ from pinnrun.representation.network import Tape
 from pinnrun.representation.patches import PlacedPatches
 from pinnrun.representation.placed import Features, Placed, PlacedNetwork
 from pinnrun.representation.placed_splines import PlacedSplines
+from pinnrun.representation.placed_windows import PlacedWindows
 from pinnrun.representation.streams import Streams, single
 from pinnrun.representation.subspace import Frames
 
@@ -121,6 +122,8 @@ def place(subnetwork: Subnetwork, streams: Streams, points: Array, features: Fea
         axes, indices = subnetwork.inputs.axes, [index for ((index, _),) in streams.members]
         orders = [[index[a] for a in axes] if sum(index[a] for a in axes) == sum(index) else None for index in indices]
         return PlacedSplines(subnetwork.splines, list(features.tensor(points.T[list(axes)])), orders)
+    if subnetwork.windows is not None:
+        return PlacedWindows(features.problem, subnetwork.windows, streams, points)
     if subnetwork.cells is not None:
         return PlacedPatches(features.problem, subnetwork.cells, streams, points, features.tensor(np.zeros(1)))
     if not subnetwork.nodes or (on_nodes and not subnetwork.stage_outputs):

@@ -10,7 +10,7 @@ from sympy.core.function import AppliedUndef
 from pinnrun.problem.calculus import differentiate
 from pinnrun.problem.model import Problem
 from pinnrun.problem.numeric import breaks
-from pinnrun.problem.symbols import Nonlocal, normal
+from pinnrun.problem.symbols import Nonlocal, normal, outermost
 from pinnrun.representation import fields
 from pinnrun.representation.program import Program
 from pinnrun.representation.streams import Stream, Streams, below, single
@@ -75,7 +75,7 @@ def fixed_symbols(problem: Problem) -> list[sp.Symbol]:
 
 def compile_formula(problem: Problem, expressions: Sequence[sp.Expr], enriched: bool, merged: bool) -> Formula:
     """With `merged`, a fixed combination of highest derivatives becomes one stream."""
-    nonlocals = {node: sp.Dummy(real=True) for node in _outermost(expressions, Nonlocal)}
+    nonlocals = {node: sp.Dummy(real=True) for node in outermost(expressions, Nonlocal)}
     laws = LawSymbols(problem, [sp.sympify(each).xreplace(nonlocals) for each in expressions])
     count = len(expressions)
     expressions, jets = _with_jets(problem, _in_outputs(problem, [*laws.expressions, *laws.arguments], enriched))
@@ -126,21 +126,9 @@ def compile_formula(problem: Problem, expressions: Sequence[sp.Expr], enriched: 
     )
 
 
-def _outermost(expressions: Sequence[sp.Expr], kinds: type | tuple[type, ...]) -> list[sp.Expr]:
-    """In order of appearance, which does not depend on hashing, so that a seed gives one result."""
-    found: dict[sp.Expr, None] = {}
-    for expression in expressions:
-        walk = sp.preorder_traversal(expression)
-        for node in walk:
-            if isinstance(node, kinds):
-                found[node] = None
-                walk.skip()
-    return list(found)
-
-
 def _in_outputs(problem: Problem, expressions: list[sp.Expr], enriched: bool) -> list[sp.Expr]:
     forms, rules = fields.forms(problem, enriched), {}
-    for atom in _outermost(expressions, (sp.Derivative, AppliedUndef)):
+    for atom in outermost(expressions, (sp.Derivative, AppliedUndef)):
         if atom in forms:
             rules[atom] = forms[atom]
         elif atom.is_Derivative and atom.expr in forms:
@@ -151,7 +139,7 @@ def _in_outputs(problem: Problem, expressions: list[sp.Expr], enriched: bool) ->
 def _with_jets(problem: Problem, expressions: list[sp.Expr]) -> tuple[list[sp.Expr], dict[sp.Symbol, Jet]]:
     owners = {each: (h, o) for h, outputs in enumerate(fields.heads(problem)) for o, each in enumerate(outputs)}
     rules, jets = {}, {}
-    for atom in _outermost(expressions, (sp.Derivative, AppliedUndef)):
+    for atom in outermost(expressions, (sp.Derivative, AppliedUndef)):
         function, variables = (atom.expr, atom.variables) if atom.is_Derivative else (atom, ())
         if function in owners:
             jet = Jet(*owners[function], single(tuple(variables.count(each) for each in problem.coordinates)))

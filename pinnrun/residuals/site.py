@@ -75,7 +75,7 @@ class Site:
             if subnetwork.head in formula.streams and inside.any():
                 scales = np.array([model.scales[name] for name in names[subnetwork.head]])
                 factor = engine.tensor(scales[:, None, None] * (1 if inside.all() else inside))
-                own = fed if subnetwork.cells is None else points
+                own = fed if subnetwork.cells is None and subnetwork.windows is None else points
                 placed = place(subnetwork, formula.streams[subnetwork.head], own, engine.features, mode.on_nodes)
                 self.parts.append(_Part(index, subnetwork.head, placed, factor))
         self.slots = [(jet.head, jet.output, formula.streams[jet.head].position(jet.stream)) for jet in formula.jets]

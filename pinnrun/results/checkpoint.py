@@ -24,7 +24,7 @@ def save_checkpoint(folder: Path, content: Mapping[str, Any]) -> None:
     # Through memory, because torch reports a full disk as a fault of its own.
     buffer = io.BytesIO()
     torch.save({"format": FORMAT, **layout.CHECKPOINT.write(content)}, buffer)
-    write_whole(folder / CHECKPOINT, buffer.getvalue())
+    write_whole(folder / CHECKPOINT, buffer.getbuffer())
 
 
 def load_checkpoint(folder: Path) -> dict[str, Any]:

@@ -20,13 +20,19 @@ from pinnrun.loss.scales import Scales
 from pinnrun.representation.approximation import Approximation
 from pinnrun.representation.cells import Cells
 from pinnrun.representation.inputs import Corner, Inputs
+from pinnrun.representation.knots import Basis, Knots
 from pinnrun.representation.model import Model, Subnetwork
 from pinnrun.representation.smoothness import Smoothness
 from pinnrun.representation.splines import Axis, Splines
+from pinnrun.representation.stepped import Windows
 from pinnrun.representation.tree import Tree
 from pinnrun.results.codecs import Codec, dict_with, mapping, of_type, optional, record, sequence
 from pinnrun.results.history import History
 from pinnrun.sampling.ground import Points
+from pinnrun.stepping.comparison import Course
+from pinnrun.stepping.march import Front, MarchState, Strictness
+from pinnrun.stepping.passes import Pair, PassesState
+from pinnrun.stepping.window import Linearisation
 from pinnrun.training.causal import CausalState
 from pinnrun.training.plan import Plan
 from pinnrun.training.solution import SolutionState
@@ -66,6 +72,7 @@ SPLINES = record(
     axes=sequence(record(Axis, low=NUMBER, high=NUMBER, count=COUNT, tail=COUNT, periodic=FLAG)),
     prior=record(Smoothness, size=NUMBER, lengths=NUMBERS, order=NUMBER),
 )
+BASIS = record(Basis, knots=sequence(sequence(record(Knots, edges=ARRAY, repeats=ARRAY, degree=COUNT, periodic=FLAG))))
 SUBNETWORK = record(
     Subnetwork,
     head=COUNT,
@@ -81,6 +88,7 @@ SUBNETWORK = record(
     tangent=FLAG,
     cells=optional(CELLS),
     splines=optional(SPLINES),
+    windows=optional(record(Windows, edges=ARRAY, terms=COUNT, used=ARRAY, bases=sequence(BASIS))),
 )
 MODEL = record(
     Model,
@@ -207,6 +215,36 @@ CHOICE = record(
     provisional=FLAG,
 )
 
+MARCH = record(
+    MarchState,
+    plan=record(Strictness, stages=COUNT, order=COUNT, most=COUNT, times=ARRAY, shares=ARRAY, variations=ARRAY),
+    front=optional(
+        record(
+            Front,
+            time=NUMBER,
+            length=NUMBER,
+            basis=BASIS,
+            start=ARRAY,
+            origin=ARRAY,
+            spread=ARRAY,
+            moments=ARRAY,
+            about=optional(record(Linearisation, time=NUMBER, states=ARRAY)),
+            trend=optional(ARRAY),
+            starved=NUMBER,
+            fastest=NUMBER,
+        )
+    ),
+    finished=APPROXIMATION,
+)
+PASSES = record(
+    PassesState,
+    answer=MARCH,
+    check=MARCH,
+    course=record(Course, edges=ARRAY, table=ARRAY),
+    kept=optional(record(Pair, answer=APPROXIMATION, check=APPROXIMATION, reach=NUMBER, error=NUMBER, margin=NUMBER)),
+    errors=NUMBERS,
+)
+
 RUN = record(
     RunState,
     tolerance=optional(NUMBER),
@@ -229,6 +267,7 @@ RUN = record(
     restarts=COUNT,
     starts=COUNT,
     patches_failed=FLAG,
+    stepping_tried=FLAG,
     passes=COUNT,
     strictness=NUMBER,
     least=NUMBER,
@@ -261,6 +300,7 @@ TRAINING = record(
     earlier=sequence(ANSWER),
     ended=optional(record(Stop, reason=REASON, words=TEXT)),
     fronts=sequence(TUPLE),
+    stepping=optional(PASSES),
 )
 
 CHECKPOINT = record(

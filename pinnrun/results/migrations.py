@@ -64,7 +64,7 @@ def _from_format_1(content: Stored) -> Stored:
     }
 
 
-# The keys that format 3 added, with their neutral values, by a key that only their record has.
+# The keys that formats 3 and 4 added, with their neutral values, by a key that only their record has.
 _ADDED_IN_3: dict[str, Stored] = {
     "stage_outputs": {"cells": None, "splines": None},
     "validated_start": {"trust": {}},
@@ -74,19 +74,29 @@ _ADDED_IN_3: dict[str, Stored] = {
     "restarts": {"starts": 0, "patches_failed": False},
     "waves": {"frequencies": ()},
 }
+_ADDED_IN_4: dict[str, Stored] = {
+    "stage_outputs": {"windows": None},
+    "restarts": {"stepping_tried": False},
+    "fronts": {"stepping": None},
+}
+
+
+def _completed(node: Any, additions: dict[str, Stored]) -> Any:
+    if isinstance(node, list | tuple):
+        return type(node)(_completed(each, additions) for each in node)
+    if not isinstance(node, dict):
+        return node
+    added = {key: value for mark, keys in additions.items() if mark in node for key, value in keys.items()}
+    return added | {key: _completed(value, additions) for key, value in node.items()}
 
 
 def _from_format_2(content: Stored) -> Stored:
-    def completed(node: Any) -> Any:
-        if isinstance(node, list | tuple):
-            return type(node)(map(completed, node))
-        if not isinstance(node, dict):
-            return node
-        added = {key: value for mark, keys in _ADDED_IN_3.items() if mark in node for key, value in keys.items()}
-        return added | {key: completed(value) for key, value in node.items()}
+    return content | {"answers": ()} | {key: _completed(content[key], _ADDED_IN_3) for key in ("solution", "training")}
 
-    return content | {"answers": ()} | {key: completed(content[key]) for key in ("solution", "training")}
+
+def _from_format_3(content: Stored) -> Stored:
+    return content | {key: _completed(content[key], _ADDED_IN_4) for key in ("solution", "answers", "training")}
 
 
 # By the format that each step reads.
-MIGRATIONS: dict[int, Callable[[Stored], Stored]] = {1: _from_format_1, 2: _from_format_2}
+MIGRATIONS: dict[int, Callable[[Stored], Stored]] = {1: _from_format_1, 2: _from_format_2, 3: _from_format_3}

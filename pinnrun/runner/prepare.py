@@ -29,6 +29,11 @@ def read_checked(job: Job, all_hold: bool = False) -> tuple[Problem, list[str]]:
 
 def check_job(job: Job, problem: Problem) -> None:
     check_applicable(problem, job.settings)
+    if job.settings.schedule.name == "stepped":
+        from pinnrun.stepping.serving import why_not_stepped
+
+        if reason := why_not_stepped(problem):
+            raise BadInput(f"schedule=stepped cannot solve this problem: {reason}. Choose schedule=auto.")
     check_figures(problem, job.recording.animate)
     if job.recording.tensorboard and importlib.util.find_spec("tensorboard") is None:
         raise BadInput("tensorboard=true needs TensorBoard. Install it with: pip install tensorboard")

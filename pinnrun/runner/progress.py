@@ -36,7 +36,8 @@ class Progress:
         for text in held:
             self.say(text)
 
-    def advance(self, steps: int, planned: int | None, row: Mapping[str, float] | None) -> None:
+    def advance(self, steps: int, planned: int | None, row: Mapping[str, float] | None, end: float) -> None:
+        """`end` is that of the problem's time."""
         if self._quiet:
             return
         if sys.stderr.isatty():
@@ -44,11 +45,11 @@ class Progress:
                 self._bar = tqdm(initial=steps, total=planned, unit=" steps", leave=False, dynamic_ncols=True)
             self._bar.total = planned
             if row is not None:
-                self._bar.set_postfix_str(_figures(row), refresh=False)
+                self._bar.set_postfix_str(_figures(row, end), refresh=False)
             self._bar.update(steps - self._bar.n)
         elif row is not None and row["seconds"] >= self._next_line:
             self._next_line = row["seconds"] + max(5.0, row["seconds"] / 5)
-            self.say(f"step {steps}{f' of {planned}' if planned else ''}, {row['seconds']:.0f} s: {_figures(row)}")
+            self.say(f"step {steps}{f' of {planned}' if planned else ''}, {row['seconds']:.0f} s: {_figures(row, end)}")
 
     def close(self) -> None:
         if self._bar is not None:
@@ -56,5 +57,6 @@ class Progress:
             self._bar = None
 
 
-def _figures(row: Mapping[str, float]) -> str:
-    return ", ".join(f"{label} {row[key]:.2e}" for key, label in SHOWN.items() if key in row)
+def _figures(row: Mapping[str, float], end: float) -> str:
+    reached = [f"t = {row['time_reached']:.4g} of {end:.4g}"] if "time_reached" in row else []
+    return ", ".join([*reached, *(f"{label} {row[key]:.2e}" for key, label in SHOWN.items() if key in row)])

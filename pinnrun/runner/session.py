@@ -105,7 +105,7 @@ class Session:
                 if row is not None and board is not None:
                     for key, value in row.items():
                         board.add_scalar(key.replace(".", "/", 1), value, driver.steps)
-                self.progress.advance(driver.steps, driver.planned_steps, row)
+                self.progress.advance(driver.steps, driver.planned_steps, row, driver.marching.edges[-1])
                 now = clock.seconds
                 if clock.is_up(TRAINING) and not driver.done and not clock.interrupted:
                     driver.stop(StopReason.OUT_OF_TIME)

@@ -87,7 +87,7 @@ def _check_sampler(problem: Problem, settings: Settings) -> None:
 
 def _check_schedule(problem: Problem, settings: Settings) -> None:
     schedule = settings.schedule
-    if schedule.name in ("auto", "naive", "lbfgs"):
+    if schedule.name in ("auto", "naive", "lbfgs", "stepped"):
         return
     if problem.time is None:
         raise BadInput(f"schedule={schedule.name} orders time, and the problem has no time coordinate t. Choose auto.")

@@ -13,8 +13,8 @@ from numpy.polynomial import legendre
 from scipy import sparse
 
 from pinnrun.arrays import Array
+from pinnrun.problem.compiled import compile_expressions
 from pinnrun.reference.solver.evolution import AFTER, BEFORE, INSIDE, Evolution, Jet, T, X, jets_in
-from pinnrun.reference.solver.functions import compile_expressions
 from pinnrun.reference.solver.table import Axis
 
 

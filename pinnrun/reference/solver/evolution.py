@@ -8,9 +8,9 @@ import numpy as np
 import sympy as sp
 
 from pinnrun.arrays import Array
+from pinnrun.problem.compiled import compile_expressions
 from pinnrun.problem.model import Problem
 from pinnrun.problem.symbols import DOMAIN, FINAL, INITIAL, INTERFACE, NOWHERE, At, Jump, Nonlocal, normal
-from pinnrun.reference.solver.functions import compile_expressions
 
 # No user's name can have these forms.
 X = sp.Symbol("[x]", real=True)

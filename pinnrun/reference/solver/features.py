@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 import sympy as sp
 
+from pinnrun.problem.compiled import compile_expressions
 from pinnrun.problem.numeric import switches
 from pinnrun.reference.solver.evolution import Evolution, T, X, jets_in
-from pinnrun.reference.solver.functions import compile_expressions
 
 SAMPLES = 20_001
 # A pulse stands out, by this share of the whole range of values, from the samples so far to either side of it.

@@ -12,11 +12,11 @@ import numpy as np
 import sympy as sp
 
 from pinnrun.arrays import Array
+from pinnrun.problem.compiled import compile_expressions
 from pinnrun.problem.symbols import Step
 from pinnrun.reference.solver.convergence import AIM, GOOD, Answer, difference
 from pinnrun.reference.solver.evolution import Evolution, Jet, T, Unsolved, X, jets_in
 from pinnrun.reference.solver.features import pulses
-from pinnrun.reference.solver.functions import compile_expressions
 from pinnrun.reference.solver.table import Axis, Table
 
 MOST_NODES = 4096

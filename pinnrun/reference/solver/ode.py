@@ -6,10 +6,10 @@ import numpy as np
 from scipy.integrate import DOP853, DenseOutput
 
 from pinnrun.arrays import Array
+from pinnrun.problem.compiled import compile_expressions
 from pinnrun.reference.solver import features
 from pinnrun.reference.solver.convergence import Answer, difference
 from pinnrun.reference.solver.evolution import Evolution, T, Unsolved
-from pinnrun.reference.solver.functions import compile_expressions
 from pinnrun.reference.solver.table import Axis, Table
 
 # The relative tolerance, the least number of steps and the most, of the check and then of the answer.

@@ -1,0 +1,1 @@
+"""Time in windows of adaptive length: splines in space, and Runge–Kutta stages in time."""

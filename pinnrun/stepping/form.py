@@ -1,0 +1,126 @@
+"""A problem as an initial value problem, and why one is none that can be stepped. It does not import torch."""
+
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+
+import numpy as np
+import sympy as sp
+
+from pinnrun.arrays import Array
+from pinnrun.problem.calculus import differentiate
+from pinnrun.problem.model import Problem, Term
+from pinnrun.problem.structure import best_assignment, equations, order_along, why_not_local_in_time
+from pinnrun.problem.symbols import DOMAIN, INITIAL, At, Nonlocal
+
+
+class NotSteppable(Exception):
+    """Its text says why, as a clause about the problem."""
+
+
+@dataclass(frozen=True, eq=False)
+class Form:
+    """Each component's order in time, and along each axis of space [components, axes].
+
+    `start` has, by component and order in time, what the initial conditions give. Each equation has an `owner`: the
+    component that it is solved for. The problem is `damped` if it forgets what is fine, as heat does.
+    """
+
+    problem: Problem
+    time_orders: Array
+    space_orders: Array
+    start: dict[tuple[int, int], sp.Expr]
+    owners: Array
+
+    @property
+    def order(self) -> int:
+        return max(1, int(self.time_orders.max()))
+
+    @property
+    def dimension(self) -> int:
+        return self.problem.space.dimension
+
+    @property
+    def conditions(self) -> list[Term]:
+        """On the boundary and the interfaces, and the constraints at each time."""
+        return [term for term in self.problem.terms if term.place not in (DOMAIN, INITIAL) and term.residuals]
+
+    @property
+    def damped(self) -> bool:
+        return bool(self.order == 1 and self.space_orders.any() and not (self.space_orders % 2).any())
+
+    @cached_property
+    def siblings(self) -> Array:
+        """[components, components]: 1 where both are parts of the same field."""
+        owner = np.repeat(np.arange(len(self.problem.fields)), [len(each.components) for each in self.problem.fields])
+        return 1.0 * (owner[:, None] == owner)
+
+
+@lru_cache(maxsize=8)
+def form_of(problem: Problem) -> Form:
+    """Raises NotSteppable."""
+    if reason := why_not_local_in_time(problem) or _out_of_scope(problem):
+        raise NotSteppable(reason)
+    given, components = equations(problem), problem.components
+    held = [each for term in problem.terms if term.place != INITIAL for each in term.residuals]
+    in_time = np.array([order_along(held, each, problem.time) for each in components])
+    if not in_time.any():
+        raise NotSteppable("it has no derivative in time")
+    # [equations, components, axes]. What an equation reads elsewhere, as at a boundary, is not of its order.
+    local = [each.xreplace({node: sp.Dummy() for node in each.atoms(Nonlocal)}) for each in given]
+    symbols = problem.space.symbols
+    orders = np.array([[[order_along([e], c, x) for x in symbols] for c in components] for e in local], int)
+    orders = orders.reshape(len(given), len(components), len(symbols))
+    rates = np.array([[order_along([e], c, problem.time) for c in components] for e in local])
+    present = np.array([[e.has(c) for c in components] for e in given])
+    rows, owners = best_assignment(np.where(present, 10 * orders.sum(axis=2) + rates, -1000))
+    in_space = np.zeros_like(orders[0])
+    in_space[owners] = orders[rows, owners]
+    return Form(problem, in_time, in_space, _start(problem, in_time), owners)
+
+
+def _out_of_scope(problem: Problem) -> str | None:
+    dimension, held = problem.space.dimension, [each for term in problem.terms for each in term.residuals]
+    if dimension > 2:
+        return "it has more than two coordinates of space"
+    if problem.observations:
+        return "it has observations"
+    if problem.ansatz or problem.enrichment:
+        return "it has an ansatz or an enrichment"
+    if any(each.up_to_constant for each in problem.fields):
+        return "it has a field that is fixed only up to a constant"
+    if len(equations(problem)) != len(problem.components):
+        return "it has not one equation for each field"
+    if dimension == 2 and len(problem.space.regions) > 1:
+        return "it has regions in the plane"
+    if dimension != 1 and any(each.has(Nonlocal) for each in held):
+        return "it has an integral or a point value, and not one coordinate of space"
+    if dimension == 1 and not problem.space.is_box:
+        return "its line has a gap"
+    for point in (point for each in held for point in each.atoms(At)):
+        if any(point.position[axis].has(problem.time) for axis in problem.space_axes):
+            return "it reads a field at a moving point"
+    return None
+
+
+def _start(problem: Problem, orders: Array) -> dict[tuple[int, int], sp.Expr]:
+    """A component with no derivative in time needs no initial condition. One that it has is where its solve starts."""
+    names = {
+        each.diff(problem.time, order): sp.Symbol(f"[{index} {order}]", real=True)
+        for index, each in enumerate(problem.components)
+        for order in range(max(orders[index], 1))
+    }
+    stated = [each for term in problem.terms if term.place == INITIAL for each in term.residuals]
+    if any(each.has(Nonlocal) or not each.atoms(sp.Derivative) <= names.keys() for each in stated):
+        raise NotSteppable("its initial conditions are not just values")
+    stated = [each.xreplace(names) for each in stated]
+    sought = [symbol for symbol in names.values() if any(each.has(symbol) for each in stated)]
+    matrix = sp.Matrix([[differentiate(each, symbol) for symbol in sought] for each in stated])
+    if not stated or not matrix.is_square or matrix.has(*sought) or matrix.det() == 0:
+        raise NotSteppable("its initial conditions are not just values")
+    values = matrix.LUsolve(-sp.Matrix([each.xreplace(dict.fromkeys(sought, sp.S.Zero)) for each in stated]))
+    keys = [(index, order) for index, most in enumerate(orders) for order in range(max(most, 1))]
+    solved = dict(zip(sought, values, strict=True))
+    found = {key: solved[symbol] for key, symbol in zip(keys, names.values(), strict=True) if symbol in solved}
+    if any(order < orders[index] and (index, order) not in found for index, order in keys):
+        raise NotSteppable("its initial conditions leave a part of its state to the equations")
+    return found
