@@ -48,6 +48,7 @@ from pinnrun.control.stops import StopReason
 from pinnrun.control.thresholds import THRESHOLDS
 from pinnrun.control.timing import with_causes_in_time
 from pinnrun.control.verdict import Verdict
+from pinnrun.control.witness import Witness
 from pinnrun.errors import Breakdown
 from pinnrun.estimation.estimate import Answer, solution_of
 from pinnrun.estimation.in_patches import is_dear
@@ -125,6 +126,7 @@ class Driver:
         # The share of `max_seconds` that has passed. Whoever keeps the time sets it.
         self.time_spent = 0.0
         self._best_losses: tuple[WindowTrainer, Approximation, Array] | None = None
+        self._witness = Witness(self.precise, self.marching.scales, self._estimator.assess)
         self._pace = Pace(settings.max_seconds)
         self.stepper = self._stepper(state.stepping) if state and state.stepping else None
         if not state and self._freedom.step and self.run.tolerance and (why := why_stepped_at_once(problem, settings)):
@@ -260,6 +262,8 @@ class Driver:
             verdict = judge(self.precise, assessment := assess(answers), self.settings, ending)
             verdict = attributed(verdict, self.problem, self.settings, assessment, assess, self._freedom.check, network)
             verdict = self._chooser.reviewed(verdict, answers[-1])
+            if verdict.status != "unreliable" and (objection := self._witness.objection(answers)):
+                verdict = verdict.overruled(objection)
         stepper = self.stepper if self._stepped else None
         return with_causes_in_time(
             verdict, self.precise, self.marching.scales, stepper, ending.reason, self._pace.remedy
@@ -310,6 +314,10 @@ class Driver:
                 before = replace(before, stepping_tried=True)
                 estimated, run, action = self._decided(before, status, estimated)
         best = self._best_after(run, estimated)
+        may_step = self._freedom.step and not run.stepping_tried
+        if isinstance(action, Stop) and may_step and self._witness.objection([best]):
+            words = "Stepping through time finds another solution than the network. Going on with that."
+            run, action = replace(run, stepping_tried=True, best=None), StepTime(words=words)
         if isinstance(action, KeepPatches) and estimated.found.patched:
             # Finer patches may take longer than the time that is left, and these are an answer already.
             self.best, self.candidate = best, estimated.answer.approximation

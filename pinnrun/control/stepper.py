@@ -25,7 +25,7 @@ from pinnrun.stepping.passes import MOST_NUMBERS, MOST_WINDOWS, End, Pair, Passe
 
 _POSITIONS, _TOO_EARLY = 1024, 0.05
 # An ODE that is stuck before this share of its time may only have a start that the stages cannot take.
-_HARDLY_BEGUN = 1e-6
+_HARDLY_BEGUN = 1e-4
 # What an initial condition of an algebraic field may be missed by, over that field's scale.
 _MOST_MISSED = 1e-2
 
@@ -89,13 +89,15 @@ class Stepper:
         if error <= THRESHOLDS.near_enough * tolerance:
             seen = seen_errors(self._engine, self.answers())
             outputs = max((each for each in seen if each < THRESHOLDS.zero_output), default=0.0)
-        done = error <= THRESHOLDS.near_enough * tolerance and outputs <= tolerance
+        done = error <= THRESHOLDS.near_enough * tolerance and outputs <= tolerance and not passes.lax
         if done or end in (End.STUCK, End.FULL) or not passes.may_tighten():
             reason = StopReason.FULL if end is End.FULL or passes.starved else StopReason.NO_GAIN
             return Outcome(stop=Stop(StopReason.REACHED if error <= tolerance else reason))
         words = f"The error grows to {passes.error:.1e}" + f" by t = {passes.time:.4g}" * (end is End.LOST)
         if whole and outputs > tolerance and error <= THRESHOLDS.near_enough * tolerance:
             words = f"An output's error is {outputs:.1e}"
+        elif error <= THRESHOLDS.near_enough * tolerance:
+            words = "A field varies far less than was foreseen"
         passes.tighten(THRESHOLDS.aim * tolerance * min(1.0, passes.error / max(outputs, error) if whole else 1.0))
         return Outcome(words=f"{words}. Going through time again, more strictly.")
 

@@ -30,7 +30,8 @@ from pinnrun.results.codecs import Codec, dict_with, mapping, of_type, optional,
 from pinnrun.results.history import History
 from pinnrun.sampling.ground import Points
 from pinnrun.stepping.comparison import Course
-from pinnrun.stepping.march import Front, MarchState, Strictness
+from pinnrun.stepping.front import Front, Strictness
+from pinnrun.stepping.march import MarchState
 from pinnrun.stepping.passes import Pair, PassesState
 from pinnrun.stepping.window import Linearisation
 from pinnrun.training.causal import CausalState
@@ -217,7 +218,9 @@ CHOICE = record(
 
 MARCH = record(
     MarchState,
-    plan=record(Strictness, stages=COUNT, order=COUNT, most=COUNT, times=ARRAY, shares=ARRAY, variations=ARRAY),
+    plan=record(
+        Strictness, stages=COUNT, order=COUNT, most=COUNT, fineness=COUNT, times=ARRAY, shares=ARRAY, variations=ARRAY
+    ),
     front=optional(
         record(
             Front,
@@ -230,6 +233,7 @@ MARCH = record(
             moments=ARRAY,
             about=optional(record(Linearisation, time=NUMBER, states=ARRAY)),
             trend=optional(ARRAY),
+            rates=optional(ARRAY),
             starved=NUMBER,
             fastest=NUMBER,
         )

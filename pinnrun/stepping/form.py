@@ -9,6 +9,7 @@ import sympy as sp
 from pinnrun.arrays import Array
 from pinnrun.problem.calculus import differentiate
 from pinnrun.problem.model import Problem, Term
+from pinnrun.problem.numeric import switches
 from pinnrun.problem.structure import best_assignment, equations, order_along, why_not_local_in_time
 from pinnrun.problem.symbols import DOMAIN, INITIAL, At, Nonlocal
 
@@ -47,6 +48,20 @@ class Form:
     @property
     def damped(self) -> bool:
         return bool(self.order == 1 and self.space_orders.any() and not (self.space_orders % 2).any())
+
+    @cached_property
+    def switches_itself(self) -> bool:
+        """Whether a term jumps or bends where the fields say so."""
+        held = (each for term in self.problem.terms for each in term.residuals)
+        return any(switch.has(*self.problem.components) for each in held for switch in switches(each))
+
+    @cached_property
+    def multipliers(self) -> Array:
+        """Which components have no derivative in time and stand in no equation without one, as a rod's tension."""
+        time, given = self.problem.time, equations(self.problem)
+        still = [each for each in given if not any(time in rate.variables for rate in each.atoms(sp.Derivative))]
+        absent = [bool(still) and not any(each.has(part) for each in still) for part in self.problem.components]
+        return (self.time_orders == 0) & absent
 
     @cached_property
     def siblings(self) -> Array:

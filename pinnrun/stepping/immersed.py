@@ -104,8 +104,8 @@ def ghost(site: Site, weights: Array) -> sparse.csr_array:
 def _penalties(form: Form, inside: Part, tests: list[tuple[int, Index]], weights: Array) -> list[sparse.csr_array]:
     """With the signs and sizes of each equation's own terms, so that they act as a little more mass and stiffness."""
     problem, basis, formula = form.problem, inside.site.basis, inside.formula
-    start = time_range(problem)[0]
-    slopes = inside.slopes(start, [np.zeros((1, basis.size))] * (form.order + 1)) @ weights / weights.sum()
+    start = np.array(time_range(problem)[:1])
+    slopes = inside.slopes(start, [np.zeros((1, basis.size))] * (form.order + 1))[0] @ weights / weights.sum()
     width = np.median(np.concatenate([np.diff(each) for each in basis.edges]))
     sizes = np.zeros((form.order + 1, *[len(problem.components)] * 2))
     for (row, variable), slope in zip(formula.pairs, slopes, strict=True):

@@ -11,15 +11,14 @@ from pinnrun.cancellation import cancellation_point
 from pinnrun.stepping.tableau import Tableau
 
 Solve = Callable[[Array], Array]
-# Up to this size, an inverse costs less than the set-up of a sparse factor.
-_MOST_DENSE = 100
+# Dense for an ODE.
+Matrix = Array | sparse.csr_array
 
 
-def factored(jacobian: Sequence[sparse.csr_array], tableau: Tableau, length: float, symmetric: bool) -> Solve:
+def factored(jacobian: Sequence[Matrix], tableau: Tableau, length: float, symmetric: bool) -> Solve:
     """With one Jacobian for all stages, they part into a system for each of the tableau's shifts."""
-    matrices = [each.toarray() for each in jacobian] if jacobian[0].shape[0] <= _MOST_DENSE else jacobian
     shifts = [(each if each.imag else each.real) / length for each in tableau.shifts]
-    solves = [_factor(sum(s**order * each for order, each in enumerate(matrices)), symmetric) for s in shifts]
+    solves = [_factor(sum(s**order * each for order, each in enumerate(jacobian)), symmetric) for s in shifts]
 
     def solve(rows: Array) -> Array:
         pieces = zip(solves, tableau.forth @ rows, tableau.shifts, strict=True)
@@ -28,21 +27,21 @@ def factored(jacobian: Sequence[sparse.csr_array], tableau: Tableau, length: flo
     return solve
 
 
-def coupled(jacobians: Sequence[Sequence[sparse.csr_array]], tableau: Tableau, length: float) -> Solve:
+def coupled(jacobians: Sequence[Sequence[Matrix]] | Array, tableau: Tableau, length: float) -> Solve:
     """With each stage's own Jacobian, for where they differ much: at a switch, or far from the solution."""
-    same = sparse.eye_array(jacobians[0][0].shape[1])
-    matrix = sum(
-        sparse.block_diag(own) @ sparse.kron(np.linalg.matrix_power(tableau.rates / length, order), same)
-        for order, own in enumerate(zip(*jacobians, strict=True))
-    )
-    solve = _factor(sparse.csr_array(matrix), False)
+    powers = [np.linalg.matrix_power(tableau.rates / length, order) for order in range(len(jacobians[0]))]
+    if isinstance(jacobians, np.ndarray):
+        solve = _factor(np.einsum("korc,okl->krlc", jacobians, powers).reshape(len(jacobians) * jacobians.shape[2], -1))
+    else:
+        same, by_order = sparse.eye_array(jacobians[0][0].shape[1]), zip(powers, *jacobians, strict=True)
+        solve = _factor(sum(sparse.block_diag(own, "csr") @ sparse.kron(power, same) for power, *own in by_order))
     return lambda rows: solve(rows.ravel()).reshape(rows.shape)
 
 
-def _factor(matrix: Array | sparse.csr_array, symmetric: bool) -> Solve:
+def _factor(matrix: Matrix, symmetric: bool = False) -> Solve:
     """Rows are scaled to one size, since their units differ. Raises LinAlgError."""
     cancellation_point()
-    sizes = np.asarray(abs(matrix).sum(axis=1))
+    sizes = np.asarray(abs(matrix).sum(axis=1)).ravel()
     if not (np.isfinite(sizes).all() and sizes.all()):
         raise np.linalg.LinAlgError
     if isinstance(matrix, np.ndarray):

@@ -20,7 +20,7 @@ _SHORTEST = {1: 1e-9, 2: 1e-5}
 _LEFT = 0.25
 
 
-def first_edges(form: Form) -> list[Array]:
+def first_edges(form: Form, fineness: int = 1) -> list[Array]:
     """Cut at what the problem states, and graded to what is small, so that nothing lies unseen between Gauss points."""
     problem, space, found = form.problem, form.problem.space, []
     small = [each.boxes[:, :, problem.space_axes] for each in features(problem) if each.small and form.dimension]
@@ -35,7 +35,7 @@ def first_edges(form: Form) -> list[Array]:
         else:
             stated, longest = np.array([low, high]), (space.high - space.low).max() / _CELLS_ON_A_SHAPE
             longest = min(longest, (high - low) / _CELLS[1])
-        counts = np.ceil(np.diff(stated) / longest - 1e-9).astype(int)
+        counts = np.ceil(fineness * np.diff(stated) / longest - 1e-9).astype(int)
         pieces = [np.linspace(a, b, n, endpoint=False) for a, b, n in zip(stated, stated[1:], counts, strict=False)]
         found.append(_graded(np.concatenate([*pieces, [high]]), boxes[:, :, own], _shortest(form, own)))
     return found

@@ -47,18 +47,18 @@ class Part:
             table[:, row] = values
         return table.reshape(len(times), -1)
 
-    def slopes(self, time: float, states: States) -> Array:
-        """[pairs, points], of states with one stage. One that has no value, as at the tip of a root, counts as zero."""
-        table = np.empty((len(self.formula.pairs), 1, *self.site.shape))
-        for row, values in enumerate(self.formula.slopes(*self._arguments(np.array([time]), states))):
-            table[row] = values
+    def slopes(self, times: Array, states: States) -> Array:
+        """[stages, pairs, points]. One that has no value, as at the tip of a root, counts as zero."""
+        table = np.empty((len(times), len(self.formula.pairs), *self.site.shape))
+        for pair, values in enumerate(self.formula.slopes(*self._arguments(times, states))):
+            table[:, pair] = values
         table[~np.isfinite(table)] = 0.0
-        return table.reshape(len(table), -1)
+        return table.reshape(len(times), len(self.formula.pairs), self.site.count)
 
     def jacobian(self, time: float, states: States) -> list[sparse.csr_array]:
-        """By each order's coefficients."""
-        formula, shape, slopes = self.formula, (self.size, self.site.basis.size), self.slopes(time, states)
-        found = []
+        """By each order's coefficients, at states with one stage."""
+        formula, shape, found = self.formula, (self.size, self.site.basis.size), []
+        slopes = self.slopes(np.array([time]), states)[0]
         for order in range(len(states)):
             rows, columns, pairs, factors = self._pattern(order)
             found.append(sparse.csr_array((slopes.ravel()[pairs] * factors, (rows, columns)), shape=shape))
@@ -68,6 +68,14 @@ class Part:
                 points = np.arange(len(slope))
                 spread = sparse.csr_array((slope, (row * len(slope) + points, points)), shape=(shape[0], len(slope)))
                 found = [own + spread @ (gather @ each) for own, each in zip(found, jacobian, strict=True)]
+        return found
+
+    def dense_jacobians(self, times: Array, states: States) -> Array:
+        """[stages, orders, rows, components], of an ODE."""
+        found = np.zeros((len(times), len(states), self.size, self.site.basis.size))
+        for (row, variable), slopes in zip(self.formula.pairs, self.slopes(times, states)[:, :, 0].T, strict=True):
+            jet = self.formula.jets[variable]
+            found[:, jet.order, row, jet.component] = slopes
         return found
 
     def _pattern(self, order: int) -> list[Array]:

@@ -12,7 +12,7 @@ from pinnrun.representation.approximation import Approximation
 from pinnrun.stepping.comparison import Comparer, Course
 from pinnrun.stepping.form import Form
 from pinnrun.stepping.march import March, MarchState, Stuck
-from pinnrun.stepping.planning import CHECK_SHARE, STRICTEST, check_of, first_plan, tightened
+from pinnrun.stepping.planning import CHECK_SHARE, STRICTEST, check_of, finer, first_plan, tightened
 
 # A pass that has this error already is dropped.
 _LOST = 0.05
@@ -95,6 +95,12 @@ class Passes:
         """Whether the check needed a finer mesh than it may have."""
         return self.check.front is not None and self.check.front.starved > self.last - self.first
 
+    @property
+    def lax(self) -> bool:
+        """Whether the fields vary so much less than was planned for that even the check's cells may be too coarse."""
+        plan, dimension = self.check.plan, self.form.dimension
+        return bool(dimension and (plan.shares.max() * plan.variations > self.tolerance / 3 * self._variations()).any())
+
     def misses_start(self, share: float) -> bool:
         """Whether a component with no derivative in time starts elsewhere than a condition says, by that share of its
         scale. The stages do not impose it.
@@ -138,7 +144,8 @@ class Passes:
         """While there is room, and passes still gain."""
         plan, errors = self.answer.plan, (*self.errors, self.error)
         fruitless = len(errors) > 2 and min(errors[-2:]) > 0.7 * min(errors[:-2]) and min(errors) < _LOST
-        room = plan.shares.min() > STRICTEST[self.form.dimension] and not self.starved
+        room = plan.shares.min() > STRICTEST[self.form.dimension]
+        room = (room or (self._lost and finer(self.form, plan).fineness > plan.fineness)) and not self.starved
         room = room and _LARGER * self.check.record.size < MOST_NUMBERS * self._share_covered
         return room and not fruitless and len(errors) < _MOST_PASSES and len(self.course.table) > 0
 
@@ -148,10 +155,11 @@ class Passes:
         if self.time == self.last:
             variations = self._variations()
         plan = tightened(form, answer.plan, self.course, variations, aim / self._margin)
+        plan = finer(form, plan) if self._lost else plan
         self.kept, self.errors = self.best(), (*self.errors, self.error)
         asked = plan.shares / np.exp(np.interp(plan.times, answer.plan.times, np.log(answer.plan.shares)))
         asked = asked.min() * (variations / answer.plan.variations).min()
-        if asked > 0.5 * CHECK_SHARE[form.dimension]:
+        if asked > 0.3 * CHECK_SHARE[form.dimension] and plan.fineness == answer.plan.fineness:
             self.answer, plan = (
                 self.check,
                 replace(self.check.plan, variations=np.minimum(variations, self.check.plan.variations)),
@@ -161,6 +169,10 @@ class Passes:
             self.answer = March(form, plan, self._offsets)
         self.check = March(form, check_of(form, replace(plan, most=answer.plan.most)), self._offsets)
         self.course = self._no_course()
+
+    @property
+    def _lost(self) -> bool:
+        return self.time < self.last
 
     @property
     def _share_covered(self) -> float:

@@ -9,18 +9,20 @@ from pinnrun.arrays import Array
 from pinnrun.loss.windows import time_range
 from pinnrun.stepping.comparison import Course
 from pinnrun.stepping.form import Form
-from pinnrun.stepping.march import Strictness
+from pinnrun.stepping.front import Strictness
 
 # All by the dimension of space, since strictness costs little in an ODE and much in the plane.
 # The first answer's share of the tolerance, and a check's share of its answer's strictness.
-_FIRST_SHARE, CHECK_SHARE = (0.1, 0.1, 1 / 3), (0.01, 0.03, 0.1)
+_FIRST_SHARE, CHECK_SHARE = (0.1, 0.1, 1 / 3), (0.01, 0.1, 0.1)
 # A pass is at most so much stricter than the one before, and never stricter than rounding allows.
 _MOST_TIGHTENING, STRICTEST = (1e-12, 1e-4, 0.1), (1e-12, 1e-10, 1e-8)
 _LOOSEST = 3e-3
 # The order of the splines at first and at most, and the most coefficients that an answer's have.
 _ORDERS, _ORDERS_ON_A_SHAPE = ((0, 0), (6, 11), (5, 9)), (3, 6)
-_MOST_COEFFICIENTS, _MOST_ON_A_SHAPE = (math.inf, 20_000, 300_000), 40_000
+_MOST_COEFFICIENTS, _MOST_ON_A_SHAPE = (0, 20_000, 300_000), 40_000
 _MOST_STAGES = 11
+# After a lost pass the first cells are so many times as many, up to so many times in all.
+_FINER, _FINEST = (1, 4, 2), (1, 64, 8)
 # An error above this share of a field's variation no longer grows as it did.
 _SATURATED = 0.1
 # Errors that merely add up grow by up to this factor. Only what is beyond it makes later windows less strict.
@@ -30,9 +32,13 @@ _ADDING_UP = 30.0
 def first_plan(form: Form, tolerance: float, scales: Array) -> Strictness:
     strictness = min(_LOOSEST, max(STRICTEST[form.dimension], _FIRST_SHARE[form.dimension] * tolerance))
     box = form.problem.space.is_box
-    order, most = (_ORDERS[form.dimension][0], _MOST_COEFFICIENTS[form.dimension]) if box else (3, _MOST_ON_A_SHAPE)
+    order, most = (
+        (_ORDERS[form.dimension][0], _MOST_COEFFICIENTS[form.dimension])
+        if box
+        else (_ORDERS_ON_A_SHAPE[0], _MOST_ON_A_SHAPE)
+    )
     times = np.array(time_range(form.problem))
-    return Strictness(_stages(form, strictness), order, int(min(most, 2**31)), times, np.full(2, strictness), scales)
+    return Strictness(_stages(form, strictness), order, most, 1, times, np.full(2, strictness), scales)
 
 
 def check_of(form: Form, plan: Strictness) -> Strictness:
@@ -52,6 +58,11 @@ def tightened(form: Form, plan: Strictness, course: Course, variations: Array, a
     strictness = np.exp(np.interp(times, plan.times, np.log(plan.shares))) * factors
     raised = _raised(form, plan, strictness.clip(min=STRICTEST[form.dimension]))
     return replace(raised, times=times, variations=variations)
+
+
+def finer(form: Form, plan: Strictness) -> Strictness:
+    """After a pass that was lost. Errors may grow from where the fields are still too small to call for cells."""
+    return replace(plan, fineness=min(_FINER[form.dimension] * plan.fineness, _FINEST[form.dimension]))
 
 
 def _raised(form: Form, plan: Strictness, strictness: Array) -> Strictness:

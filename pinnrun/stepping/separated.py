@@ -89,7 +89,7 @@ class Separated:
         start, zeros = self._inside.size, [np.zeros((1, lattice.basis.size))] * (self._system.form.order + 1)
         for part in self._system.parts[1:]:
             formula, normal, count = part.formula, part.site.normals[0], part.site.count
-            axis, slopes = int(np.abs(normal).argmax()), part.slopes(0.0, zeros)
+            axis, slopes = int(np.abs(normal).argmax()), part.slopes(np.zeros(1), zeros)[0]
             if not part.affine or count != len(face_points(lattice, axis)) or np.ptp(slopes, axis=1).any():
                 raise _Inseparable
             for row in range(formula.count):
@@ -108,7 +108,7 @@ class Separated:
         shifts, count = tableau.shifts / length, len(form.owners)
         # [shifts, points, the equation's owner, component]
         local = np.zeros((len(shifts), self._inside.site.count, count, count), complex)
-        for (row, variable), slope in zip(formula.pairs, self._inside.slopes(time, states), strict=True):
+        for (row, variable), slope in zip(formula.pairs, self._inside.slopes(np.array([time]), states)[0], strict=True):
             if not any((jet := formula.jets[variable]).index):
                 local[:, :, form.owners[row], jet.component] += shifts[:, None] ** jet.order * slope
         typical = np.einsum("spcc->sc", local) / local.shape[1]

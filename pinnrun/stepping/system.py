@@ -44,15 +44,18 @@ class System:
             return tables[0] if len(tables) == 1 else np.hstack(tables)
         return sum(tables) + _sum(self._penalties, states)
 
-    def jacobian(self, time: float, states: States) -> list[sparse.csr_array]:
-        """By each order's coefficients, at states with one stage."""
-        return self._constant_jacobian if self.affine else self._jacobian(time, states)
+    def jacobians(self, times: Array, states: States) -> list[list[sparse.csr_array]] | Array:
+        """For each stage, by each order's coefficients. Those of an ODE are dense."""
+        if not self.form.dimension:
+            return self.parts[0].dense_jacobians(times, states)
+        stages = zip(times, np.stack(states, axis=1)[:, :, None], strict=True)
+        return [self._constant_jacobian if self.affine else self._jacobian(*each) for each in stages]
 
     @cached_property
     def _constant_jacobian(self) -> list[sparse.csr_array]:
         return self._jacobian(0.0, np.zeros((self.form.order + 1, 1, self.basis.size)))
 
-    def _jacobian(self, time: float, states: States | Array) -> list[sparse.csr_array]:
+    def _jacobian(self, time: float, states: Array) -> list[sparse.csr_array]:
         by_order = zip(*(part.jacobian(time, list(states)) for part in self.parts), strict=True)
         if self.collocated:
             return [each[0] if len(each) == 1 else sparse.vstack(each, format="csr") for each in by_order]

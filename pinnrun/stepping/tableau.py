@@ -12,7 +12,8 @@ from pinnrun.representation.stepped import polynomials
 
 @dataclass(frozen=True, eq=False)
 class Tableau:
-    """On [0, 1]. `rates` takes a polynomial's changes from 0 to the `nodes` to its slopes there.
+    """On [0, 1]. `rates` takes a polynomial's changes from 0 to the `nodes` to its slopes there, and
+    `first_rates` to its slope at 0.
 
     `modes` takes those changes to its Legendre coefficients, and `modes_without_start` takes its values alone.
     `rates` is the real part of `back` @ diag(`shifts`) @ `forth`, which have one of each conjugate pair.
@@ -20,6 +21,7 @@ class Tableau:
 
     nodes: Array
     rates: Array
+    first_rates: Array
     modes: Array
     modes_without_start: Array
     shifts: Array
@@ -35,8 +37,9 @@ def radau(stages: int) -> Tableau:
     nodes = np.append((roots[:-1] + 1) / 2, 1.0)
     modes = np.linalg.inv(polynomials(np.append(0.0, nodes), stages + 1))[:, 1:]
     rates = polynomials(nodes, stages + 1, 1) @ modes
+    first = polynomials(np.zeros(1), stages + 1, 1)[0] @ modes
     shifts, vectors = np.linalg.eig(rates)
     kept = shifts.imag >= 0
     back = vectors[:, kept] * np.where(shifts[kept].imag > 0, 2, 1)
     without = np.vstack([np.linalg.inv(polynomials(nodes, stages)), np.zeros(stages)])
-    return Tableau(nodes, rates, modes, without, shifts[kept], np.linalg.inv(vectors)[kept], back)
+    return Tableau(nodes, rates, first, modes, without, shifts[kept], np.linalg.inv(vectors)[kept], back)

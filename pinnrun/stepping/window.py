@@ -2,6 +2,7 @@
 
 from collections import OrderedDict
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import scipy.linalg
@@ -13,7 +14,7 @@ from pinnrun.stepping.linear import Solve, coupled, factored
 from pinnrun.stepping.parts import States
 from pinnrun.stepping.tableau import Tableau
 
-_MOST_STEPS, _MOST_COUPLED_STEPS = 12, 25
+_MOST_STEPS, _MOST_COUPLED_STEPS, _MOST_LEAPS = 12, 25, 6
 # Each stage has its own Jacobian only up to so many unknowns in all.
 _MOST_COUPLED = 3000
 # Steps that no longer shrink have met rounding or a switch. They pass if they are this share of what is allowed.
@@ -32,12 +33,16 @@ class Linearisation:
 
 @dataclass(frozen=True, eq=False)
 class Window:
-    """It ends just short of `last`. `start` [orders, size] has the derivatives in time below the equations' order."""
+    """From `time` to `end`, with no stage after `last`. `start` [orders, size] is the state from which it starts."""
 
     time: float
-    length: float
+    end: float
     last: float
     start: Array
+
+    @property
+    def length(self) -> float:
+        return self.end - self.time
 
 
 class WindowSolver:
@@ -85,28 +90,31 @@ class WindowSolver:
         return (changes, _MOST_STEPS) if size <= _STUCK_WITHIN else None
 
     def solve_coupled(self, window: Window, guess: Array, allowed: Array, share: float) -> tuple[Array, int] | None:
-        """By Newton's method in full, if the window is small. A step that makes the next one longer is halved."""
-        changes, system, times = guess, self.level.system, self.times(window)
+        """By Newton's method in full, if the window is small. A step is shortened if that makes the next one shorter.
+
+        If nothing does, it is taken whole a few times, which is how the contact with an obstacle is found.
+        """
+        changes, system, times, leaps = guess, self.level.system, self.times(window), 0
         for _ in range(_MOST_COUPLED_STEPS if guess.size <= _MOST_COUPLED and not system.affine else 0):
-            stages = zip(times, np.stack(self.states(window, changes), axis=1)[:, :, None], strict=True)
             try:
-                solve = coupled([system.jacobian(time, list(own)) for time, own in stages], self.tableau, window.length)
+                solve = coupled(system.jacobians(times, self.states(window, changes)), self.tableau, window.length)
             except np.linalg.LinAlgError:
                 return None
             step = solve(self._rows(window, changes))
             if (size := self._size(step, changes - step, allowed)) <= share:
                 return changes - step, _MOST_STEPS
-            for part in (1.0, 0.5, 0.2, 0.03):
-                if self._size(solve(self._rows(window, changes - part * step)), changes - step, allowed) < size:
-                    changes = changes - part * step
-                    break
-            else:
-                return (changes, _MOST_STEPS) if size <= _STUCK_WITHIN else None
+            trials = (changes - part * step for part in (1.0, 0.5, 0.1)[: 1 if system.form.switches_itself else 3])
+            nearer = (each for each in trials if self._size(solve(self._rows(window, each)), each, allowed) < size)
+            if (better := next(nearer, None)) is None and size <= _STUCK_WITHIN:
+                return changes, _MOST_STEPS
+            changes, leaps = changes - step if better is None else better, leaps + (better is None)
+            if leaps > _MOST_LEAPS * system.form.switches_itself:
+                break
         return None
 
     def rates(self, about: Linearisation) -> Array:
         """Of an ODE: the s for which exp(s t) solves it, linearised. Algebraic equations have none."""
-        *lower, highest = (each.toarray() for each in self.level.system.jacobian(about.time, _one_stage(about)))
+        *lower, highest = self._jacobian(about)
         size, shift = len(highest), np.eye(len(lower) * len(highest), k=len(highest))
         shift[-size:] = -np.hstack(lower)
         masses = scipy.linalg.block_diag(np.eye(len(shift) - size), highest)
@@ -114,6 +122,9 @@ class WindowSolver:
         rows = np.where(rows > 0, rows, np.abs(shift).sum(axis=1).clip(min=1e-300))[:, None]
         tops, bottoms = scipy.linalg.eigvals(shift / rows, masses / rows, homogeneous_eigvals=True)
         return tops[np.abs(bottoms) > 1e-7] / bottoms[np.abs(bottoms) > 1e-7]
+
+    def _jacobian(self, about: Linearisation) -> list[Any]:
+        return list(self.level.system.jacobians(np.array([about.time]), _one_stage(about))[0])
 
     def _rows(self, window: Window, changes: Array) -> Array:
         cancellation_point()
@@ -134,8 +145,7 @@ class WindowSolver:
             if level.separated is not None:
                 self._solves[key] = level.separated.solver(about.time, _one_stage(about), self.tableau, key[1])
             else:
-                jacobian = system.jacobian(about.time, _one_stage(about))
-                self._solves[key] = factored(jacobian, self.tableau, key[1], not system.collocated)
+                self._solves[key] = factored(self._jacobian(about), self.tableau, key[1], not system.collocated)
         self._solves.move_to_end(key)
         return self._solves[key]
 
