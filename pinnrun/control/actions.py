@@ -64,7 +64,9 @@ class Refine(_Action):
 
 @dataclass(frozen=True)
 class Split(_Action):
-    """Halve this window and those after it."""
+    """Keep the finished windows, and go on with this `share` of the length of the one in hand."""
+
+    share: float = 0.5
 
 
 @dataclass(frozen=True)

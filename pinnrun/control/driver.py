@@ -46,7 +46,7 @@ from pinnrun.control.state import Attempt, ErrorEstimate, FitStatus, RunState
 from pinnrun.control.stepper import Stepper
 from pinnrun.control.stops import StopReason
 from pinnrun.control.thresholds import THRESHOLDS
-from pinnrun.control.timing import with_causes_in_time
+from pinnrun.control.timing import stiffness, with_causes_in_time
 from pinnrun.control.verdict import Verdict
 from pinnrun.control.witness import Witness
 from pinnrun.errors import Breakdown
@@ -293,7 +293,8 @@ class Driver:
         return {"total": float(self.trainer.weights @ by_line), **self.trainer.objective.by_name(by_line)}
 
     def collocation(self) -> dict[str, Array]:
-        return {key: found.points for key, found in self.trainer.drawn.items() if self.trainer.record.steps}
+        trains = self._freedom.train and (self.stepper is None or self.trainer.record.steps)
+        return {key: found.points for key, found in self.trainer.drawn.items() if trains}
 
     def _act_on(self, estimated: Estimated, step: int) -> float:
         """Ask the policy, and do what it says. Gives the error that it went by."""
@@ -365,7 +366,9 @@ class Driver:
             case Split():
                 assert self.best is not None
                 self.earlier = self._merged([*marching.finished, replace(self.best, own=None)])
-                marching.split()
+                for each in () if marching.longest else stiffness(self.problem, marching.scales):
+                    self._say(f"{each.text} Try: {each.remedy}")
+                marching.split(action.share)
                 self.run, self.best = in_new_window(run), None
             case NextWindow():
                 self._finish_window()

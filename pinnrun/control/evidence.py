@@ -18,7 +18,7 @@ from pinnrun.estimation.outputs import seen_errors
 from pinnrun.estimation.spectrum import residual_waves
 from pinnrun.loss.corners import MOST_CORNERS, describe_corner, singular_corners
 from pinnrun.loss.layers import thinnest_layer
-from pinnrun.loss.windows import MOST_WINDOWS
+from pinnrun.loss.windows import SHORTEST
 from pinnrun.problem.patchable import why_patches_cannot_serve
 from pinnrun.representation import fields
 from pinnrun.representation.model import Model, Subnetwork
@@ -55,7 +55,7 @@ def fit_status(marching: TimeMarching, may: Freedom, has_candidate: bool, best_l
         window=marching.window,
         windows=marching.windows,
         traits=traits_of(settings),
-        may=replace(may, split=may.split and 2 * marching.windows <= MOST_WINDOWS),
+        may=replace(may, split=may.split and bool(np.ptp(marching.span) > SHORTEST * np.ptp(marching.edges))),
     )
 
 

@@ -14,10 +14,11 @@ from pinnrun.estimation.estimate import Answer
 from pinnrun.loss.noise import DataWeights
 from pinnrun.loss.objective import Objective
 from pinnrun.loss.scales import Scales, find_scales
-from pinnrun.loss.windows import edges_for_waves, first_edges, halved, lengthened
+from pinnrun.loss.windows import edges_for_waves, first_edges, halved, planned
 from pinnrun.patches.background import Background
 from pinnrun.patches.discrete import Discrete
 from pinnrun.patches.mesh import Mesh
+from pinnrun.problem.breaks import switching_times
 from pinnrun.representation import fields
 from pinnrun.representation.approximation import Approximation
 from pinnrun.representation.inputs import Corner
@@ -34,6 +35,8 @@ from pinnrun.training.traits import traits_of
 
 # A network whose fit to a solution is worse than this is tried with Fourier features too.
 _ROUGH_FIT = 0.03
+# After each easy window at the bound that a failure set, that bound grows by this factor.
+_RECOVERY = 1.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,21 +133,28 @@ class TimeMarching:
     def advance(self, lengthen: bool) -> None:
         """A sudden start needs short windows, and what follows may not. So after an easy one they may double."""
         # Windows that have answers from the pass before keep their edges.
-        if lengthen and self.longest and len(self.previous) <= self.window + 1:
-            self.edges = lengthened(self.edges, self.window + 1, min(2 * (self.span[1] - self.span[0]), self.longest))
+        if self.longest and len(self.previous) <= self.window + 1:
+            length, breaks = self.span[1] - self.span[0], switching_times(self.problem)
+            # What failed once may be easier later, so the bound gives way.
+            self.longest *= _RECOVERY if lengthen and 2 * length > self.longest else 1.0
+            length = min(2 * length, self.longest) if lengthen or self.span[1] in breaks else length
+            self.edges = planned(self.edges, self.window + 1, length, breaks)
         self._enter(self.window + 1)
 
     def begin_again(self) -> None:
         self.previous, self.finished = [each.approximation for each in self.finished], []
         self._enter(0)
 
-    def split(self) -> None:
-        length = self.span[1] - self.span[0]
-        # A failure at the start says little about later times. Edges that the user listed are never moved.
-        if not isinstance(self.settings.schedule.windows, tuple):
-            self.longest = length / 2 if self.window else self.longest or length / 2
-        self.edges, self.previous = halved(self.edges, self.window), self.previous[: self.window]
-        before = self.before
+    def split(self, share: float = 0.5) -> None:
+        """Windows then end where the input switches. Edges that the user listed are never moved."""
+        (start, end), breaks = self.span, switching_times(self.problem)
+        if isinstance(self.settings.schedule.windows, tuple):
+            self.edges = halved(self.edges, self.window)
+        else:
+            # A failure at the start says little about later times.
+            self.longest = (end - start) / 2 if self.window else self.longest or (end - start) / 2
+            self.edges = planned(self.edges, self.window, share * (end - start), breaks)
+        self.previous, before = self.previous[: self.window], self.before
         self._begin(self._carried(before.approximation) if before else self._untrained(self._corners))
 
     def restart(self, distance: float) -> None:

@@ -278,8 +278,8 @@ def _next_round(now: Situation, words: str, **changes: float | tuple[int, ...]) 
     return replace(now.state, attempt=attempt), Refine(plan, words=_after_stall(now, words))
 
 
-def _split(now: Situation) -> Decision:
-    return replace(now.state, forecast=None), Split(words=_after_stall(now, "windows of half the length"))
+def _split(now: Situation, share: float = 0.5) -> Decision:
+    return replace(now.state, forecast=None), Split(share, words=_after_stall(now, "shorter windows"))
 
 
 def _may_add_points(now: Situation) -> bool:
@@ -375,7 +375,11 @@ RULES = (
         lambda now: now.best.error <= now.limits.near_enough * now.allowed,
         lambda now: _accept(now, now.state),
     ),
-    Rule("split_at_layer", lambda now: now.fit.may.split and now.found.initial_share > now.limits.layer_share, _split),
+    Rule(
+        "split_at_layer",
+        lambda now: now.fit.may.split and now.found.initial_share > now.limits.layer_share,
+        lambda now: _split(now, now.limits.layer_cut),
+    ),
     Rule(
         "add_points",
         lambda now: _gaining(now) and _is_overfitted(now) and _may_add_points(now),

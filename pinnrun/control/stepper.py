@@ -14,16 +14,15 @@ from pinnrun.control.thresholds import THRESHOLDS
 from pinnrun.control.verdict import Finding
 from pinnrun.estimation.estimate import Answer, Estimate
 from pinnrun.estimation.outputs import seen_errors
-from pinnrun.estimation.survey_points import weighted_positions
 from pinnrun.loss.scales import Scales
 from pinnrun.problem.model import Problem
 from pinnrun.representation import fields
 from pinnrun.residuals.engine import Engine
-from pinnrun.stepping.comparison import Comparer
 from pinnrun.stepping.form import form_of
 from pinnrun.stepping.passes import MOST_NUMBERS, MOST_WINDOWS, End, Pair, Passes, PassesState
 
-_POSITIONS, _TOO_EARLY = 1024, 0.05
+# Before this share of time the fields have hardly varied, so the error so far says little.
+_TOO_EARLY = 0.05
 # An ODE that is stuck before this share of its time may only have a start that the stages cannot take.
 _HARDLY_BEGUN = 1e-4
 # What an initial condition of an algebraic field may be missed by, over that field's scale.
@@ -50,10 +49,8 @@ class Stepper:
     def __init__(
         self, engine: Engine, scales: Scales, tolerance: float, assess: Assess, state: PassesState | None = None
     ) -> None:
-        problem, self._engine, self._assess = engine.problem, engine, assess
-        form, (positions, weights) = form_of(problem), weighted_positions(problem, _POSITIONS)
-        comparer = Comparer(form, positions[:, problem.space_axes], weights)
-        self.passes = Passes(form, tolerance, *guesses(problem, scales), comparer, state)
+        self._engine, self._assess = engine, assess
+        self.passes = Passes(form_of(engine.problem), tolerance, *guesses(engine.problem, scales), state)
 
     @property
     def share_covered(self) -> float:
@@ -63,7 +60,6 @@ class Stepper:
     def step(self) -> Outcome:
         passes = self.passes
         end, row = passes.advance(), {"time_reached": passes.time, "stepped_windows": len(passes.answer.record)}
-        # Early in a pass the fields have hardly varied, so the error so far says little.
         if passes.error > 0 and passes.time - passes.first > _TOO_EARLY * (passes.last - passes.first):
             row["estimated_error"] = passes.error
         return replace(Outcome() if end is None else self._after_pass(end), row=row)

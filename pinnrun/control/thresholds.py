@@ -90,6 +90,8 @@ class Thresholds:
     # A system of ODEs is stiff if this first share of the window holds `layer_share` of the loss.
     layer_width: float = 0.02
     layer_share: float = 0.5
+    # Such a window is cut to this share of its length, which still holds the layer.
+    layer_cut: float = 1 / 8
     # The held-out loss over the training loss, past which points are lacking. More than `most_surplus` times the
     # usual points make a step too dear.
     overfit: float = 10.0

@@ -71,6 +71,6 @@ def stiffness(problem: Problem, scales: Scales) -> Iterator[Finding]:
     if march.front is not None and (fastest := march.front.fastest) * (end - start) > _STIFF:
         text = (
             f"The equations are stiff: a part of the solution settles within {1 / fastest:.0e} of time, and all of it "
-            f"spans {end - start:.3g}. A network cannot follow both. Implicit windows of adaptive length can."
+            f"spans {end - start:.3g}. A network takes many windows for that, and seconds for each."
         )
         yield Finding("stiff", text, "schedule=stepped")

@@ -16,7 +16,6 @@ from pinnrun.estimation.survey_points import (
     centred,
     in_small_cells,
     measured,
-    stepped_times,
     survey_times,
     weighted_positions,
 )
@@ -24,6 +23,7 @@ from pinnrun.problem.complex_parts import parts
 from pinnrun.representation.approximation import Approximation
 from pinnrun.residuals.engine import Engine, Mode
 from pinnrun.residuals.system import evaluate
+from pinnrun.stepping.sample import positions_in, times_in
 
 _Grid = tuple[tuple[float, float], bytes]
 
@@ -59,15 +59,16 @@ class Surveyor:
     def survey(self, answer: Answer, times: int) -> Survey:
         assert answer.estimate is not None
         problem, pair = self.problem, (answer.approximation, answer.estimate.corrected)
-        (start, end), windows = answer.span, answer.approximation.windows
-        shares, durations = (
-            survey_times(problem, answer.span, times)
-            if windows is None
-            else stepped_times(problem, answer.span, windows)
-        )
-        (positions, even), corners = self._positions, {}
+        (start, end), corners = answer.span, {}
+        if (windows := pair[0].windows) is None:
+            (shares, durations), (positions, even) = survey_times(problem, answer.span, times), self._positions
+        else:
+            shares, durations = times_in(problem, answer.span, windows)
+            positions, even = positions_in(problem, (pair[1].windows or windows).bases[-1])
+            positions = problem.join(positions)
         points = at_times(problem, positions, answer.span, shares)
-        tables = [self._known(each, (answer.span, shares.tobytes()), points) for each in pair]
+        grid = answer.span, shares.tobytes() + (b"" if windows is None else positions.tobytes())
+        tables = [self._known(each, grid, points) for each in pair]
         # A thin layer can hold all of a field's variation, and patches show where one is.
         if problem.time is None and (cells := pair[1].cells or pair[0].cells) is not None:
             more, even = in_small_cells(problem, cells.tree, points[0], even)

@@ -9,7 +9,6 @@ from pinnrun.loss.windows import time_range
 from pinnrun.patches.rules import cut_rule
 from pinnrun.problem.model import Problem
 from pinnrun.problem.symbols import DOMAIN
-from pinnrun.representation.stepped import Windows
 from pinnrun.representation.tree import Tree
 from pinnrun.sampling.sobol import even_points
 from pinnrun.sampling.zoned import with_own_points
@@ -20,8 +19,6 @@ _FEWEST_IN_A_CELL = 16
 _MOST_IN_PULSES = 0.25
 # Along each side of a small cell, by the number of coordinates.
 _NODES = (8, 4, 2)
-# The times at which a stepped answer is surveyed, by the dimension of space.
-_STEPPED_TIMES = (4096, 192, 96)
 
 
 def measured(problem: Problem) -> dict[str, sp.Expr]:
@@ -81,15 +78,6 @@ def survey_times(problem: Problem, span: tuple[float, float], count: int) -> tup
     shares = np.append(shares, low[pulse] + along - edges[pulse])
     weights = np.append(weights * (1 - duration), np.full(steps, duration / steps))
     return np.sort(shares), weights[np.argsort(shares)]
-
-
-def stepped_times(problem: Problem, span: tuple[float, float], windows: Windows) -> tuple[Array, Array]:
-    """Shares of a span and their weights. Half are even, and half go by the windows, which crowd where much happens."""
-    count, edges = _STEPPED_TIMES[problem.space.dimension], np.append(windows.edges[windows.edges < span[1]], span[1])
-    shares = (edges - span[0]) / (span[1] - span[0])
-    strata = np.interp(np.linspace(0, 2, count + 1), shares + np.linspace(0, 1, len(shares)), shares)
-    # Each at a random place in its stratum, or they could keep time with an oscillation.
-    return strata[:-1] + np.diff(strata) * np.random.default_rng(0).random(count), np.diff(strata)
 
 
 def in_small_cells(problem: Problem, tree: Tree, even: Array, weights: Array) -> tuple[Array, Array]:

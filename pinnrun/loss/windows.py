@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from pinnrun.arrays import Array
 from pinnrun.errors import BadInput
 from pinnrun.problem.model import Problem
 from pinnrun.settings import ScheduleSettings
@@ -14,7 +15,8 @@ SLACK = 1e-6
 _WINDOWS = 4
 # Periods of a wave that one network learns, and how many of them make the fastest window.
 _MOST_PERIODS, _PERIODS_IN_A_WINDOW = 3.0, 1.5
-MOST_WINDOWS = 256
+# The windows that are planned at a time, and the shortest that a network gets, as a share of the whole interval.
+_MOST_PLANNED, SHORTEST = 256, 1e-9
 
 
 def time_range(problem: Problem) -> tuple[float, float]:
@@ -37,7 +39,7 @@ def first_edges(problem: Problem, schedule: ScheduleSettings) -> list[float]:
 def edges_for_waves(problem: Problem, periods: float) -> list[float]:
     windows = 1 if periods <= _MOST_PERIODS else math.ceil(periods / _PERIODS_IN_A_WINDOW)
     # So many periods are rather those of a fast wave that nothing excites. A stall will show if windows are needed.
-    return np.linspace(*time_range(problem), 1 + (windows if windows <= MOST_WINDOWS else 1)).tolist()
+    return np.linspace(*time_range(problem), 1 + (windows if windows <= _MOST_PLANNED else 1)).tolist()
 
 
 def halved(edges: list[float], first: int) -> list[float]:
@@ -46,9 +48,16 @@ def halved(edges: list[float], first: int) -> list[float]:
     return [*edges[:first], *np.sort(np.concatenate([rest, (rest[1:] + rest[:-1]) / 2])).tolist()]
 
 
-def lengthened(edges: list[float], first: int, length: float) -> list[float]:
-    """The edges with even windows of at most `length` from the `first` on, if that takes fewer."""
-    count = math.ceil((edges[-1] - edges[first]) / length - SLACK)
-    if not 0 < count < len(edges) - 1 - first:
-        return edges
-    return [*edges[:first], *np.linspace(edges[first], edges[-1], count + 1).tolist()]
+def planned(edges: list[float], first: int, length: float, breaks: Array) -> list[float]:
+    """The edges with windows of at most `length` from the `first` on, even between the `breaks`.
+
+    Only so many are planned, and the last takes the rest of time.
+    """
+    start, end, ahead = edges[first], edges[-1], [edges[first]]
+    for stop in (*breaks[breaks > start + SHORTEST * (end - edges[0])], end):
+        count, last = math.ceil((stop - ahead[-1]) / length - SLACK) or 1, ahead[-1]
+        ahead += [last + (stop - last) * index / count for index in range(1, min(count, _MOST_PLANNED))]
+        if len(ahead) >= _MOST_PLANNED:
+            return [*edges[:first], *ahead[:_MOST_PLANNED], end]
+        ahead.append(float(stop))
+    return [*edges[:first], *ahead]

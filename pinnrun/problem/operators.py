@@ -15,6 +15,7 @@ from pinnrun.problem.calculus import differentiate
 from pinnrun.problem.complex_parts import parts
 from pinnrun.problem.symbols import NET, At, Jump, Nonlocal, Over, Step, normal
 from pinnrun.problem.values import Value, componentwise, condition, scalar, vector
+from pinnrun.problem.workarounds import MOVING
 
 # The fewest and the most arguments of each.
 OPERATORS = {
@@ -92,7 +93,9 @@ class Operators:
         """The value where some coordinates are replaced."""
         position = sp.Tuple(*(moved.get(each, each) for each in self.coordinates))
         if position.has(AppliedUndef, Nonlocal, sp.I) or not position.free_symbols <= set(self.coordinates):
-            raise BadInput("a point is given by numbers, parameters and coordinates, as in u(0, t).")
+            moves = position.has(AppliedUndef) and self.space and len(self.space) < len(self.coordinates)
+            hint = f"\n{MOVING}" if moves else ""
+            raise BadInput(f"a point is given by numbers, parameters and coordinates, as in u(0, t).{hint}")
 
         def there(inner: sp.Expr) -> sp.Expr:
             if position == self.coordinates:

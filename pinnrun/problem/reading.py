@@ -13,6 +13,9 @@ from pinnrun.problem.entries import Entry, shown
 from pinnrun.problem.scope import Bound, Scope
 from pinnrun.problem.symbols import INTERFACE, Jump, Nonlocal, Over
 from pinnrun.problem.values import condition, scalar
+from pinnrun.problem.workarounds import MOVING
+
+_GEOMETRY = ("coordinates", "shapes", "places", "regions")
 
 
 def finished(value: sp.Basic) -> sp.Basic:
@@ -59,7 +62,9 @@ def check_closed(entry: Entry, expression: sp.Basic, allowed: Iterable[sp.Symbol
     names += ["an integral, a jump or a point value"] if expression.has(Nonlocal) else []
     if names:
         valid = ", ".join(["numbers", "parameters", *dict.fromkeys(map(_spoken, allowed))])
-        raise entry.fault(f"{shown(entry.value)} depends on {names[0]}, but this takes only {valid}.")
+        moves = entry.key.partition(".")[0] in _GEOMETRY and ("t" in names or expression.has(AppliedUndef))
+        text = f"{shown(entry.value)} depends on {names[0]}, but this takes only {valid}."
+        raise entry.fault(text + f"\n{MOVING}" * moves)
 
 
 def _spoken(symbol: sp.Symbol) -> str:

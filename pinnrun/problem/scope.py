@@ -15,6 +15,7 @@ from pinnrun.problem.grammar import Node, parse
 from pinnrun.problem.operators import OPERATORS, Operators, comparing
 from pinnrun.problem.symbols import DOMAIN, FINAL, INITIAL, REGION, normal
 from pinnrun.problem.values import Value, combine, scalar
+from pinnrun.problem.workarounds import PAST
 
 Bound = Mapping[str, Value]
 
@@ -176,6 +177,9 @@ class Scope:
         # A constant cannot be called, so a diameter `d` leaves d(f, x) its meaning.
         built_in = not (declared and (declared.arguments or declared.of)) and (name in FUNCTIONS or name in OPERATORS)
         if built_in and name == "integral":
+            timed = len(self.operators.space) < len(self.coordinates)
+            if timed and (not self.operators.space or any(each.text == "t" for each in node.children[1:])):
+                raise BadInput(f"integral works over space, and not over the time t.\n{PAST}")
             _check_count(node, *OPERATORS[name])
             return self._integral(self._value(node.children[0], bound), node.children[1:])
         values = [self._value(child, bound) for child in node.children]

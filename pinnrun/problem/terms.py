@@ -18,6 +18,7 @@ from pinnrun.problem.reading import check_fits_place, finished
 from pinnrun.problem.scope import Scope
 from pinnrun.problem.symbols import DOMAIN, FINAL, INITIAL, INTERFACE, NOWHERE
 from pinnrun.problem.values import Value, scalar, vector
+from pinnrun.problem.workarounds import MOVING
 
 OPEN = "open"
 
@@ -58,6 +59,8 @@ def condition_places(conditions: Entry, space: Space, has_time: bool) -> dict[st
 
 
 def _check_place(entry: Entry, space: Space, name: str, valid: Sequence[str]) -> None:
+    if name not in valid and INITIAL in valid and re.search(r"[=(]", name):
+        raise entry.fault(f"{shown(name)} is not a place. A condition holds on a face or a shape.\n{MOVING}")
     if name not in valid and suggestion(name, valid) in (f"Did you mean {each}?" for each in (INITIAL, FINAL)):
         raise entry.fault(f"{shown(name)} is not a place. {suggestion(name, valid)}")
     with entry.blamed():

@@ -50,6 +50,8 @@ def collocated(form: Form, basis: Basis) -> System:
         raise NotSteppable("it is in the plane between walls, and is not of second order")
     parts = [Part(lattice, equations(problem))]
     parts += [Part(site, term.residuals) for term in form.conditions for site in _sites(form, lattice, term)]
+    if sum(part.size for part in parts) < basis.size:
+        parts += list(_open_ends(form, lattice, parts[1:]))
     if sum(part.size for part in parts) != basis.size:
         raise NotSteppable("its conditions are not as many as the order of its equations")
     return System(form, basis, parts)
@@ -59,6 +61,23 @@ def face_points(lattice: Lattice, axis: int) -> Array:
     """In the plane, those along a face across this axis. The faces across the first axis own the corners."""
     knots, along = lattice.basis.knots[0][1 - axis], lattice.axes[1 - axis]
     return along if axis or knots.periodic else np.concatenate([along, knots.edges[[0, -1]]])
+
+
+def _open_ends(form: Form, lattice: Lattice, stated: Sequence[Part]) -> Iterator[Part]:
+    """A face with no condition is an axis, where the solution is only regular. So its cells get a degree less."""
+    problem, basis, space = form.problem, lattice.basis, form.problem.space
+    for axis, symbol in enumerate(space.symbols):
+        lowered = [
+            part.diff(symbol, knots[axis].degree)
+            for part, knots, order in zip(problem.components, basis.knots, form.space_orders[:, axis], strict=True)
+            if order == 2 and not knots[axis].periodic
+        ]
+        for end, sign in ((space.low[axis], -1), (space.high[axis], 1)) if lowered else ():
+            if not any(
+                (sign * each.site.normals[:, axis] > 0)[each.site.positions[:, axis] == end].any() for each in stated
+            ):
+                along = face_points(lattice, axis)[:, None] if form.dimension == 2 else np.zeros((1, 0))
+                yield Part(Site(problem, basis, np.insert(along, axis, end, axis=1)), lowered)
 
 
 def _sites(form: Form, lattice: Lattice, term: Term) -> Iterator[Site]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 import sympy as sp
@@ -14,6 +14,7 @@ from pinnrun.representation.knots import Basis
 from pinnrun.representation.stepped import polynomials
 from pinnrun.stepping.form import Form
 from pinnrun.stepping.record import Record
+from pinnrun.stepping.sample import positions_in
 from pinnrun.stepping.sites import Site
 
 _GOLDEN = (5**0.5 - 1) / 2
@@ -48,17 +49,9 @@ class Course:
 
 
 class Comparer:
-    """On `positions` in space, whose `weights` sum to 1."""
-
-    def __init__(self, form: Form, positions: Array, weights: Array) -> None:
-        self._form, self._positions, self._weights = form, positions, weights
-
-        @lru_cache(maxsize=4)
-        def reader(basis: Basis) -> sparse.csr_array:
-            site = Site(form.problem, basis, positions)
-            return sparse.vstack([site.matrix(each, (0,) * form.dimension) for each in range(len(basis.knots))])
-
-        self._reader = reader
+    def __init__(self, form: Form) -> None:
+        self._form, self._sample = form, lru_cache(maxsize=2)(partial(positions_in, form.problem))
+        self._reader = lru_cache(maxsize=4)(self._matrix)
 
     def extended(self, course: Course, answer: Record, check: Record) -> Course:
         """Over all the answer's windows that the check has passed."""
@@ -68,19 +61,25 @@ class Comparer:
             # A share that never repeats, or an error that vanishes at the same place in each window would hide.
             time = edges[index] + (edges[index + 1] - edges[index]) * ((index + 1) * _GOLDEN % 1)
             other = int(np.clip(np.searchsorted(theirs, time) - 1, 0, len(check) - 1))
-            ours, better = self._values(answer, index, time), self._values(check, other, time)
-            mean = better @ self._weights
-            rows.append([(ours - better) ** 2 @ self._weights, mean, (better - mean[:, None]) ** 2 @ self._weights])
+            weights = self._sample(finer := check.window(other)[0])[1]
+            ours, better = self._values(answer, index, time, finer), self._values(check, other, time, finer)
+            mean = better @ weights
+            rows.append([(ours - better) ** 2 @ weights, mean, (better - mean[:, None]) ** 2 @ weights])
         return Course(edges, np.concatenate([course.table, rows])) if rows else course
 
     def misses(self, record: Record, stated: Mapping[int, sp.Expr]) -> dict[int, float]:
         """The RMS by which these components differ from those functions at the start."""
-        problem, values = self._form.problem, self._values(record, 0, record.edges[0])
-        points = problem.join(self._positions, record.edges[0])
+        problem, basis, start = self._form.problem, record.window(0)[0], record.edges[0]
+        (positions, weights), values = self._sample(basis), self._values(record, 0, start, basis)
+        points = problem.join(positions, start)
         gaps = {own: values[own] - numeric.evaluate(problem, each, points) for own, each in stated.items()}
-        return {own: float(np.sqrt(each**2 @ self._weights)) for own, each in gaps.items()}
+        return {own: float(np.sqrt(each**2 @ weights)) for own, each in gaps.items()}
 
-    def _values(self, record: Record, index: int, time: float) -> Array:
+    def _values(self, record: Record, index: int, time: float, sampled: Basis) -> Array:
         (basis, modes), (low, high) = record.window(index), record.edges[index : index + 2]
         coefficients = polynomials(np.array([(time - low) / (high - low)]), len(modes))[0] @ modes
-        return (self._reader(basis) @ coefficients).reshape(len(basis.knots), -1)
+        return (self._reader(basis, sampled) @ coefficients).reshape(len(basis.knots), -1)
+
+    def _matrix(self, basis: Basis, sampled: Basis) -> sparse.csr_array:
+        site = Site(self._form.problem, basis, self._sample(sampled)[0])
+        return sparse.vstack([site.matrix(each, (0,) * self._form.dimension) for each in range(len(basis.knots))])

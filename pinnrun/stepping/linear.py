@@ -1,6 +1,7 @@
 """The linear solves of Newton's method in a window. Each takes rows [stages, size] to a change of the stages."""
 
 from collections.abc import Callable, Sequence
+from typing import TypeAlias
 
 import numpy as np
 from scipy import sparse
@@ -12,7 +13,7 @@ from pinnrun.stepping.tableau import Tableau
 
 Solve = Callable[[Array], Array]
 # Dense for an ODE.
-Matrix = Array | sparse.csr_array
+Matrix: TypeAlias = Array | sparse.csr_array
 
 
 def factored(jacobian: Sequence[Matrix], tableau: Tableau, length: float, symmetric: bool) -> Solve:

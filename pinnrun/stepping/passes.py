@@ -20,9 +20,11 @@ _LOST = 0.05
 MOST_NUMBERS, MOST_WINDOWS = 200_000_000, 1_000_000
 # Between two rows of the history a march takes so many windows, or fewer that have so many coefficients.
 _WINDOWS_AT_ONCE, _COEFFICIENTS_AT_ONCE = 40, 20_000
-# An error is this many times the difference from a check, which has its own. One that was starved is hardly better.
-_MARGIN, _STARVED_MARGIN = 1.25, 3.0
+# An error is this many times the difference from a check, which has its own. A coarse one may be no better.
+_MARGIN, _WIDE_MARGIN = 1.25, 3.0
 _MOST_PASSES = 8
+# A check serves as the next answer if that need be at most this share as strict, since errors mostly fall faster.
+_NEARLY = 0.3
 # The next check has at least so many times the numbers of this one.
 _LARGER = 2
 
@@ -59,16 +61,9 @@ class PassesState:
 class Passes:
     """`offsets` and `scales` are guesses, by component."""
 
-    def __init__(
-        self, form: Form, tolerance: float, offsets: Array, scales: Array, comparer: Comparer, state: PassesState | None
-    ) -> None:
-        self.form, self.tolerance, self._offsets, self._scales, self._comparer = (
-            form,
-            tolerance,
-            offsets,
-            scales,
-            comparer,
-        )
+    def __init__(self, form: Form, tolerance: float, offsets: Array, scales: Array, state: PassesState | None) -> None:
+        self.form, self.tolerance, self._offsets, self._scales = form, tolerance, offsets, scales
+        self._comparer = Comparer(form)
         self.first, self.last = time_range(form.problem)
         plan = state.answer.plan if state else first_plan(form, tolerance, scales)
         self.answer = March(form, plan, offsets, state.answer if state else None)
@@ -99,7 +94,11 @@ class Passes:
     def lax(self) -> bool:
         """Whether the fields vary so much less than was planned for that even the check's cells may be too coarse."""
         plan, dimension = self.check.plan, self.form.dimension
-        return bool(dimension and (plan.shares.max() * plan.variations > self.tolerance / 3 * self._variations()).any())
+        return bool(
+            dimension
+            and len(self.course.table)
+            and (plan.shares.max() * plan.variations > self.tolerance / 3 * self._variations()).any()
+        )
 
     def misses_start(self, share: float) -> bool:
         """Whether a component with no derivative in time starts elsewhere than a condition says, by that share of its
@@ -111,34 +110,21 @@ class Passes:
 
     def advance(self) -> End | None:
         """By some windows of whichever march is behind. It says if that ends the pass."""
-        stuck = False
-        while not stuck and not (self.answer.finished and self.check.finished):
-            march = self.answer if self.answer.time <= self.check.time else self.check
-            try:
-                march.advance()
-            except Stuck:
-                stuck = True
-                break
-            assert march.front is not None
-            if march.record.size > MOST_NUMBERS or len(march.record) >= MOST_WINDOWS:
-                break
-            every = max(1, min(_WINDOWS_AT_ONCE, _COEFFICIENTS_AT_ONCE // march.front.basis.size))
-            # Rows thin out, so that a long march has few.
-            if len(march.record) % (every * (1 + len(march.record) // 2000)) == 0:
-                break
-        self.course = self._comparer.extended(self.course, self.answer.record, self.check.record)
-        records = self.answer.record, self.check.record
-        if self.time == self.last:
-            return End.FINISHED
-        if stuck or any(each.size > MOST_NUMBERS or len(each) >= MOST_WINDOWS for each in records):
-            return End.STUCK if stuck else End.FULL
+        try:
+            while self.time < self.last and not self._full and self._advanced():
+                pass
+        except Stuck:
+            return End.STUCK
+        finally:
+            self.course = self._comparer.extended(self.course, self.answer.record, self.check.record)
+        if self.time == self.last or self._full:
+            return End.FINISHED if self.time == self.last else End.FULL
         whole = self._errors_so_far(self.answer.plan.variations)[-1:] * self._share_covered**0.5
         return End.LOST if (whole > max(_LOST, 3 * self.tolerance)).any() else None
 
     def best(self) -> Pair | None:
-        """Of this pass and the ones before: the pair that reaches farthest, and then the one with the least error."""
-        pairs = [each for each in (self.kept, self._pair()) if each]
-        return min(pairs, key=lambda each: (-each.reach, each.error), default=None)
+        """The pair that reaches farthest, and of those the strictest: an earlier one may have agreed by chance."""
+        return max(filter(None, (self._pair(), self.kept)), key=lambda each: each.reach, default=None)
 
     def may_tighten(self) -> bool:
         """While there is room, and passes still gain."""
@@ -159,16 +145,27 @@ class Passes:
         self.kept, self.errors = self.best(), (*self.errors, self.error)
         asked = plan.shares / np.exp(np.interp(plan.times, answer.plan.times, np.log(answer.plan.shares)))
         asked = asked.min() * (variations / answer.plan.variations).min()
-        if asked > 0.3 * CHECK_SHARE[form.dimension] and plan.fineness == answer.plan.fineness:
-            self.answer, plan = (
-                self.check,
-                replace(self.check.plan, variations=np.minimum(variations, self.check.plan.variations)),
-            )
-            self.answer.plan = replace(self.check.plan, most=answer.plan.most)
+        if asked > _NEARLY * CHECK_SHARE[form.dimension] and plan.fineness == answer.plan.fineness:
+            self.answer = self.check
+            self.answer.plan = replace(self.check.plan, most=plan.most)
+            plan = replace(self.answer.plan, variations=np.minimum(variations, self.answer.plan.variations))
         else:
             self.answer = March(form, plan, self._offsets)
-        self.check = March(form, check_of(form, replace(plan, most=answer.plan.most)), self._offsets)
+        self.check = March(form, check_of(form, plan), self._offsets)
         self.course = self._no_course()
+
+    def _advanced(self) -> bool:
+        """By one window. It is false where the history is to get a row. Rows thin out, so that a long march has few."""
+        march = self.answer if self.answer.time <= self.check.time else self.check
+        march.advance()
+        size, count = march.record.window(len(march.record) - 1)[0].size, len(march.record)
+        return count % (max(1, min(_WINDOWS_AT_ONCE, _COEFFICIENTS_AT_ONCE // size)) * (1 + count // 2000)) > 0
+
+    @property
+    def _full(self) -> bool:
+        return any(
+            each.record.size > MOST_NUMBERS or len(each.record) >= MOST_WINDOWS for each in (self.answer, self.check)
+        )
 
     @property
     def _lost(self) -> bool:
@@ -180,7 +177,7 @@ class Passes:
 
     @property
     def _margin(self) -> float:
-        return _STARVED_MARGIN if self.starved else _MARGIN
+        return _WIDE_MARGIN if self.starved or self.lax else _MARGIN
 
     def _variations(self, least: Array | float = 0.0) -> Array:
         return np.maximum(self.course.variations(self.form, self._scales), least)

@@ -16,6 +16,7 @@ from pinnrun.control.actions import (
     Refine,
     Restart,
     Split,
+    StepTime,
     Stop,
     Train,
     TryStarts,
@@ -94,6 +95,13 @@ CASES = {
         (FRESH, fit(), found(undetermined=True), Stop(StopReason.NOT_UNIQUE)),
         (FRESH, fit(steps=30), found(undetermined=True)),
     ],
+    "step": [
+        (FRESH, may(step=True), found(0.5), StepTime()),
+        (FRESH, fit(), found(0.5)),
+        (FRESH, may(step=True), found(0.02)),
+        (FRESH, fit(1.0, 0.1, may=Freedom(step=True)), found(0.5)),
+        (replace(FRESH, stepping_tried=True), may(step=True), found(0.5)),
+    ],
     "check": [
         (FRESH, may(check=True), found(9e-4), CheckInPatches()),
         (FRESH, fit(), found(9e-4)),
@@ -110,6 +118,11 @@ CASES = {
         (FRESH, fit(windows=4), found(6e-4)),
         (FRESH, fit(), found(9e-4, constants=((2e-3, 0.0),))),
         (FRESH, fit(), found(9e-4, outputs=(4e-3,))),
+    ],
+    "step_for_patches": [
+        (FRESH, fit(may=replace(PATCHES, step=True)), found(**BY_PATCHES, blind=True), StepTime()),
+        (FRESH, fit(may=replace(PATCHES, step=True)), found(**BY_PATCHES)),
+        (FRESH, fit(may=PATCHES), found(**BY_PATCHES, blind=True)),
     ],
     "keep_patches": [
         (FRESH, fit(may=PATCHES), found(**BY_PATCHES, blind=True), KeepPatches(1e-3)),
@@ -168,6 +181,11 @@ CASES = {
         (STALLED, fit(), found()),
         (FRESH, fit(), found(0.5, unexplained=0.99)),
     ],
+    "step_at_stall": [
+        (STALLED, may(shock=True), found(), StepTime()),
+        (STALLED, may(step=True), found(1.7e-3)),
+        (STALLED, fit(), found()),
+    ],
     "check_stall": [
         (STALLED, fit(may=PATCHES), found(), CheckInPatches()),
         (STALLED, fit(may=PATCHES), found(checked=True)),
@@ -175,7 +193,7 @@ CASES = {
     ],
     "settle": [(STALLED, fit(), found(1.7e-3), Stop(StopReason.REACHED)), (STALLED, fit(), found(1.9e-3))],
     "split_at_layer": [
-        (STALLED, may(split=True), found(initial_share=0.6), Split()),
+        (STALLED, may(split=True), found(initial_share=0.6), Split(1 / 8)),
         (STALLED, may(split=True), found(initial_share=0.4)),
         (STALLED, fit(), found(initial_share=0.6)),
     ],

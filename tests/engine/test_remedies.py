@@ -58,7 +58,7 @@ def test_an_ansatz_holds_before_any_training():
 
 
 def test_a_periodic_field_is_periodic_in_every_derivative():
-    trial = started("convection")
+    trial = started("convection", "representation.patches=false")
     third = trial.problem.components[0].diff(trial.problem.coordinates[0], 3)
     ends = trial.driver.latest().evaluate(third, np.array([[0, 0.05], [2 * np.pi, 0.05]]))
     assert ends[0] == pytest.approx(ends[1], abs=1e-12) and ends[0] != 0

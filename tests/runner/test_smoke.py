@@ -38,7 +38,11 @@ def test_every_problem(command, metrics, name):
 @pytest.mark.parametrize("option", OPTIONS)
 def test_every_option(command, metrics, tmp_path, option):
     command(f"{NEEDS.get(option, 'problem=./cooling.yaml')} {option} preset=smoke figures=false out=run")
-    assert metrics("run")["loss"]["total"] > 0
+    assert (
+        metrics("run")["verdict"]["status"] == "estimated"
+        if "stepped" in option
+        else metrics("run")["loss"]["total"] > 0
+    )
     key, _, name = option.replace("schedule=lbfgs", "optimizer=lbfgs").partition("=")
     recorded = yaml.safe_load((tmp_path / "run/config.yaml").read_text())
     for part in [key, "name"] if key in catalogue.GROUPS else key.split("."):

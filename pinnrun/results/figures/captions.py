@@ -27,6 +27,7 @@ CAPTIONS = {
         "Patches",
         "Each box holds a polynomial of its own. Beneath is the estimated error of the worst field.",
     ),
+    "windows": ("Windows", "Time was stepped. Windows and cells are short where the solution changes fast."),
     "history": ("History", "Losses, errors and unknowns against the step. Dotted lines mark the time windows."),
     "causal_front": ("Causal front", "A time slice gains weight once the slices before it are learned."),
     "spectrum": ("Spectrum", "Which frequencies the network has learned, and when."),

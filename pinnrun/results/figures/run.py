@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from pinnrun.results.figures import equation, errors, fields, patches, training, unknowns
+from pinnrun.results.figures import equation, errors, fields, patches, training, unknowns, windows
 from pinnrun.results.figures.animation import draw_animation
 from pinnrun.results.figures.choices import check_figures
 from pinnrun.results.figures.deformed import deformed
@@ -90,6 +90,7 @@ def compose(view: RunView, attempt: Callable[..., Any] = operator.call) -> tuple
         "residual": in_rows(made(errors.residuals), across),
         "points": in_rows(points, 3),
         "patches": made(patches.layout),
+        "windows": in_rows(made(windows.lengths), 2),
         "history": in_rows(history, 2),
         "causal_front": in_rows(made(training.causal_front), 2),
         "spectrum": in_rows(spectral, 2),

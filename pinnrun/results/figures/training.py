@@ -28,6 +28,7 @@ def points(view: RunView) -> list[Panel]:
     if not sets:
         return []
     title = "collocation points" + " of the network, before patches" * bool(len(view.solution.patch_boxes))
+    title += " of the network, before stepping" * (view.solution.approximation.windows is not None)
     shown = {place: rows[thinned(len(rows), MOST_DOTS)] for place, rows in sets.items()}
     labels = [f"{place} ({len(rows):,})" for place, rows in sets.items()]
     if len(problem.coordinates) == 1:
@@ -74,7 +75,7 @@ def history(view: RunView) -> list[Panel]:
     def single(key: str, label: str, color: str, style: str = "line") -> list[Series]:
         return [logged(rows, key, label, color, style)] if key in keys else []
 
-    loss = "the network's loss" if "patches" in keys else "loss"
+    loss = "the network's loss" if {"patches", "stepped_windows"} & {*keys} else "loss"
     logarithmic = {
         loss: [*single("loss", "total", "black"), *single("held_out", "held out", "grey", "rings")],
         "relative error": [*group("error.", "line"), *_estimates(rows)],
