@@ -1,10 +1,10 @@
 """How well the estimated error follows the true one, over good and bad runs.
 
-    python benchmarks/estimate_study.py [--processes 2] [--plot docs/images/estimates.png] [--rules]
+    python benchmarks/estimate_study.py [--processes 2] [--plot docs/images/estimates.png] [--rules | --stepped]
 
 Each run trains on one thread. Its true error is measured against the problem's closed form or the classical solver.
 `--rules` makes only the smooth problems' runs that train to a tolerance, with the network alone, and each again
-without each remedy that acted in it.
+without each remedy that acted in it. `--stepped` makes runs of other problems, whose time is stepped.
 """
 
 import argparse
@@ -98,10 +98,19 @@ LOCAL = {
     own("boundary_layer"): [f"{line} problem.parameters.peclet=1e5" for line in BOTH],
     **{own(name): [*BOTH, f"optimizer.steps=45 {ALONE}"] for name in ("l_shape", "split_wall", "scraper")},
 }
+STEPPED = {
+    name: [f"schedule=stepped tolerance={each}" for each in ("1e-2", "1e-3", "1e-5")]
+    for name in (
+        *("allen_cahn", "burgers", "convection", "kuramoto_sivashinsky", "schrodinger", "stiff_reactor"),
+        *map(own, ("dye_drop", "heat_pulse", "injection", "outbreak", "predators", "standing_wave", "sudden_heat")),
+        *map(own, ("comet", "drum", "invasion", "lorenz", "oblique_front", "pulse_train", "relaxation", "soliton")),
+    )
+}
 # The processor time after which a run is stopped, as max_seconds would stop it.
 MOST_SECONDS = 60
 # The other rules of the table are the course of any run.
 ALWAYS = {"check", "accept", "keep_patches", "patches_spent", "train_on", "check_stall", "give_up"}
+ALWAYS |= {"step", "step_for_patches", "step_at_stall"}
 
 
 @dataclass(frozen=True)
@@ -206,10 +215,12 @@ def main() -> None:
     parser.add_argument("--processes", type=int, default=os.cpu_count())
     parser.add_argument("--plot", type=Path)
     parser.add_argument("--rules", action="store_true")
+    parser.add_argument("--stepped", action="store_true")
     options = parser.parse_args()
     os.environ |= {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
     alone = f" {ALONE}"
     parts = [(STUDY, alone), (HARD, alone)] if options.rules else [(STUDY, ""), (HARD, alone), (LOCAL, "")]
+    parts = [(STEPPED, "")] if options.stepped else parts
     lines = [(name, line + more) for part, more in parts for name, lines in part.items() for line in lines]
     runs = [(seed, *run) for seed, run in enumerate(lines) if "tolerance" in run[1] or not options.rules]
     with multiprocessing.get_context("spawn").Pool(options.processes) as pool:

@@ -199,7 +199,7 @@ def test_a_network_is_told_of_stiffness_and_of_a_shock():
     ("given", "line"), [(LORENZ, "tolerance=1e-6"), ("burgers", "tolerance=1e-6")], ids=["ode", "refined line"]
 )
 def test_a_run_that_is_resumed_at_every_step_has_the_same_digits(given, line, monkeypatch):
-    monkeypatch.setattr("pinnrun.stepping.passes._WINDOWS_AT_ONCE", 40 if given == LORENZ else 8)
+    monkeypatch.setattr("pinnrun.stepping.passes._WINDOWS_AT_ONCE", 40 if given == LORENZ else 3)
     whole, trial = trained(given, f"{STEPPED} {line}").driver, started(given, f"{STEPPED} {line}")
     while not trial.driver.done:
         trial = trial.resumed()
