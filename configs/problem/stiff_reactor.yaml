@@ -1,18 +1,18 @@
 # A is used up as it turns into B, and the heat speeds that up. The tank runs away, burns out, cools and fills again.
 # With representation.patches=false a network tries it, and takes far longer.
-description: A cooled, stirred reactor that ignites again and again
+description: A cooled, stirred reactor that ignites again and again, each time within a fraction of a second
 coordinates:
   t: [0, 1800]
 fields: [c, T]
 parameters:
   residence: 60     # s
-  c_feed: 1         # mol/L
+  c_feed: 2         # mol/L
   T_feed: 350       # K
-  T_coolant: 305    # K
+  T_coolant: 320    # K
   k0: 1.2e9         # 1/s
   activation: 8750  # K, the activation energy over the gas constant
   heating: 209      # K L/mol, the heat of reaction over rho*cp
-  cooling: 0.0349   # 1/s, UA over rho*cp*V
+  cooling: 0.1      # 1/s, UA over rho*cp*V
 definitions:
   rate: k0*exp(-activation/T)*c
 equations:

@@ -7,7 +7,7 @@ import numpy as np
 import sympy as sp
 
 from pinnrun.arrays import Array
-from pinnrun.problem.calculus import differentiate
+from pinnrun.problem.initial import initial_state, orders_in_time
 from pinnrun.problem.model import Problem, Term
 from pinnrun.problem.numeric import switches
 from pinnrun.problem.structure import best_assignment, equations, order_along, why_not_local_in_time
@@ -76,10 +76,11 @@ def form_of(problem: Problem) -> Form:
     if reason := why_not_local_in_time(problem) or _out_of_scope(problem):
         raise NotSteppable(reason)
     given, components = equations(problem), problem.components
-    held = [each for term in problem.terms if term.place != INITIAL for each in term.residuals]
-    in_time = np.array([order_along(held, each, problem.time) for each in components])
+    in_time, start = orders_in_time(problem), initial_state(problem)
     if not in_time.any():
         raise NotSteppable("it has no derivative in time")
+    if any((index, order) not in start for index, most in enumerate(in_time) for order in range(most)):
+        raise NotSteppable("its initial conditions do not just state each field and its rates")
     # [equations, components, axes]. What an equation reads elsewhere, as at a boundary, is not of its order.
     local = [each.xreplace({node: sp.Dummy() for node in each.atoms(Nonlocal)}) for each in given]
     symbols = problem.space.symbols
@@ -90,7 +91,7 @@ def form_of(problem: Problem) -> Form:
     rows, owners = best_assignment(np.where(present, 10 * orders.sum(axis=2) + rates, -1000))
     in_space = np.zeros_like(orders[0])
     in_space[owners] = orders[rows, owners]
-    return Form(problem, in_time, in_space, _start(problem, in_time), owners)
+    return Form(problem, in_time, in_space, start, owners)
 
 
 def _out_of_scope(problem: Problem) -> str | None:
@@ -115,27 +116,3 @@ def _out_of_scope(problem: Problem) -> str | None:
         if any(point.position[axis].has(problem.time) for axis in problem.space_axes):
             return "it reads a field at a moving point"
     return None
-
-
-def _start(problem: Problem, orders: Array) -> dict[tuple[int, int], sp.Expr]:
-    """A component with no derivative in time needs no initial condition. One that it has is where its solve starts."""
-    names = {
-        each.diff(problem.time, order): sp.Symbol(f"[{index} {order}]", real=True)
-        for index, each in enumerate(problem.components)
-        for order in range(max(orders[index], 1))
-    }
-    stated = [each for term in problem.terms if term.place == INITIAL for each in term.residuals]
-    if any(each.has(Nonlocal) or not each.atoms(sp.Derivative) <= names.keys() for each in stated):
-        raise NotSteppable("its initial conditions are not just values")
-    stated = [each.xreplace(names) for each in stated]
-    sought = [symbol for symbol in names.values() if any(each.has(symbol) for each in stated)]
-    matrix = sp.Matrix([[differentiate(each, symbol) for symbol in sought] for each in stated])
-    if not stated or not matrix.is_square or matrix.has(*sought) or matrix.det() == 0:
-        raise NotSteppable("its initial conditions are not just values")
-    values = matrix.LUsolve(-sp.Matrix([each.xreplace(dict.fromkeys(sought, sp.S.Zero)) for each in stated]))
-    keys = [(index, order) for index, most in enumerate(orders) for order in range(max(most, 1))]
-    solved = dict(zip(sought, values, strict=True))
-    found = {key: solved[symbol] for key, symbol in zip(keys, names.values(), strict=True) if symbol in solved}
-    if any(order < orders[index] and (index, order) not in found for index, order in keys):
-        raise NotSteppable("its initial conditions leave a part of its state to the equations")
-    return found

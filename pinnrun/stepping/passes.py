@@ -23,6 +23,8 @@ _WINDOWS_AT_ONCE, _COEFFICIENTS_AT_ONCE = 40, 20_000
 # An error is this many times the difference from a check, which has its own. A coarse one may be no better.
 _MARGIN, _WIDE_MARGIN = 1.25, 3.0
 _MOST_PASSES = 8
+# A pass gains little if it leaves this share of the error, and two in a row gain nothing if they leave that.
+_LITTLE_GAIN, _NO_GAIN = 0.3, 0.7
 # A check serves as the next answer if that need be at most this share as strict, since errors mostly fall faster.
 _NEARLY = 0.3
 # The next check has at least so many times the numbers of this one.
@@ -129,9 +131,9 @@ class Passes:
     def may_tighten(self) -> bool:
         """While there is room, and passes still gain."""
         plan, errors = self.answer.plan, (*self.errors, self.error)
-        fruitless = len(errors) > 2 and min(errors[-2:]) > 0.7 * min(errors[:-2]) and min(errors) < _LOST
+        fruitless = len(errors) > 2 and min(errors[-2:]) > _NO_GAIN * min(errors[:-2]) and min(errors) < _LOST
         room = plan.shares.min() > STRICTEST[self.form.dimension]
-        room = (room or (self._lost and finer(self.form, plan).fineness > plan.fineness)) and not self.starved
+        room = (room or (self._astray and finer(self.form, plan).fineness > plan.fineness)) and not self.starved
         room = room and _LARGER * self.check.record.size < MOST_NUMBERS * self._share_covered
         return room and not fruitless and len(errors) < _MOST_PASSES and len(self.course.table) > 0
 
@@ -141,7 +143,7 @@ class Passes:
         if self.time == self.last:
             variations = self._variations()
         plan = tightened(form, answer.plan, self.course, variations, aim / self._margin)
-        plan = finer(form, plan) if self._lost else plan
+        plan = finer(form, plan) if self._astray else plan
         self.kept, self.errors = self.best(), (*self.errors, self.error)
         asked = plan.shares / np.exp(np.interp(plan.times, answer.plan.times, np.log(answer.plan.shares)))
         asked = asked.min() * (variations / answer.plan.variations).min()
@@ -168,8 +170,9 @@ class Passes:
         )
 
     @property
-    def _lost(self) -> bool:
-        return self.time < self.last
+    def _astray(self) -> bool:
+        """Whether this pass was lost, or its strictness gained little."""
+        return self.time < self.last or bool(self.errors and self.error > _LITTLE_GAIN * self.errors[-1])
 
     @property
     def _share_covered(self) -> float:

@@ -21,7 +21,7 @@ _LOOSEST = 3e-3
 _ORDERS, _ORDERS_ON_A_SHAPE = ((0, 0), (6, 11), (5, 9)), (3, 6)
 _MOST_COEFFICIENTS, _MOST_ON_A_SHAPE = (0, 20_000, 300_000), 40_000
 _MOST_STAGES = 11
-# After a lost pass the first cells are so many times as many, up to so many times in all.
+# After such a pass the first cells are so many times as many, up to so many times in all.
 _FINER, _FINEST = (1, 4, 2), (1, 64, 8)
 # An error above this share of a field's variation no longer grows as it did.
 _SATURATED = 0.1
@@ -61,7 +61,7 @@ def tightened(form: Form, plan: Strictness, course: Course, variations: Array, a
 
 
 def finer(form: Form, plan: Strictness) -> Strictness:
-    """After a pass that was lost. Errors may grow from where the fields are still too small to call for cells."""
+    """After a pass that was lost or gained little. Errors may grow from where the fields are too small to get cells."""
     return replace(plan, fineness=min(_FINER[form.dimension] * plan.fineness, _FINEST[form.dimension]))
 
 

@@ -115,6 +115,11 @@ def test_a_flash_leaves_its_heat_and_needs_no_network():
     assert abs(at(trial, (1, 10))[0] - 0.5) < 3 * verdict.output_errors["end"].error < 1e-4
 
 
+def test_a_sudden_start_is_as_stated_at_the_start_itself():
+    trial = trained(text("x: [0, 1], t: [0, 1]", "u_t = u_xx", "initial: u = abs(x - 0.4), boundary: u = 1"), STEPPED)
+    np.testing.assert_allclose(at(trial, (0.002, 0), (0.4, 0), (0, 1e-4)), [0.398, 0, 1], atol=1e-9)
+
+
 def test_heat_passes_from_one_region_to_the_next():
     regions = "regions: {a: {where: x < 0.3, parameters: {k: 3}}, b: {parameters: {k: 1}}}"
     conditions = "initial: u = 0, xmin: u = 1, xmax: u = 0, interface: [jump(u) = 0, jump(k*dn(u)) = 0]"
