@@ -31,7 +31,9 @@ def diagnose(engine: Engine, settings: Settings, assessment: Assessment, ending:
     problem, answer, last = engine.problem, assessment.answers[-1], assessment.estimates[-1]
     training, model = answer.training, answer.approximation.model
     otherwise = _unfinished(settings, ending, assessment.error)
-    if answer.approximation.windows is not None or ending.reason is StopReason.SHOCK:
+    if answer.approximation.windows is not None:
+        return [Finding("unfinished", "The time ran out before a stricter pass could finish.", more_time(settings))]
+    if ending.reason is StopReason.SHOCK:
         return [otherwise]
     if answer.approximation.cells is not None:
         return [*_patches_spent(assessment, ending.reason)] or [otherwise]

@@ -17,15 +17,15 @@ class Pace:
         self._covered: list[float] = []
 
     def note(self, share_spent: float, share_covered: float) -> None:
-        if self._covered and share_covered < self._covered[-1]:
+        if self._covered and not 0 < self._covered[-1] <= share_covered:
             self._seconds, self._covered = [], []
         self._seconds.append(share_spent * (self._budget or 0.0))
         self._covered.append(share_covered)
 
     @property
     def seconds(self) -> float | None:
-        """Those that the run will have taken at the end of this pass, at the pace of its later half."""
-        if len(self._seconds) < 3 or not (gained := self._gained(0.5, 1.0)) > 0:
+        """The run's at the end of this pass, at the pace of its later half, if that is steady."""
+        if len(self._seconds) < 3 or not 0 < (gained := self._gained(0.5, 1.0)) <= _STEADY * self._gained(0.0, 0.5):
             return None
         return self._seconds[-1] + (1 - self._covered[-1]) * (self._seconds[-1] - self._seconds[0]) / 2 / gained
 
@@ -33,8 +33,7 @@ class Pace:
         """Once, as soon as it is clear that the budget will not do."""
         if self._warned or not self._budget or not (needed := self.seconds) or needed < 1.1 * self._budget:
             return None
-        early = self._seconds[-1] - self._seconds[0] < max(_LEAST_SHARE * self._budget, _LEAST_SECONDS)
-        if early or self._gained(0.5, 1.0) > _STEADY * self._gained(0.0, 0.5):
+        if self._seconds[-1] - self._seconds[0] < max(_LEAST_SHARE * self._budget, _LEAST_SECONDS):
             return None
         self._warned = True
         return (

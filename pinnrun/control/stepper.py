@@ -23,6 +23,8 @@ from pinnrun.stepping.passes import MOST_NUMBERS, MOST_WINDOWS, End, Pair, Passe
 
 # Before this share of time the fields have hardly varied, so the error so far says little.
 _TOO_EARLY = 0.05
+# A sudden start is over after so many windows.
+_STARTING_WINDOWS = 60
 # An ODE that is stuck before this share of its time may only have a start that the stages cannot take.
 _HARDLY_BEGUN = 1e-4
 # What an initial condition of an algebraic field may be missed by, over that field's scale.
@@ -54,8 +56,12 @@ class Stepper:
 
     @property
     def share_covered(self) -> float:
+        """Of this pass. It is zero while the windows may still be those of a sudden start."""
         passes = self.passes
-        return ((passes.answer.time + passes.check.time) / 2 - passes.first) / (passes.last - passes.first)
+        begun = len(passes.check.record) > _STARTING_WINDOWS or passes.check.time - passes.first > _TOO_EARLY * (
+            passes.last - passes.first
+        )
+        return begun * ((passes.answer.time + passes.check.time) / 2 - passes.first) / (passes.last - passes.first)
 
     def step(self) -> Outcome:
         passes = self.passes

@@ -50,9 +50,9 @@ def shock(problem: Problem) -> Iterator[Finding]:
         name, x = found.field, problem.space.symbols[0]
         text = (
             f"{name} has a shock: a jump that travels, and is near {x} = {found.position:.3g} at t = {found.time:.3g}. "
-            "The equations do not hold across it, so no residual fixes its speed. Write each as the balance of a "
-            f"conserved quantity q, add a small viscosity such as {found.viscosity:.0e}*d(q, {x}, {x}) to its right "
-            "side, and give each field a condition at both ends. The jump is then a thin front that can be solved."
+            "The equations do not hold across it, so a small residual vouches for nothing. Write each as the balance "
+            f"of a conserved quantity q, add a small viscosity such as {found.viscosity:.0e}*d(q, {x}, {x}) to its "
+            "right side, and give each field a condition at both ends. The jump is then a thin front, which is solved."
         )
         yield Finding("shock", text, "")
 

@@ -52,7 +52,7 @@ def _peaks(lines: Array) -> tuple[int, list[int]]:
     varying = lines - lines.mean(axis=1, keepdims=True)
     if np.abs(varying).max() <= 1e-9 * np.abs(lines).max():
         return 0, []
-    power = (np.abs(np.fft.rfft(varying * np.hanning(_SAMPLES))) ** 2).sum(0)
+    power = (np.abs(np.fft.rfft(varying / np.abs(varying).max() * np.hanning(_SAMPLES))) ** 2).sum(0)
     # A peak stands well above a trough before it. The spectrum of a jump or a bump only falls.
     peaks = [
         k

@@ -15,7 +15,7 @@ from pinnrun.problem.symbols import INITIAL
 from pinnrun.problem.tables import Table
 
 # Two breaks are one within this share of their size.
-_SAME = 1e-13
+_SAME = 4e-15
 # A search drops the bounds for mere signs once it holds so many intervals.
 _MOST_INTERVALS = 200_000
 

@@ -11,7 +11,7 @@ from pinnrun.loss.windows import time_range
 from pinnrun.problem.breaks import switching_times
 from pinnrun.stepping.form import Form
 from pinnrun.stepping.front import Front, Strictness
-from pinnrun.stepping.window import Window, WindowSolver
+from pinnrun.stepping.window import Linearisation, Window, WindowSolver
 
 # By the dimension of space: the share of a field's variation below which it is no longer followed in proportion,
 _SMALLEST_FOLLOWED = (1e-9, 1e-6, 1e-4)
@@ -19,6 +19,8 @@ _SMALLEST_FOLLOWED = (1e-9, 1e-6, 1e-4)
 _ROUNDING = (4e-15, 1e-13, 1e-12)
 # In a layer that is soon gone, the allowed error grows once its age is under this share of the time to the next switch.
 _YOUNG = 1 / 16
+# A residual between the stages changes sign, so even one that they see would give an error several times too large.
+_UNSEEN_SHARE = 0.1
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +60,9 @@ class Accuracy:
         rounding[form.multipliers] = np.inf
         return share * own + rounding, share * whole + rounding
 
-    def measured(self, solver: WindowSolver, front: Front, window: Window, changes: Array) -> Measured:
+    def measured(
+        self, solver: WindowSolver, front: Front, window: Window, changes: Array, about: Linearisation
+    ) -> Measured:
         level, (modes, jumping), states = (
             solver.level,
             self._modes(solver, window, changes),
@@ -74,7 +78,11 @@ class Accuracy:
         own, whole = self.allowed(then, window.end, np.abs(seen).max(axis=(0, 2)))
         highest = np.sqrt((values[2:] ** 2 @ level.weights) @ self._form.siblings)
         errors = self._next_term(np.where(jumping, highest[:-1], highest[1:]))
-        error = max((errors / own).max(), self._of_an_ode(solver, front, window, states, own))
+        unseen = solver.unseen(window, states, about)
+        missed = 0 * own if unseen is None else _UNSEEN_SHARE * np.nan_to_num(level.sizes(unseen), nan=np.inf)
+        error = max(
+            (np.maximum(errors, missed) / own).max(), self._of_an_ode(solver, front, window, states, own, missed)
+        )
         return Measured(modes, then, float(error), float((errors / whole).max()), level.errors(ends[0], whole))
 
     def _share(self, time: float) -> float:
@@ -108,14 +116,18 @@ class Accuracy:
         third, second, first = highest / math.sqrt(2 * self._plan.stages)
         return np.maximum(first, second * np.minimum(second / third.clip(min=1e-300), 1) / 2)
 
-    def _of_an_ode(self, solver: WindowSolver, front: Front, window: Window, states: list[Array], own: Array) -> float:
+    def _of_an_ode(
+        self, solver: WindowSolver, front: Front, window: Window, states: list[Array], own: Array, missed: Array
+    ) -> float:
         """The errors of its velocities, which outlast a short window, and of any switch before the first stage."""
         form, tableau, worst = self._form, solver.tableau, 0.0
         for order in range(0 if form.dimension or form.multipliers.any() else form.order):
             changes, size = states[order] - window.start[order], form.siblings @ np.abs(states[order]).max(axis=0)
             errors, allowed = np.zeros(len(own)), own
             if order:
-                errors = self._next_term(np.abs(tableau.modes[-3:] @ changes))
+                errors = np.maximum(
+                    self._next_term(np.abs(tableau.modes[-3:] @ changes)), missed / window.length**order
+                )
                 rounding = 1e-15 * np.abs(changes).max(axis=0) * self._plan.stages**2
                 allowed = self._share(window.end) * size + own / (window.end - self._first) ** order + rounding
             if front.rates is not None and window.time not in self.switches:

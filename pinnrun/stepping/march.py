@@ -28,7 +28,7 @@ from pinnrun.stepping.window import Linearisation, Window, WindowSolver
 # A window aims at this share of its allowed error. Its length changes by at most these factors at a time.
 _AIM, _MOST_GROWTH, _MOST_SHRINKING = 0.3, 10.0, 1e-3
 # A new length needs a new factor, so it must gain this much, by whether that is dear.
-_LEAST_GAIN = {False: 1.2, True: 2.5}
+_LEAST_GAIN = {False: 1.2, True: 3.5}
 # The share of the allowed error that Newton's method may leave, by the dimension of space.
 _NEWTON_SHARE = (1e-4, 1e-3, 3e-2)
 # A Jacobian is used again after so few steps of Newton's method, and a window is not lengthened after so many.
@@ -93,10 +93,11 @@ class March:
                 1 / 3,
             )
             if solved is not None:
-                found = self._accuracy.measured(solver, front, window, solved.changes)
+                found = self._accuracy.measured(solver, front, window, solved.changes, solved.about)
                 # What starts from nothing by a root or a high power never has a small error beside itself.
                 error = found.plain_error if shortest else found.error
                 factor = max((_AIM / max(error, 1e-300)) ** (1 / self.plan.stages), _MOST_SHRINKING)
+                factor = factor if error < 1e300 else 1 / 3
             if solved is None or not error <= 1:
                 if shortest:
                     raise Stuck
@@ -127,10 +128,11 @@ class March:
         edge = self._edges[np.searchsorted(self._edges, front.time, "right")]
         count = math.ceil((edge - front.time) / max(front.length, self._shortest(front.time) / 2) - 1e-6)
         end = edge if count <= 1 else front.time + (edge - front.time) / count
-        return Window(front.time, end, edge - min(2e-13 * abs(edge), 0.01 * (end - front.time)), front.start)
+        short = min(2e-13 * abs(edge), max(8e-15 * abs(edge), 1e-9 * (end - front.time)), 0.01 * (end - front.time))
+        return Window(front.time, end, edge - short, front.start)
 
     def _shortest(self, time: float) -> float:
-        return max(1e-12 * abs(time), 1e-20 * (self._last - self._first))
+        return max(2e-13 * abs(time), 1e-20 * (self._last - self._first))
 
     def _solved(self, solver: WindowSolver, front: Front, window: Window) -> _Solved | None:
         guess, allowed = self._guess(solver, front, window), self._accuracy.allowed(front, window.end)[0]

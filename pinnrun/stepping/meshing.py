@@ -11,7 +11,7 @@ from pinnrun.stepping.collocated import interfaces
 from pinnrun.stepping.form import Form
 
 # Even cells along an axis of a box, by its dimension, and along the longest side of a shape's box.
-_CELLS, _CELLS_ON_A_SHAPE = {1: 8, 2: 4}, 16
+_CELLS, CELLS_ON_A_SHAPE = {1: 8, 2: 4}, 16
 # A table with more rows than this along an axis is left to refinement.
 _MOST_KNOTS = {1: 2000, 2: 64}
 # No cell is shorter than this share of its coordinate's size.
@@ -33,7 +33,7 @@ def first_edges(form: Form, fineness: int = 1) -> list[Array]:
             stated = _apart(np.concatenate([interfaces(form), [low, high], stated]), _shortest(form, own))
             longest = (high - low) / _CELLS[form.dimension]
         else:
-            stated, longest = np.array([low, high]), (space.high - space.low).max() / _CELLS_ON_A_SHAPE
+            stated, longest = np.array([low, high]), (space.high - space.low).max() / CELLS_ON_A_SHAPE
             longest = min(longest, (high - low) / _CELLS[1])
         counts = np.ceil(fineness * np.diff(stated) / longest - 1e-9).astype(int)
         pieces = [np.linspace(a, b, n, endpoint=False) for a, b, n in zip(stated, stated[1:], counts, strict=False)]

@@ -43,14 +43,14 @@ class Part:
     def rows(self, times: Array, states: States | None) -> Array:
         """[stages, size]. No states stand for zeros."""
         table = np.empty((len(times), self.formula.count, *self.site.shape))
-        for row, values in enumerate(self.formula.values(*self._arguments(times, states))):
+        for row, values in enumerate(self.formula.values(*self.arguments(times, states))):
             table[:, row] = values
         return table.reshape(len(times), -1)
 
     def slopes(self, times: Array, states: States) -> Array:
         """[stages, pairs, points]. One that has no value, as at the tip of a root, counts as zero."""
         table = np.empty((len(times), len(self.formula.pairs), *self.site.shape))
-        for pair, values in enumerate(self.formula.slopes(*self._arguments(times, states))):
+        for pair, values in enumerate(self.formula.slopes(*self.arguments(times, states))):
             table[:, pair] = values
         table[~np.isfinite(table)] = 0.0
         return table.reshape(len(times), len(self.formula.pairs), self.site.count)
@@ -93,7 +93,7 @@ class Part:
     def _patterns(self) -> dict[int, list[Array]]:
         return {}
 
-    def _arguments(self, times: Array, states: States | None) -> list[Array | float]:
+    def arguments(self, times: Array, states: States | None) -> list[Array | float]:
         site, zero = self.site, np.float64(0)
         jets = (site.read(states[j.order], j.component, j.index) if states else zero for j in self.formula.jets)
         elsewhere = (sum(part.rows(times, states) @ gather.T for gather, part in own) for own in self._children)

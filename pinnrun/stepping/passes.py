@@ -12,7 +12,7 @@ from pinnrun.representation.approximation import Approximation
 from pinnrun.stepping.comparison import Comparer, Course
 from pinnrun.stepping.form import Form
 from pinnrun.stepping.march import March, MarchState, Stuck
-from pinnrun.stepping.planning import CHECK_SHARE, STRICTEST, check_of, finer, first_plan, tightened
+from pinnrun.stepping.planning import check_of, economy, finer, first_plan, tightened
 
 # A pass that has this error already is dropped.
 _LOST = 0.05
@@ -20,8 +20,8 @@ _LOST = 0.05
 MOST_NUMBERS, MOST_WINDOWS = 200_000_000, 1_000_000
 # Between two rows of the history a march takes so many windows, or fewer that have so many coefficients.
 _WINDOWS_AT_ONCE, _COEFFICIENTS_AT_ONCE = 40, 20_000
-# An error is this many times the difference from a check, which has its own. A coarse one may be no better.
-_MARGIN, _WIDE_MARGIN = 1.25, 3.0
+# An error is this many times the difference from a check whose cells may be too coarse.
+_WIDE_MARGIN = 3.0
 _MOST_PASSES = 8
 # A pass gains little if it leaves this share of the error, and two in a row gain nothing if they leave that.
 _LITTLE_GAIN, _NO_GAIN = 0.3, 0.7
@@ -132,7 +132,7 @@ class Passes:
         """While there is room, and passes still gain."""
         plan, errors = self.answer.plan, (*self.errors, self.error)
         fruitless = len(errors) > 2 and min(errors[-2:]) > _NO_GAIN * min(errors[:-2]) and min(errors) < _LOST
-        room = plan.shares.min() > STRICTEST[self.form.dimension]
+        room = plan.shares.min() > economy(self.form).strictest
         room = (room or (self._astray and finer(self.form, plan).fineness > plan.fineness)) and not self.starved
         room = room and _LARGER * self.check.record.size < MOST_NUMBERS * self._share_covered
         return room and not fruitless and len(errors) < _MOST_PASSES and len(self.course.table) > 0
@@ -147,7 +147,7 @@ class Passes:
         self.kept, self.errors = self.best(), (*self.errors, self.error)
         asked = plan.shares / np.exp(np.interp(plan.times, answer.plan.times, np.log(answer.plan.shares)))
         asked = asked.min() * (variations / answer.plan.variations).min()
-        if asked > _NEARLY * CHECK_SHARE[form.dimension] and plan.fineness == answer.plan.fineness:
+        if asked > _NEARLY * economy(form).check and plan.fineness == answer.plan.fineness:
             self.answer = self.check
             self.answer.plan = replace(self.check.plan, most=plan.most)
             plan = replace(self.answer.plan, variations=np.minimum(variations, self.answer.plan.variations))
@@ -180,7 +180,7 @@ class Passes:
 
     @property
     def _margin(self) -> float:
-        return _WIDE_MARGIN if self.starved or self.lax else _MARGIN
+        return _WIDE_MARGIN if self.starved or self.lax else economy(self.form).margin
 
     def _variations(self, least: Array | float = 0.0) -> Array:
         return np.maximum(self.course.variations(self.form, self._scales), least)

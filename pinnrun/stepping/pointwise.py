@@ -42,6 +42,7 @@ class Pointwise:
         self.pairs = [(r, v) for r, each in enumerate(expressions) for v, x in enumerate(variables) if each.has(x)]
         self.formulas = [differentiate(expressions[row], variables[variable]) for row, variable in self.pairs]
         arguments = [problem.time, *fixed_symbols(problem), *variables]
+        self.expressions, self.variables, self.arguments = expressions, variables, arguments
         self.values = compile_expressions(arguments, expressions)
         self.slopes = compile_expressions(arguments, self.formulas)
         self.timed = any(each.has(problem.time) for each in expressions)

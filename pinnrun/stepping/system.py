@@ -44,6 +44,12 @@ class System:
             return tables[0] if len(tables) == 1 else np.hstack(tables)
         return sum(tables) + _sum(self._penalties, states)
 
+    def joined(self, tables: Sequence[Array | None]) -> Array:
+        """The rows [size] that these values of the parts' own rows give. None stands for zeros."""
+        own = (np.zeros(part.size) if each is None else each for part, each in zip(self.parts, tables, strict=True))
+        tested = [self._tested(index, each) for index, each in enumerate(own)]
+        return np.concatenate(tested) if self.collocated else np.sum(tested, axis=0)
+
     def jacobians(self, times: Array, states: States) -> list[list[sparse.csr_array]] | Array:
         """For each stage, by each order's coefficients. Those of an ODE are dense."""
         if not self.form.dimension:

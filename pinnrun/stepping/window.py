@@ -12,6 +12,7 @@ from pinnrun.cancellation import cancellation_point
 from pinnrun.stepping.level import Level
 from pinnrun.stepping.linear import Solve, coupled, factored
 from pinnrun.stepping.parts import States
+from pinnrun.stepping.probing import probed
 from pinnrun.stepping.tableau import Tableau
 
 _MOST_STEPS, _MOST_COUPLED_STEPS, _MOST_LEAPS = 12, 25, 6
@@ -83,11 +84,11 @@ class WindowSolver:
             if size <= share or (count > 1 and rate < 1 and size * rate / (1 - rate) <= share):
                 return changes, count
             if not rate < 1 and not (count == 2 and rate < 2):
-                return (changes, count) if size <= _STUCK_WITHIN else None
+                return (_farther(changes, changes + step), count) if size <= _STUCK_WITHIN else None
             if count > 3 and size * rate ** (_MOST_STEPS - count) > _STUCK_WITHIN:
                 return None
             last = size
-        return (changes, _MOST_STEPS) if size <= _STUCK_WITHIN else None
+        return (_farther(changes, changes + step), _MOST_STEPS) if size <= _STUCK_WITHIN else None
 
     def solve_coupled(self, window: Window, guess: Array, allowed: Array, share: float) -> tuple[Array, int] | None:
         """By Newton's method in full, if the window is small. A step is shortened if that makes the next one shorter.
@@ -106,11 +107,24 @@ class WindowSolver:
             trials = (changes - part * step for part in (1.0, 0.5, 0.1)[: 1 if system.form.switches_itself else 3])
             nearer = (each for each in trials if self._size(solve(self._rows(window, each)), each, allowed) < size)
             if (better := next(nearer, None)) is None and size <= _STUCK_WITHIN:
-                return changes, _MOST_STEPS
+                return _farther(changes, changes - step), _MOST_STEPS
             changes, leaps = changes - step if better is None else better, leaps + (better is None)
             if leaps > _MOST_LEAPS * system.form.switches_itself:
                 break
         return None
+
+    def unseen(self, window: Window, states: States, about: Linearisation) -> Array | None:
+        """How the stages would change if the middle one had the residuals that probes find between them."""
+        system, span = self.level.system, (window.time, window.end)
+        found = [probed(part, self.tableau, span, self.times(window), states) for part in system.parts]
+        if all(each is None for each in found):
+            return None
+        rows = np.zeros_like(states[0])
+        rows[len(rows) // 2] = system.joined(found)
+        try:
+            return self._solver(about, window.length)(rows) if np.isfinite(rows).all() else rows
+        except np.linalg.LinAlgError:
+            return None
 
     def rates(self, about: Linearisation) -> Array:
         """Of an ODE: the s for which exp(s t) solves it, linearised. Algebraic equations have none."""
@@ -148,6 +162,11 @@ class WindowSolver:
                 self._solves[key] = factored(self._jacobian(about), self.tableau, key[1], not system.collocated)
         self._solves.move_to_end(key)
         return self._solves[key]
+
+
+def _farther(first: Array, second: Array) -> Array:
+    """Of two iterates between which a switch flips. The nearer may not move at all, window after window."""
+    return np.where(np.abs(first[-1]) >= np.abs(second[-1]), first, second)
 
 
 def _one_stage(about: Linearisation) -> States:

@@ -120,6 +120,29 @@ def test_a_sudden_start_is_as_stated_at_the_start_itself():
     np.testing.assert_allclose(at(trial, (0.002, 0), (0.4, 0), (0, 1e-4)), [0.398, 0, 1], atol=1e-9)
 
 
+@pytest.mark.parametrize(
+    ("equation", "start", "end"),
+    [
+        ("(1 + where(0.57 < u < 0.5701, 5000, 0))*u_t = 1", "u = 0", 1.5),
+        ("(1 + 500/sqrt(pi)*exp(-((u - 0.57)/0.001)^2))*u_t = 1", "u = 0", 1.5),
+        ("u_tt = -where(1 < u < 1.001, 375, 0)", "[u = 0, u_t = 1]", 1.5 + 0.001 - 0.5 / 750),
+    ],
+    ids=["latent heat", "smooth latent heat", "brake"],
+)
+def test_what_acts_in_a_narrow_range_of_a_field_is_not_stepped_over(equation, start, end):
+    trial = trained(text("t: [0, 2]", equation, f"initial: {start}"), STEPPED)
+    assert trial.driver.verdict().status == "trusted" and at(trial, 2)[0] == pytest.approx(end, abs=1e-3)
+
+
+def test_a_diode_conducts_at_every_crest():
+    trial = trained(text("t: [0, 40]", "u_t = 50*max(sin(t) - u, 0) - u/20000", "initial: u = 0.999"), STEPPED)
+    crests = np.pi / 2 + 2 * np.pi * np.arange(3, 6)
+    assert (
+        trial.driver.verdict().status == "trusted"
+        and (at(trial, *crests + 0.2) > at(trial, *crests - 0.2) + 2e-4).all()
+    )
+
+
 def test_heat_passes_from_one_region_to_the_next():
     regions = "regions: {a: {where: x < 0.3, parameters: {k: 3}}, b: {parameters: {k: 1}}}"
     conditions = "initial: u = 0, xmin: u = 1, xmax: u = 0, interface: [jump(u) = 0, jump(k*dn(u)) = 0]"
@@ -242,7 +265,7 @@ def test_what_stepping_cannot_use_is_refused(given, line, words):
 def test_the_pace_warns_once_and_early_but_not_while_windows_lengthen():
     steady, rising = Pace(100.0), Pace(100.0)
     warnings = [(steady.note(n / 100, n / 400), steady.warning())[1] for n in range(20)]
-    assert [n for n, each in enumerate(warnings) if each] == [3] and "about 400 s" in warnings[3]
+    assert [n for n, each in enumerate(warnings) if each] == [4] and "about 400 s" in warnings[4]
     assert steady.remedy == "max_seconds=800"
     assert not any((rising.note(n / 100, 2.0 ** (n - 20)), rising.warning())[1] for n in range(20))
 

@@ -187,3 +187,10 @@ def test_a_shock_is_told_from_what_is_only_steep(equation, start, end, position)
 )
 def test_what_cannot_be_stepped_says_why(coordinates, equation, conditions, reason):
     assert reason in why_not_stepped(problem(coordinates, equation, conditions))
+
+
+@pytest.mark.parametrize(("height", "served"), [(0.003, False), (0.3, True)])
+def test_a_thin_slot_is_left_to_the_network(height, served):
+    shape = f"shapes: {{cut: {{rectangle: {{low: [0.1, 0.5], high: [0.9, {0.5 + height}]}}}}}}\ndomain: box - cut"
+    given = problem("x: [0, 1], y: [0, 1], t: [0, 1]", "u_t = lap(u)", "initial: u = y, boundary: dn(u) = 0", shape)
+    assert (why_not_stepped(given) is None) == served
