@@ -14,8 +14,9 @@ from pinnrun.problem.model import Problem
 from pinnrun.problem.symbols import INITIAL
 from pinnrun.problem.tables import Table
 
-# Two breaks are one within this share of their size.
-_SAME = 4e-15
+# Two breaks are one within the first share of their size. If that is over the second share of their coordinate's
+# range, as for a clock's seconds, it is only the third, which is rounding.
+_SAME, _OF_RANGE, _ROUNDING = 1e-13, 1e-12, 4e-15
 # A search drops the bounds for mere signs once it holds so many intervals.
 _MOST_INTERVALS = 200_000
 
@@ -58,8 +59,8 @@ def distinct(problem: Problem, axis: int, found: Sequence[Array]) -> Array:
     """In order, and without the coordinate's ends and what lies beyond them."""
     low, high = problem.low[axis], problem.high[axis]
     points = np.unique(np.concatenate([[low, high], *found]).clip(low, high))
-    apart = np.diff(points) > _SAME * np.maximum(np.abs(points[1:]), np.abs(points[:-1]))
-    return points[1:-1][apart[:-1] & (high - points[1:-1] > _SAME * abs(high))]
+    gaps = np.maximum(np.minimum(_SAME * np.abs(points), _OF_RANGE * (high - low)), _ROUNDING * np.abs(points))
+    return points[((np.diff(points, prepend=low) > gaps) & (high - points > gaps[-1]))]
 
 
 def _expressions(problem: Problem, axis: int) -> list[sp.Expr]:

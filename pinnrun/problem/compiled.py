@@ -39,4 +39,7 @@ def compile_expressions(arguments: Sequence[sp.Symbol], expressions: Sequence[sp
     # SymPy prints a double with 15 digits, which does not give it back.
     exact = [each.xreplace({number: sp.Float(number, 17) for number in each.atoms(sp.Float)}) for each in expressions]
     quick = [each.replace(_is_small_power, lambda power: _WHOLE_POWER(*power.args)) for each in exact]
-    return sp.lambdify(arguments, quick, [functions, "numpy"], dummify=True, docstring_limit=0)
+    # SymPy's own dummies are numbered as they come, and a sum's order and its rounding would follow their names.
+    names = {each: sp.Symbol(f"_{index:04d}", real=True) for index, each in enumerate(arguments)}
+    named = [each.xreplace(names) for each in quick]
+    return sp.lambdify(list(names.values()), named, [functions, "numpy"], docstring_limit=0)

@@ -79,7 +79,9 @@ class Accuracy:
         highest = np.sqrt((values[2:] ** 2 @ level.weights) @ self._form.siblings)
         errors = self._next_term(np.where(jumping, highest[:-1], highest[1:]))
         unseen = solver.unseen(window, states, about)
-        missed = 0 * own if unseen is None else _UNSEEN_SHARE * np.nan_to_num(level.sizes(unseen), nan=np.inf)
+        missed = (
+            np.zeros(len(own)) if unseen is None else _UNSEEN_SHARE * np.nan_to_num(level.sizes(unseen), nan=np.inf)
+        )
         error = max(
             (np.maximum(errors, missed) / own).max(), self._of_an_ode(solver, front, window, states, own, missed)
         )

@@ -83,7 +83,7 @@ class March:
     def advance(self) -> None:
         """By one window. If that is cancelled or `Stuck`, nothing changes."""
         front, most_growth = self.front or self._begun(first_edges(self.form, self.plan.fineness)), _MOST_GROWTH
-        if self._chatters():
+        if self._creeps():
             raise Stuck
         while True:
             solver, window = self._solver_on(front.basis), self._window(front)
@@ -116,12 +116,12 @@ class March:
             self.record.add(then.time, front.basis, found.modes)
             return
 
-    def _chatters(self) -> bool:
-        if len(self.record) < _PACE_WINDOWS or not self.form.switches_itself:
+    def _creeps(self) -> bool:
+        if len(self.record) < _PACE_WINDOWS:
             return False
-        return bool(
-            self._last - self.time > _HOPELESS * (self.time - self.record.edges[-_PACE_WINDOWS]) / _PACE_WINDOWS
-        )
+        length = (self.time - self.record.edges[-_PACE_WINDOWS]) / _PACE_WINDOWS
+        chatters = self.form.switches_itself and self._last - self.time > _HOPELESS * length
+        return bool(chatters or length < 10 * self._shortest(self.time))
 
     def _window(self, front: Front) -> Window:
         """Even ones up to the next break. At a switch the last stage is just before it."""

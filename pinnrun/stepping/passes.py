@@ -27,8 +27,8 @@ _MOST_PASSES = 8
 _LITTLE_GAIN, _NO_GAIN = 0.3, 0.7
 # A check serves as the next answer if that need be at most this share as strict, since errors mostly fall faster.
 _NEARLY = 0.3
-# The next check has at least so many times the numbers of this one.
-_LARGER = 2
+# The next check has about so many times the numbers of this one.
+_LARGER = 3
 
 
 class End(Enum):

@@ -84,11 +84,11 @@ class WindowSolver:
             if size <= share or (count > 1 and rate < 1 and size * rate / (1 - rate) <= share):
                 return changes, count
             if not rate < 1 and not (count == 2 and rate < 2):
-                return (_farther(changes, changes + step), count) if size <= _STUCK_WITHIN else None
+                return (self._farther(changes, changes + step, allowed), count) if size <= _STUCK_WITHIN else None
             if count > 3 and size * rate ** (_MOST_STEPS - count) > _STUCK_WITHIN:
                 return None
             last = size
-        return (_farther(changes, changes + step), _MOST_STEPS) if size <= _STUCK_WITHIN else None
+        return (self._farther(changes, changes + step, allowed), _MOST_STEPS) if size <= _STUCK_WITHIN else None
 
     def solve_coupled(self, window: Window, guess: Array, allowed: Array, share: float) -> tuple[Array, int] | None:
         """By Newton's method in full, if the window is small. A step is shortened if that makes the next one shorter.
@@ -107,7 +107,7 @@ class WindowSolver:
             trials = (changes - part * step for part in (1.0, 0.5, 0.1)[: 1 if system.form.switches_itself else 3])
             nearer = (each for each in trials if self._size(solve(self._rows(window, each)), each, allowed) < size)
             if (better := next(nearer, None)) is None and size <= _STUCK_WITHIN:
-                return _farther(changes, changes - step), _MOST_STEPS
+                return self._farther(changes, changes - step, allowed), _MOST_STEPS
             changes, leaps = changes - step if better is None else better, leaps + (better is None)
             if leaps > _MOST_LEAPS * system.form.switches_itself:
                 break
@@ -137,6 +137,12 @@ class WindowSolver:
         tops, bottoms = scipy.linalg.eigvals(shift / rows, masses / rows, homogeneous_eigvals=True)
         return tops[np.abs(bottoms) > 1e-7] / bottoms[np.abs(bottoms) > 1e-7]
 
+    def _farther(self, last: Array, other: Array, allowed: Array) -> Array:
+        """Of two iterates between which a switch flips. The nearer may not move at all, window after window."""
+        if not self.level.form.switches_itself:
+            return last
+        return max(last, other, key=lambda each: (self.level.sizes(each) / allowed).max())
+
     def _jacobian(self, about: Linearisation) -> list[Any]:
         return list(self.level.system.jacobians(np.array([about.time]), _one_stage(about))[0])
 
@@ -162,11 +168,6 @@ class WindowSolver:
                 self._solves[key] = factored(self._jacobian(about), self.tableau, key[1], not system.collocated)
         self._solves.move_to_end(key)
         return self._solves[key]
-
-
-def _farther(first: Array, second: Array) -> Array:
-    """Of two iterates between which a switch flips. The nearer may not move at all, window after window."""
-    return np.where(np.abs(first[-1]) >= np.abs(second[-1]), first, second)
 
 
 def _one_stage(about: Linearisation) -> States:

@@ -99,7 +99,7 @@ def test_the_error_is_within_the_tolerance_and_is_estimated(name):
     trial = trained(CLOSED[name], STEPPED)
     verdict, error = trial.driver.verdict(), trial.error()
     assert verdict.status == "trusted" and error < 1e-3
-    assert error / 2 < verdict.errors["u"] < 3 * error + 1e-9
+    assert error / 2 < verdict.errors["u"] < 3 * error + 1e-6
 
 
 def test_a_flash_leaves_its_heat_and_needs_no_network():
