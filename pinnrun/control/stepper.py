@@ -58,10 +58,10 @@ class Stepper:
     def share_covered(self) -> float:
         """Of this pass. It is zero while the windows may still be those of a sudden start."""
         passes = self.passes
-        begun = len(passes.check.record) > _STARTING_WINDOWS or passes.check.time - passes.first > _TOO_EARLY * (
-            passes.last - passes.first
+        answer, check = (
+            (each.time - passes.first) / (passes.last - passes.first) for each in (passes.answer, passes.check)
         )
-        return begun * ((passes.answer.time + passes.check.time) / 2 - passes.first) / (passes.last - passes.first)
+        return (answer + check) / 2 if len(passes.check.record) > _STARTING_WINDOWS or check > _TOO_EARLY else 0.0
 
     def step(self) -> Outcome:
         passes = self.passes
@@ -93,7 +93,7 @@ class Stepper:
             outputs = max((each for each in seen if each < THRESHOLDS.zero_output), default=0.0)
         done = error <= THRESHOLDS.near_enough * tolerance and outputs <= tolerance and not passes.lax
         if done or end in (End.STUCK, End.FULL) or not passes.may_tighten():
-            reason = StopReason.FULL if end is End.FULL or passes.starved else StopReason.NO_GAIN
+            reason = StopReason.FULL if end is End.FULL or passes.cramped else StopReason.NO_GAIN
             return Outcome(stop=Stop(StopReason.REACHED if error <= tolerance else reason))
         words = f"The error grows to {passes.error:.1e}" + f" by t = {passes.time:.4g}" * (end is End.LOST)
         if whole and outputs > tolerance and error <= THRESHOLDS.near_enough * tolerance:

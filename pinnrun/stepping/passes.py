@@ -93,6 +93,11 @@ class Passes:
         return self.check.front is not None and self.check.front.starved > self.last - self.first
 
     @property
+    def cramped(self) -> bool:
+        """Whether a stricter pass would not fit."""
+        return self.starved or _LARGER * self.check.record.size > MOST_NUMBERS * self._share_covered
+
+    @property
     def lax(self) -> bool:
         """Whether the fields vary so much less than was planned for that even the check's cells may be too coarse."""
         plan, dimension = self.check.plan, self.form.dimension
@@ -133,8 +138,7 @@ class Passes:
         plan, errors = self.answer.plan, (*self.errors, self.error)
         fruitless = len(errors) > 2 and min(errors[-2:]) > _NO_GAIN * min(errors[:-2]) and min(errors) < _LOST
         room = plan.shares.min() > economy(self.form).strictest
-        room = (room or (self._astray and finer(self.form, plan).fineness > plan.fineness)) and not self.starved
-        room = room and _LARGER * self.check.record.size < MOST_NUMBERS * self._share_covered
+        room = (room or (self._astray and finer(self.form, plan).fineness > plan.fineness)) and not self.cramped
         return room and not fruitless and len(errors) < _MOST_PASSES and len(self.course.table) > 0
 
     def tighten(self, aim: float) -> None:

@@ -277,3 +277,10 @@ def test_a_networks_windows_end_at_breaks_and_have_no_largest_count():
         edges = planned(edges, window, 1e-3, np.zeros(0))
         assert len(edges) < window + 260
     np.testing.assert_allclose(edges, np.linspace(0, 1, 1001), atol=1e-9)
+
+
+def test_a_pass_that_would_not_fit_is_not_begun(monkeypatch):
+    size = trained(SWING, f"{STEPPED} tolerance=1e-2").driver.stepper.passes.check.record.size
+    monkeypatch.setattr("pinnrun.stepping.passes.MOST_NUMBERS", 2 * size)
+    trial = trained(SWING, f"{STEPPED} tolerance=1e-2").resumed(tolerance=1e-11)
+    assert trial.driver.stop_reason == StopReason.FULL and causes(trial) == ["too_large"]
