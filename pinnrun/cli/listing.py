@@ -15,9 +15,9 @@ def listing() -> Iterator[str]:
         yield f"{group}="
         for name in sorted(catalogue.names(group), key=lambda name: name != defaults.get(group)):
             text, causal_use = _entry(group, name)
-            yield f"  {name:20}{text}{' The default.' if name == defaults.get(group) else ''}"
+            yield f"  {name:22}{text}{' The default.' if name == defaults.get(group) else ''}"
             if causal_use:
-                yield f"  {'':20}{causal_use} causal weights. {CAUSAL_NOTICE}"
+                yield f"  {'':22}{causal_use} causal weights. {CAUSAL_NOTICE}"
         yield ""
     yield "Your own problem: pinnrun new mine.yaml, then pinnrun problem=./mine.yaml"
 

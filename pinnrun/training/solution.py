@@ -16,6 +16,7 @@ from pinnrun.problem.model import Problem
 from pinnrun.problem.symbols import Over
 from pinnrun.representation import fields
 from pinnrun.representation.approximation import Approximation
+from pinnrun.representation.stepped import Windows
 from pinnrun.representation.weights import rescaled
 from pinnrun.residuals.engine import Engine, Mode
 from pinnrun.residuals.reading import Reader
@@ -69,6 +70,11 @@ class Solution:
         ranges = {each.name: each.bounds for each in self.problem.unknowns if each.bounds}
         values = self.approximation.constants
         return values | {name: min(max(values[name], low), high) for name, (low, high) in ranges.items()}
+
+    @property
+    def windows(self) -> Windows | None:
+        """Those of a stepped answer."""
+        return self.approximation.windows
 
     @property
     def patch_boxes(self) -> Array:

@@ -63,6 +63,7 @@ class ClosedForm:
     constants: dict = field(default_factory=dict)
     edges: tuple = ()
     patch_boxes: tuple = ()
+    windows: object = None
 
     def evaluate(self, expression, points):
         values = {each.symbol: sp.Float(self.constants[each.name]) for each in self.problem.unknowns if not each.of}

@@ -28,7 +28,7 @@ def points(view: RunView) -> list[Panel]:
     if not sets:
         return []
     title = "collocation points" + " of the network, before patches" * bool(len(view.solution.patch_boxes))
-    title += " of the network, before stepping" * (view.solution.approximation.windows is not None)
+    title += " of the network, before stepping" * (view.solution.windows is not None)
     shown = {place: rows[thinned(len(rows), MOST_DOTS)] for place, rows in sets.items()}
     labels = [f"{place} ({len(rows):,})" for place, rows in sets.items()]
     if len(problem.coordinates) == 1:

@@ -9,7 +9,7 @@ from pinnrun.results.figures.view import RunView
 
 
 def lengths(view: RunView) -> list[Panel]:
-    problem, windows = view.problem, view.solution.approximation.windows
+    problem, windows = view.problem, view.solution.windows
     if windows is None or problem.time_axis is None:
         return []
     edges = windows.edges[windows.edges <= view.solution.bounds[-1]]
