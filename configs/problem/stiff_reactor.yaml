@@ -2,7 +2,7 @@
 # With representation.patches=false a network tries it, and takes far longer.
 description: A cooled, stirred reactor that ignites again and again, each time within a fraction of a second
 coordinates:
-  t: [0, 1800]
+  t: [0, 540]
 fields: [c, T]
 parameters:
   residence: 60     # s
