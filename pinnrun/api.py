@@ -2,19 +2,23 @@
 
 import os
 import warnings
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from pinnrun.errors import BadInput
+from pinnrun.errors import BadInput, suggestion
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
+    from sympy import Expr
 
     from pinnrun.arrays import Array
+    from pinnrun.families.answer import FamilyAnswer
+    from pinnrun.families.reading import Reading
     from pinnrun.problem.model import Problem
     from pinnrun.results.predict import Errors
+    from pinnrun.settings import Settings
     from pinnrun.training.solution import Solution
 
 
@@ -55,11 +59,19 @@ class Result:
 
         points, which, shape = self._points(arrays, named)
         parsed = [case.joint(parse_expression(case.problem, expression, "expression")) for case in self.problem.cases]
-        parsed = parsed or [parse_expression(self.problem, expression, "expression")]
+        parsed = parsed or [self._parse(expression)]
         values = np.concatenate(
             [self.solution.evaluate(each, points[which == index]) for index, each in enumerate(parsed)]
         )
         return values[np.argsort(np.argsort(which, kind="stable"))].reshape(shape)
+
+    def _parse(self, expression: str) -> "Expr":
+        from pinnrun.problem.build import parse_expression
+        from pinnrun.problem.family import Family
+
+        if self.problem.vary:
+            return Family(self.problem).parse(expression, "expression")
+        return parse_expression(self.problem, expression, "expression")
 
     def _points(
         self, arrays: "tuple[ArrayLike, ...]", named: "Mapping[str, ArrayLike]"
@@ -88,6 +100,100 @@ class Result:
         if len(outside):
             raise BadInput(f"{describe_outside(problem, outside[0])}. Points outside: {len(outside)} of {len(points)}.")
         return points, which.ravel(), which.shape
+
+
+@dataclass(frozen=True, eq=False)
+class FamilyResult(Result):
+    """A solved family. Each varied parameter is a keyword, which is broadcast with the rest.
+
+    One that is left out is as in the drawn member, which `problem` and `solution` are of.
+    """
+
+    answer: "FamilyAnswer" = field(repr=False)
+    settings: "Settings" = field(repr=False)
+
+    def __call__(self, /, *arrays: "ArrayLike", errors: bool = False, **named: "ArrayLike") -> "dict[str, Array]":
+        """The columns of `pinnrun predict`. One array [count, coordinates and then varied parameters] does too."""
+        from pinnrun.results.quantities import quantities
+
+        reading, shape = self._reading(arrays, named)
+        given = {each.name: column for each, column in zip(self.problem.coordinates, reading.points.T, strict=True)}
+        return self._columns(quantities(self.problem), reading, errors, shape, given)
+
+    def outputs(self, /, *, errors: bool = False, **parameters: "ArrayLike") -> "dict[str, Array]":
+        """The parameters, and each output and unknown that is one number, for any designs."""
+        reading, shape = self._reading(None, parameters)
+        return self._columns(self.answer.numbers, reading, errors, shape, {})
+
+    def evaluate(self, expression: str, /, *arrays: "ArrayLike", **named: "ArrayLike") -> "Array":
+        """Any expression, such as `d(Q, L)`. One that is a number in each member needs no coordinates."""
+        parsed = self.answer.family.parse(expression, "expression")
+        of_points = arrays or named.keys() - {*self.answer.ranges.names} or self.problem.varies_with(parsed)
+        reading, shape = self._reading(arrays if of_points else None, named)
+        return reading.values(parsed).reshape(shape)
+
+    def member(self, /, **parameters: float) -> Result:
+        """One design, in its own shape. Its `metrics` are the family's."""
+        solution = self.answer.member(self.answer.design(parameters, "member"))
+        return Result(self.folder, solution.problem, solution, self.metrics, solution.errors)
+
+    def optimize(
+        self,
+        *,
+        maximize: str | None = None,
+        minimize: str | None = None,
+        subject_to: str | Sequence[str] = (),
+        at: Mapping[str, float] | None = None,
+        starts: int | None = None,
+    ) -> dict[str, Any]:
+        """What `pinnrun optimize` writes."""
+        from pinnrun.families.goal import Goal
+        from pinnrun.families.optimum import optimum
+
+        if (maximize is None) == (minimize is None):
+            raise BadInput("Give either maximize or minimize.")
+        limits = [subject_to] if isinstance(subject_to, str) else subject_to
+        goal = Goal.read(self.answer, maximize or minimize or "", 1 if maximize is None else -1, limits, at or {})
+        return optimum(self.answer, goal, self.settings, starts)
+
+    def _columns(
+        self, asked: "Mapping[str, Expr]", reading: "Reading", errors: bool, shape: tuple, given: "dict[str, Array]"
+    ) -> "dict[str, Array]":
+        from pinnrun.results.predict import notes_on_errors
+
+        given |= dict(zip(self.answer.ranges.names, reading.designs.T, strict=True))
+        columns = given | self.answer.columns(asked, reading, errors)
+        for note in notes_on_errors(columns):
+            warnings.warn(note, stacklevel=3)
+        return {name: column.reshape(shape) for name, column in columns.items()}
+
+    def _reading(
+        self, arrays: "tuple[ArrayLike, ...] | None", named: "Mapping[str, ArrayLike]"
+    ) -> "tuple[Reading, tuple]":
+        """Of designs alone if `arrays` is None."""
+        import numpy as np
+
+        from pinnrun.families.reading import Reading, at_designs
+
+        answer = self.answer
+        coordinates = [] if arrays is None else [each.name for each in self.problem.coordinates]
+        names, arrays = [*coordinates, *answer.ranges.names], arrays or ()
+        whole = len(arrays) == 1 and not named and np.ndim(arrays[0]) > 1 and np.shape(arrays[0])[-1] == len(names)
+        if whole or (len(arrays) == 1 and len(coordinates) > 1 and named.keys().isdisjoint(coordinates)):
+            arrays = tuple(np.moveaxis(np.atleast_1d(arrays[0]), -1, 0))
+        for name in named.keys() - set(names):
+            raise BadInput(f"{name[:40]} is not among {', '.join(names)}. {suggestion(name, names)}")
+        given = dict(zip(names, arrays, strict=False)) | dict(named)
+        if len(given) != len(arrays) + len(named) or not given.keys() >= set(coordinates):
+            raise BadInput(f"Give one array for each of {', '.join(coordinates)}, in that order or by name.")
+        given = answer.ranges.named(answer.family.design) | given
+        columns = np.broadcast_arrays(*(np.asarray(given[name], dtype=float) for name in names))
+        points, designs = np.split(np.column_stack([each.ravel() for each in columns]), [len(coordinates)], axis=1)
+        reading = Reading(answer.blend, points, designs) if coordinates else at_designs(answer.blend, designs)
+        if len(strays := np.flatnonzero(~reading.inside)):
+            why = answer.why_outside(designs[strays[0]], reading.points[strays[0]])
+            raise BadInput(f"{why}. Points outside: {len(strays)} of {len(designs)}.")
+        return reading, columns[0].shape
 
 
 def run(problem: str | os.PathLike[str], /, *overrides: str, quiet: bool = False, **keys: Any) -> Result:
@@ -125,8 +231,26 @@ def load(folder: str | os.PathLike[str]) -> Result:
     path = Path(folder).expanduser().absolute()
     saved = load_checkpoint(path)
     problem = unpack_problem(saved["problem"])
+    if "family" in saved:
+        return _family_result(path, problem, saved, read_metrics(path))
     solution, metrics = Solution.from_state(problem, saved["solution"]), read_metrics(path)
     return Result(path, problem, solution, metrics, stored_errors(solution, saved, metrics))
+
+
+def _family_result(path: Path, problem: "Problem", saved: Mapping[str, Any], metrics: dict[str, Any]) -> FamilyResult:
+    from pinnrun.compose.job import Job
+    from pinnrun.families.answer import FamilyAnswer, MemberSolution
+    from pinnrun.families.driver import blend_of
+    from pinnrun.problem.family import Family
+
+    if not saved["family"].members:
+        raise BadInput(f"{path} has no answer, since none of its members was solved. See its metrics.json.")
+    credible = metrics.get("verdict", {}).get("status", "unreliable") != "unreliable"
+    answer = FamilyAnswer(blend_of(Family(problem), saved["family"]), credible)
+    drawn = MemberSolution(answer, answer.family.design, answer.problem)
+    return FamilyResult(
+        path, answer.problem, drawn, metrics, drawn.errors, answer, Job.from_plain(saved["config"]).settings
+    )
 
 
 def _plain(value: Any) -> Any:

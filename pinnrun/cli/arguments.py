@@ -12,6 +12,7 @@ COMMANDS = {
     "check": "print a problem as it is understood, with its scales, and draw its domain",
     "predict": "evaluate a run at the points of a table",
     "export": "write a run's solution on a grid or mesh",
+    "optimize": "find a family's best design, and confirm it by a fresh solve",
     "resume": "carry on a run or a sweep, or take a finished one to a tighter tolerance",
     "compare": "put runs side by side, in a table and figures",
     "completion": "print the script that completes these words in a shell",
@@ -39,6 +40,7 @@ def parser_for(command: str) -> Parser:
         add("--out", type=Path, required=True, metavar="FILE", help="the CSV file to write")
         add("--eval", dest="evals", nargs="+", action="extend", default=[], metavar="NAME=EXPR", help="more columns")
         add("--case", metavar="NAME", help="the case of all points, if the run has cases and the table no such column")
+        _add_at(parser, "a family's parameter for all points, if the table has no column for it")
         add("--errors", action="store_true", help="add NAME.error, the standard error, after each column")
         add(
             "--outside", choices=["refuse", "skip"], default="refuse", help="what to do with a point outside the domain"
@@ -48,6 +50,24 @@ def parser_for(command: str) -> Parser:
         add("file", type=Path, metavar="FILE", help="a .vtu, .npz or .csv file")
         add("--resolution", type=int, metavar="N", help="points along each coordinate")
         add("--case", metavar="NAME", help="one of the run's cases (default: all)")
+        _add_at(parser, "the member of a family (default: the one in `parameters`)")
+    elif command == "optimize":
+        add("run", type=Path, metavar="RUN", help="a family's folder")
+        goal = parser.add_mutually_exclusive_group(required=True).add_argument
+        goal("--maximize", "--maximise", metavar="EXPR", help="an output, or any expression that is one number")
+        goal("--minimize", "--minimise", metavar="EXPR")
+        add(
+            "--subject-to",
+            dest="limits",
+            nargs="+",
+            action="extend",
+            default=[],
+            metavar="LIMIT",
+            help='such as "L*b <= 6e-5"',
+        )
+        _add_at(parser, "a parameter to hold fixed")
+        add("--starts", type=int, metavar="N", help="how many searches to make (default: 8)")
+        add("--out", type=Path, metavar="FILE", help="a .json file to write")
     elif command == "resume":
         add("run", type=Path, metavar="RUN_OR_SWEEP", help="a run's or a sweep's folder")
         add("overrides", nargs="*", metavar="KEY=VALUE", help="such as tolerance, max_seconds, device and out")
@@ -57,3 +77,7 @@ def parser_for(command: str) -> Parser:
     elif command == "completion":
         add("shell", nargs="?", choices=["bash", "zsh"], default="bash")
     return parser
+
+
+def _add_at(parser: Parser, meaning: str) -> None:
+    parser.add_argument("--at", nargs="+", action="extend", default=[], metavar="NAME=VALUE", help=meaning)

@@ -2,10 +2,14 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pinnrun.atomic import replacing
 from pinnrun.errors import BadInput
 from pinnrun.shell import quoted
+
+if TYPE_CHECKING:
+    from pinnrun.api import Result
 
 
 def list_command() -> None:
@@ -53,44 +57,67 @@ def check_command(problem: str, overrides: Sequence[str], picture: Path | None) 
         with writing(path) if picture else replacing(path) as scratch:
             draw_domain(built, scratch)
         print(f"\nThe domain and its places: {path}")
-    print("No mistakes found.")
+    print("No mistakes found" + (", here or at the extremes of the ranges." if built.vary else "."))
 
 
 def predict_command(
-    run: Path, points: Path, out: Path, evals: Sequence[str], outside: str, errors: bool, case: str | None
+    run: Path,
+    points: Path,
+    out: Path,
+    evals: Sequence[str],
+    outside: str,
+    errors: bool,
+    case: str | None,
+    at: Sequence[str],
 ) -> None:
-    from pinnrun.api import load
+    from pinnrun.api import FamilyResult
+    from pinnrun.results.family_predict import predict_family
     from pinnrun.results.predict import predict
 
-    expressions = {}
-    for each in evals:
-        name, _, text = (part.strip() for part in each.partition("="))
-        if not name or not text or name in expressions:
-            raise BadInput(f"--eval {each[:80]}: expected NAME=EXPRESSION with a name of its own, such as slope=u_x.")
-        expressions[name] = text
-    result = load(run)
-    _warn(result.metrics, errors)
-    predict(
-        result.problem,
-        result.solution,
-        points,
-        out,
-        expressions,
-        outside,
-        print,
-        result.errors if errors else None,
-        case,
-    )
+    expressions = _named(evals, "--eval", "NAME=EXPRESSION with a name of its own, such as slope=u_x")
+    result, values = _opened(run, at, case, errors)
+    if isinstance(result, FamilyResult):
+        predict_family(result.answer, points, out, expressions, outside, print, errors, values)
+    else:
+        bars = result.errors if errors else None
+        predict(result.problem, result.solution, points, out, expressions, outside, print, bars, case)
 
 
-def export_command(run: Path, file: Path, resolution: int | None, case: str | None) -> None:
-    from pinnrun.api import load
+def export_command(run: Path, file: Path, resolution: int | None, case: str | None, at: Sequence[str]) -> None:
+    from pinnrun.api import FamilyResult
     from pinnrun.results.export import export
 
-    result = load(run)
-    _warn(result.metrics)
+    result, values = _opened(run, at, case)
+    if isinstance(result, FamilyResult):
+        print(f"The member with {result.answer.ranges.worded(result.answer.design(values, '--at'))}")
+        result = result.member(**values)
     written = export(result.problem, result.solution, file, resolution, case)
     print(f"Wrote {written[0]}" + (f" and {len(written) - 1} more files beside it" if len(written) > 1 else ""))
+
+
+def optimize_command(
+    run: Path,
+    maximize: str | None,
+    minimize: str | None,
+    limits: Sequence[str],
+    at: Sequence[str],
+    starts: int | None,
+    out: Path | None,
+) -> int:
+    from pinnrun.api import FamilyResult
+    from pinnrun.results.optimum import check_optimum_file, worded_optimum, write_optimum
+
+    result, values = _opened(run, at, None)
+    if not isinstance(result, FamilyResult):
+        raise BadInput(f"{run} is one design. To optimise, solve a family: add problem.vary.NAME=[low,high].")
+    if out is not None:
+        check_optimum_file(out, result.problem)
+    found = result.optimize(maximize=maximize, minimize=minimize, subject_to=limits, at=values, starts=starts)
+    print(worded_optimum(found))
+    if out is not None:
+        write_optimum(out, found)
+        print(f"Wrote {out}")
+    return 0 if found["status"] == "confirmed" else 3
 
 
 def resume_command(run: Path, overrides: Sequence[str]) -> int:
@@ -128,6 +155,34 @@ def completion_command(shell: str) -> None:
     from pinnrun.cli.completion import completion_script
 
     print(completion_script(shell))
+
+
+def _opened(
+    run: Path, at: Sequence[str], case: str | None, with_errors: bool = False
+) -> "tuple[Result, dict[str, float]]":
+    """The run, and the values that --at gives."""
+    from pinnrun.api import FamilyResult, load
+    from pinnrun.results.quantities import case_indices
+
+    texts, result = _named(at, "--at", "NAME=VALUE, once for each parameter, such as k=200"), load(run)
+    _warn(result.metrics, with_errors)
+    if not isinstance(result, FamilyResult):
+        if texts:
+            raise BadInput("--at: this run is not a family, so no parameter can be chosen. Leave it out.")
+        return result, {}
+    if case is not None:
+        case_indices(result.problem, case, "--case")
+    return result, {name: result.answer.family.number(text, f"--at {name[:40]}") for name, text in texts.items()}
+
+
+def _named(words: Sequence[str], flag: str, form: str) -> dict[str, str]:
+    found: dict[str, str] = {}
+    for each in words:
+        name, _, text = (part.strip() for part in each.partition("="))
+        if not name or not text or name in found:
+            raise BadInput(f"{flag} {each[:80]}: expected {form}.")
+        found[name] = text
+    return found
 
 
 def _warn(metrics: dict, with_errors: bool = False) -> None:

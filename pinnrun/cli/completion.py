@@ -30,8 +30,9 @@ complete -o default -F _pinnrun pinnrun"""
 FLAGS = {
     "new": "--from",
     "check": "--picture",
-    "predict": "--out --eval --errors --outside",
-    "export": "--resolution",
+    "predict": "--out --eval --errors --outside --at",
+    "export": "--resolution --at",
+    "optimize": "--maximize --minimize --subject-to --at --starts --out",
     "resume": "",
     "compare": "--out",
 }

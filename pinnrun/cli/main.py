@@ -37,7 +37,7 @@ Keys (pinnrun list shows the options of each group)
 
 Exit status
   0 done, 1 training broke down, 2 bad input, 130 or 143 interrupted,
-  3 neither trusted to the tolerance nor fitted to the noise of the data
+  3 neither trusted to the tolerance nor fitted to the noise of the data, or an optimum that is not confirmed
 """
 
 

@@ -10,6 +10,8 @@ class StopReason(StrEnum):
     NO_GAIN = "it was no longer gaining"
     TOO_LARGE = "the patches reached their largest size"
     FULL = "the windows reached their largest size"
+    MANY_MEMBERS = "the family reached its most members"
+    BAD_MEMBER = "a member could not be solved"
     NO_WINDOW = "no further window could be solved"
     SHOCK = "the solution has a shock"
     NOISE = "the noise of the observations allows no more"

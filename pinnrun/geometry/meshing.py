@@ -16,6 +16,7 @@ from pinnrun.cancellation import cancellation_point
 from pinnrun.geometry.bounds import Bounds
 from pinnrun.geometry.facets import Cap, Circle, Facet, Flat, Sphere, Tube
 from pinnrun.geometry.implicit import Curve, Mesh
+from pinnrun.geometry.inequalities import Level
 from pinnrun.geometry.roots import lattice, solve
 from pinnrun.geometry.simplices import Part, Simplices, edges_of
 from pinnrun.geometry.space import Space
@@ -68,7 +69,7 @@ class FittedMesh:
 
 
 @dataclass(frozen=True, eq=False)
-class _Wall:
+class Wall:
     """The zeros of `level` within `bounds`."""
 
     level: Callable[[Array], Array]
@@ -79,10 +80,16 @@ class _Wall:
 
 def fitted_mesh(space: Space, resolution: int, turn: float | None = None) -> FittedMesh:
     """Of two or three dimensions, with about `resolution` nodes along each axis, and more where a wall bends."""
+    if needs_simplices(space, resolution):
+        return simplex_mesh(space, resolution, turn)
+    nodes, cells = boxes_of(grid_lines(space, resolution))
+    return _within(nodes, cells, space.region_inside((nodes[cells[:, 0]] + nodes[cells.max(axis=1)]) / 2))
+
+
+def simplex_mesh(space: Space, resolution: int, turn: float | None = None, also: Sequence[Wall] = ()) -> FittedMesh:
+    """The same, always of simplices. It is `also` cut along these walls."""
     lines = grid_lines(space, resolution)
-    if not (walls := _walls_off(space, lines)):
-        nodes, cells = boxes_of(lines)
-        return _within(nodes, cells, space.region_inside((nodes[cells[:, 0]] + nodes[cells.max(axis=1)]) / 2))
+    walls = [*_walls_off(space, lines), *also]
     mesh, curved = Simplices(lines), [wall for wall in walls if wall.curved]
     crowding = max(len(curved) / _FEW_CURVED[space.dimension], 1) ** (1 / (space.dimension - 1))
     for wall in curved:
@@ -130,7 +137,7 @@ def _within(nodes: Array, cells: Array, regions: Array) -> FittedMesh:
     return FittedMesh(nodes[used], (np.cumsum(used) - 1)[cells], regions[regions >= 0])
 
 
-def _walls_off(space: Space, lines: Sequence[Array]) -> list[_Wall]:
+def _walls_off(space: Space, lines: Sequence[Array]) -> list[Wall]:
     """Those that reach into the box, and lie on none of the grid's lines."""
     close = 2 * space.frame.step * space.frame.size
 
@@ -138,17 +145,16 @@ def _walls_off(space: Space, lines: Sequence[Array]) -> list[_Wall]:
         gaps = [np.maximum(abs(line - a), abs(line - b)).min() for line, a, b in zip(lines, low, high, strict=True)]
         return bool(np.all((gaps > close) & (high > space.low) & (low < space.high)))
 
-    return [_wall(facet, close) for facet in space.facets if is_off(*facet.bounds)]
+    return [wall_of(facet, close) for facet in space.facets if is_off(*facet.bounds)]
 
 
-def _wall(facet: Facet, margin: Array) -> _Wall:
+def wall_of(facet: Facet, margin: Array) -> Wall:
     bounds = facet.bounds[0] - margin, facet.bounds[1] + margin
     if isinstance(facet, Flat | Cap):
         origin, normal = facet.origin if isinstance(facet, Flat) else facet.center, facet.normal
-        return _Wall(lambda at: (at - origin) @ normal, lambda at: np.broadcast_to(normal, at.shape), bounds, False)
+        return Wall(lambda at: (at - origin) @ normal, lambda at: np.broadcast_to(normal, at.shape), bounds, False)
     if isinstance(facet, Curve | Mesh):
-        level = facet.zeros.level
-        return _Wall(lambda at: level.values(at)[:, 0], level.gradient, bounds, True)
+        return wall_along(facet.zeros.level, bounds)
     assert isinstance(facet, Circle | Sphere | Tube)
     center, radius = facet.start if isinstance(facet, Tube) else facet.center, facet.radius
     along = facet.axis / np.linalg.norm(facet.axis) if isinstance(facet, Tube) else 0 * center
@@ -156,14 +162,18 @@ def _wall(facet: Facet, margin: Array) -> _Wall:
     def spokes(at: Array) -> Array:
         return at - center - np.outer((at - center) @ along, along)
 
-    return _Wall(lambda at: np.linalg.norm(spokes(at), axis=1) - radius, lambda at: _unit(spokes(at)), bounds, True)
+    return Wall(lambda at: np.linalg.norm(spokes(at), axis=1) - radius, lambda at: _unit(spokes(at)), bounds, True)
+
+
+def wall_along(level: Level, bounds: Bounds) -> Wall:
+    return Wall(lambda at: level.values(at)[:, 0], level.gradient, bounds, not level.is_linear)
 
 
 def _unit(vectors: Array) -> Array:
     return vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), np.finfo(float).tiny)
 
 
-def _edges_at(mesh: Simplices, part: Part, wall: _Wall) -> tuple[Array, Array]:
+def _edges_at(mesh: Simplices, part: Part, wall: Wall) -> tuple[Array, Array]:
     """The nodes of the fresh cells that meet the wall's bounds, and the cells' edges as rows of those."""
     cancellation_point()
     cells = part.cells[part.fresh]
@@ -175,7 +185,7 @@ def _edges_at(mesh: Simplices, part: Part, wall: _Wall) -> tuple[Array, Array]:
     return nodes, rows.reshape(edges.shape)
 
 
-def _refined(mesh: Simplices, wall: _Wall, turn: float) -> Part:
+def _refined(mesh: Simplices, wall: Wall, turn: float) -> Part:
     """Edges are halved if the normal turns much along them, and they cross the wall or bend enough to hide it."""
     part = mesh.near(wall.bounds)
     most = len(part.cells) + _MOST_CELLS_AT_A_WALL
@@ -196,7 +206,7 @@ def _refined(mesh: Simplices, wall: _Wall, turn: float) -> Part:
     return part
 
 
-def _cut(mesh: Simplices, wall: _Wall, close: Array) -> Array:
+def _cut(mesh: Simplices, wall: Wall, close: Array) -> Array:
     """Splits the edges that cross the wall, at the crossing. Returns the nodes on it, or `close` to it."""
     part, before = mesh.near(wall.bounds), len(mesh.nodes)
     nodes, edges = _edges_at(mesh, part, wall)
@@ -218,7 +228,7 @@ def _cut(mesh: Simplices, wall: _Wall, close: Array) -> Array:
     return np.concatenate([nodes[levels == 0], np.arange(before, len(mesh.nodes))])
 
 
-def _witnesses(nodes: Array, cells: Array, curves: Mapping[_Wall, Array]) -> Array:
+def _witnesses(nodes: Array, cells: Array, curves: Mapping[Wall, Array]) -> Array:
     """A point that tells each cell's region. A thin cell's centre will not do: it may lie between a chord and its arc.
 
     It is by a corner that is on none of the `curves`, or else as far from each of them as the corners are on average.

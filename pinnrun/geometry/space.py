@@ -157,6 +157,26 @@ class Space:
         """In two dimensions, where the boundary or an interface bends, where they meet, and where named places end."""
         return self._corners.copy()
 
+    def layout(self) -> dict[str, list[tuple[bool, bool]]]:
+        """For each facet of the box and of each shape in use: whether any of it is an outline, and whether any is not."""
+        if not self.dimension:
+            return {}
+        cells, surfaces = self._cells, self._cells.sides.surfaces
+        shown = cells.sides.bounding | cells.sides.interface
+        on, off = (np.bincount(cells.facet, each, len(surfaces.facets)) > 0 for each in (shown, ~shown))
+        named = {"box": self._domain.box, **self._shapes}
+        own = {
+            name: surfaces.ranks == surfaces.outlines.index(each)
+            for name, each in named.items()
+            if each in surfaces.outlines
+        }
+        return {name: list(zip(on[rows].tolist(), off[rows].tolist(), strict=True)) for name, rows in own.items()}
+
+    @property
+    def shapes(self) -> list[Shape]:
+        """The box, and those of the domain and its regions."""
+        return [self._domain.box, *self._domain.shapes]
+
     def shape_bounds(self) -> Array:
         """[shapes, 2, dimension]: the box about each shape of the domain and its regions."""
         return np.reshape([shape.bounds for shape in self._domain.shapes], (-1, 2, self.dimension))

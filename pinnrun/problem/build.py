@@ -27,6 +27,7 @@ from pinnrun.problem.sources import Sources
 from pinnrun.problem.symbols import FINAL, INITIAL
 from pinnrun.problem.terms import condition_places, read_terms
 from pinnrun.problem.values import Vector
+from pinnrun.problem.vary import with_ranges
 
 
 def silent(message: str) -> None:
@@ -44,14 +45,16 @@ def build_problem(
         statement = {key: value for key, value in spec.items() if key not in PRESETS}
         statement = _without_stale_answers(statement, say)
         sources = Sources.of({"spec": statement, "data": {}, "ends_stated": not all_hold}, say)
+        Entry("", statement).having(*KEYS, required=["coordinates", "fields"])
+        statement = with_ranges(statement, sources, say)
         return _whole({"name": name, "spec": statement}, sources, checked=True)
     except BadInput as error:
         raise BadInput(f"{name}.yaml, {error}") from None
 
 
-def restore_problem(source: Mapping[str, Any]) -> Problem:
-    """The problem whose `source` this is. It reads no file, and does not repeat the checks."""
-    return _whole(source, Sources.of(source, silent), checked=False)
+def restore_problem(source: Mapping[str, Any], checked: bool = False) -> Problem:
+    """The problem whose `source` this is. It reads no file, and repeats the checks only if it is to be `checked`."""
+    return _whole(source, Sources.of(source, silent), checked)
 
 
 def parse_expression(problem: Problem, text: str, key: str) -> sp.Expr:
@@ -142,6 +145,7 @@ def _build(
         periodic=periodic,
         region_parameters=names.region_parameters,
         unknowns=names.unknowns(),
+        vary={key: entry.value for key, entry in root["vary"].items()},
         figures={key: entry.value for key, entry in root["figures"].items()},
     )
     reader = ObservationReader(problem, scope, sources, sources.say)

@@ -14,6 +14,7 @@ from pinnrun.problem.functions import real_only
 from pinnrun.problem.model import Field, Unknown
 from pinnrun.problem.reading import check_closed, read_expression, read_number, read_positive, read_real
 from pinnrun.problem.scope import Declared, Scope
+from pinnrun.problem.slopes import as_whole
 from pinnrun.problem.sources import Sources
 from pinnrun.problem.symbols import FINAL, INITIAL, REGION
 from pinnrun.problem.tables import Table, read_table
@@ -22,9 +23,12 @@ from pinnrun.problem.values import Value, scalar
 
 
 class Declarations:
-    """Declares every name in `scope` at once. Their values are worked out as they are asked for."""
+    """Declares every name in `scope` at once. Their values are worked out as they are asked for.
 
-    def __init__(self, root: Entry, sources: Sources) -> None:
+    If it is `symbolic`, the parameters that vary are left as symbols.
+    """
+
+    def __init__(self, root: Entry, sources: Sources, symbolic: bool = False) -> None:
         self.root = root
         self.coordinates = tuple(sp.Symbol(name, real=True) for name, _ in root["coordinates"].items())
         if not 1 <= len(self.coordinates) <= limits.COORDINATES:
@@ -32,6 +36,11 @@ class Declarations:
         self._field_entries = field_entries(root["fields"])
         has_complex = any(entry["complex"].flag() for _, entry in self._field_entries)
         self.scope = Scope(self.coordinates, has_complex, [name for name, _ in root["regions"].items()])
+        self.scope.varied_names = [name for name, _ in root["vary"].items()]
+        if symbolic:
+            constants = [name for name, entry in root["unknowns"].items() if not entry["of"].value]
+            self.scope.operators.varied = tuple(sp.Symbol(name, real=True) for name in self.scope.varied_names)
+            self.scope.operators.constants = tuple(sp.Symbol(name, real=True) for name in constants)
         self.region_parameters: dict[sp.Symbol, tuple[sp.Expr, ...]] = {}
         if self.scope.regions:
             self.region_parameters[REGION] = tuple(map(sp.Integer, range(len(self.scope.regions))))
@@ -50,7 +59,7 @@ class Declarations:
         self._tables = [self._declare_table(key, entry, sources) for key, entry in root["tables"].items()]
         for name, entry in root["outputs"].items():
             self.scope.outputs[entry.check_name(name)] = Declared(
-                entry, partial(self.scope.read, entry), of=self.coordinates
+                entry, partial(self._output, entry), of=self.coordinates
             )
 
         self.ranges = [self._range(entry) for _, entry in root["coordinates"].items()]
@@ -91,6 +100,12 @@ class Declarations:
     def _declare_value(self, name: str, entry: Entry, value: Value, of: tuple[sp.Symbol, ...] = ()) -> None:
         self.scope.declare(name, Declared(entry, lambda: value, of=of))
 
+    def _output(self, entry: Entry) -> Value:
+        value = self.scope.read(entry)
+        if self.scope.varied and isinstance(value, sp.Expr):
+            return as_whole(value, self.scope.operators.constants, self.coordinates)
+        return value
+
     def _components(self, name: str, entry: Entry) -> tuple[sp.Expr, ...]:
         names = [f"{name}.re", f"{name}.im"] if entry["complex"].flag() else [name]
         return tuple(sp.Function(each, real=True)(*self.coordinates) for each in names)
@@ -105,7 +120,9 @@ class Declarations:
     def _range(self, entry: Entry) -> tuple[sp.Expr, sp.Expr]:
         if len(ends := entry.elements()) != 2:
             raise entry.fault(f"got {shown(entry.value)}, but a range is written [low, high].")
-        low, high = (read_real(self.scope, end, ()) for end in ends)
+        low, high = (read_real(self.scope, end, self.scope.varied) for end in ends)
+        if sp.Tuple(low, high).free_symbols:
+            return low, high
         if float(high) <= float(low):
             raise entry.fault(f"the range [{float(low):g}, {float(high):g}] is empty. Write [low, high].")
         if float(high) - float(low) < 1 / limits.RANGE or max(-float(low), float(high)) > limits.RANGE:
@@ -117,7 +134,9 @@ class Declarations:
         for _, region in self.root["regions"].items():
             regional = dict(region.having("where", "parameters")["parameters"].items()) | regional
         for name, entry in self.root["parameters"].items():
-            if name not in regional:
+            if (symbol := sp.Symbol(name, real=True)) in self.scope.varied:
+                self._declare_value(name, entry, symbol)
+            elif name not in regional:
                 self.scope.declare(name, Declared(entry, partial(self._parameter, entry)))
         for name, entry in regional.items():
             self.scope.declare(name, Declared(entry, partial(self._region_parameter, name)))
@@ -128,7 +147,7 @@ class Declarations:
             with entry.blamed():
                 scalar(each)
             try:
-                check_closed(entry, each, self.region_parameters)
+                check_closed(entry, each, [*self.region_parameters, *self.scope.varied])
             except ValueError as error:
                 raise type(error)(f"{error} Move it to `definitions`.") from None
         return value

@@ -33,6 +33,7 @@ def describe(problem: Problem) -> str:
         "Coordinates": _coordinates(problem),
         "Fields": ((each.name, _field(each)) for each in (alone[0] if same_fields else problem).fields),
         "Parameters": ((name, f"{value:.10g}") for name, value in problem.parameters.items()),
+        "Varied": ((name, f"{low:.10g} to {high:.10g}") for name, (low, high) in problem.vary.items()),
         "Cases": ((case.name, describe_case(problem, case)) for case in problem.cases),
         "Unknowns": ((each.name, _unknown(each)) for each in problem.unknowns),
         "Domain": _domain(problem),

@@ -41,8 +41,8 @@ def read_space(names: Declarations, periodic: tuple[sp.Symbol, ...]) -> Space:
         periodic=tuple(each.name for each in periodic if each in symbols),
         shapes={name: _shape(scope, entry, len(symbols)) for name, entry in root["shapes"].items()},
         domain=root["domain"].text() if root["domain"].given else "box",
-        places={name: _place(scope, entry) for name, entry in root["places"].items()},
-        regions=_regions(scope, root["regions"]),
+        places={name: read_place(scope, entry) for name, entry in root["places"].items()},
+        regions=read_regions(scope, root["regions"]),
     )
 
 
@@ -61,14 +61,14 @@ def _numbers(scope: Scope, entry: Entry) -> Any:
     return read_number(scope, entry)
 
 
-def _place(scope: Scope, entry: Entry) -> tuple[str, sp.Basic]:
+def read_place(scope: Scope, entry: Entry) -> tuple[str, sp.Basic]:
     match = re.fullmatch(rf"({NAME})\s+where\b(.*)", entry.text(), re.DOTALL)
     if not match:
         raise entry.fault(f"got {shown(entry.value)}, but a place is written as in `ymax where abs(x) < 0.1`.")
     return match[1], read_condition(scope, Entry(entry.key, match[2]), scope.operators.space)
 
 
-def _regions(scope: Scope, section: Entry) -> dict[str, sp.Basic | str | None]:
+def read_regions(scope: Scope, section: Entry) -> dict[str, sp.Basic | str | None]:
     regions = section.items()
     if len(regions) == 1:
         raise section.fault("one region divides nothing. Add the other, or use `parameters`.")

@@ -16,7 +16,7 @@ from pinnrun.problem.reading import (
     read_real,
 )
 from pinnrun.problem.scope import Scope
-from pinnrun.problem.symbols import DOMAIN, NET
+from pinnrun.problem.symbols import DOMAIN, NET, Slope
 from pinnrun.problem.values import Vector, vector
 
 _DEFAULT_DENSITY = 3.0
@@ -46,7 +46,9 @@ def read_outputs(problem: Problem, scope: Scope, section: Entry) -> dict[str, sp
     for name, entry in section.items():
         if name in taken:
             raise entry.fault(f"{name} is already a coordinate, a field or an unknown, and is reported. Rename this.")
-    return {name: read_pointwise(scope, entry) for name, entry in section.items()}
+    outputs = {name: read_pointwise(scope, entry) for name, entry in section.items()}
+    # A derivative by a parameter is an output of the family, and of no one member.
+    return {name: each for name, each in outputs.items() if not each.has(Slope)}
 
 
 def _by_field(

@@ -22,6 +22,7 @@ KEYS = (
     "coordinates",
     "fields",
     "parameters",
+    "vary",
     "definitions",
     "equations",
     "conditions",

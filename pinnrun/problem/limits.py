@@ -11,6 +11,7 @@ COORDINATES = 10
 FIELDS = 100
 CASES = 30
 SHAPES = 1_000
+VARIED = 8
 # The widest range of a coordinate, and one over the narrowest. A volume must still fit in float64.
 RANGE = 1e50
 

@@ -187,6 +187,8 @@ class Problem:
     exact: Mapping[str, sp.Expr] = field(default_factory=dict)
     reference: Observation | SolverReference | None = None
     cases: tuple[Case, ...] = ()
+    # In a member of a family, the range of each parameter that varies.
+    vary: Mapping[str, Sequence[float]] = field(default_factory=dict)
     # The file's content after overrides, and the arrays read for it: enough to build the problem again.
     source: Mapping[str, Any] = field(default_factory=dict)
 

@@ -13,7 +13,8 @@ from pinnrun.problem import limits
 from pinnrun.problem.algebra import measure, order_too_high
 from pinnrun.problem.calculus import differentiate
 from pinnrun.problem.complex_parts import parts
-from pinnrun.problem.symbols import NET, At, Jump, Nonlocal, Over, Step, normal
+from pinnrun.problem.slopes import total
+from pinnrun.problem.symbols import NET, At, Jump, Nonlocal, Over, Slope, Step, normal
 from pinnrun.problem.values import Value, componentwise, condition, scalar, vector
 from pinnrun.problem.workarounds import MOVING
 
@@ -45,6 +46,9 @@ class Operators:
     switched: list[tuple[sp.Expr, sp.Symbol]] = field(default_factory=list)
     sizes: dict[sp.Basic, tuple[int, int]] = field(default_factory=dict)
     work: int = 0
+    # In a family's own expressions, the parameters that vary and the unknown constants.
+    varied: tuple[sp.Symbol, ...] = ()
+    constants: tuple[sp.Symbol, ...] = ()
 
     @property
     def space(self) -> tuple[sp.Symbol, ...]:
@@ -89,10 +93,19 @@ class Operators:
             raise order_too_high()
         return componentwise(lambda each: self._along(each, *along), value)
 
+    def slope(self, value: Value, name: str) -> Value:
+        """By a parameter that varies. One member cannot tell it, so there it is left standing."""
+        parameter = sp.Symbol(name, real=True)
+        if not self.varied:
+            return componentwise(lambda each: _by_parts(lambda part: Slope(part, parameter), each), value)
+        self.spend(sum(measure(each, self.sizes)[0] for each in (value if isinstance(value, tuple) else [value])))
+        return componentwise(lambda each: total(each, parameter, self.constants), value)
+
     def at(self, value: Value, moved: dict[sp.Symbol, sp.Expr]) -> Value:
         """The value where some coordinates are replaced."""
         position = sp.Tuple(*(moved.get(each, each) for each in self.coordinates))
-        if position.has(AppliedUndef, Nonlocal, sp.I) or not position.free_symbols <= set(self.coordinates):
+        known = {*self.coordinates, *self.varied}
+        if position.has(AppliedUndef, Nonlocal, sp.I) or not position.free_symbols <= known:
             moves = position.has(AppliedUndef) and self.space and len(self.space) < len(self.coordinates)
             hint = f"\n{MOVING}" if moves else ""
             raise BadInput(f"a point is given by numbers, parameters and coordinates, as in u(0, t).{hint}")
@@ -100,7 +113,7 @@ class Operators:
         def there(inner: sp.Expr) -> sp.Expr:
             if position == self.coordinates:
                 return inner
-            if not inner.has(AppliedUndef, Nonlocal) and inner.free_symbols <= set(self.coordinates):
+            if not inner.has(AppliedUndef, Nonlocal) and inner.free_symbols <= known:
                 return inner.xreplace(moved)
             return At(inner, sp.Tuple(*self.coordinates), position)
 

@@ -51,7 +51,7 @@ def read_positive(scope: Scope, entry: Entry) -> float:
 def read_condition(scope: Scope, entry: Entry, allowed: Iterable[sp.Symbol]) -> sp.Basic:
     with scope.reading(entry):
         value = finished(condition(scope.evaluate(entry.text())))
-    check_closed(entry, value, allowed)
+    check_closed(entry, value, [*allowed, *scope.varied])
     return value
 
 

@@ -46,6 +46,7 @@ class Scope:
         self.outputs: dict[str, Declared] = {}
         self.time_ends: dict[str, sp.Expr] = {}
         self.used: set[str] = set()
+        self.varied_names: list[str] = []
         self._constants: dict[str, Value] = {"pi": sp.pi, **({"i": sp.I} if has_complex else {})}
         self._constants |= {f"n{each.name}": normal(each) for each in self.operators.space}
         self._values: dict[str, tuple[Value, list[tuple[sp.Expr, sp.Symbol]]]] = {}
@@ -56,6 +57,11 @@ class Scope:
         if name in self.declared:
             raise declared.entry.fault(f"{name} is already declared in `{self.declared[name].entry.key}`. Rename one.")
         self.declared[name] = declared
+
+    @property
+    def varied(self) -> tuple[sp.Symbol, ...]:
+        """The parameters that are left as symbols."""
+        return self.operators.varied
 
     def varying(self) -> list[str]:
         """The names that have a value at each point."""
@@ -182,6 +188,8 @@ class Scope:
                 raise BadInput(f"integral works over space, and not over the time t.\n{PAST}")
             _check_count(node, *OPERATORS[name])
             return self._integral(self._value(node.children[0], bound), node.children[1:])
+        if built_in and name == "d" and any(self._is_varied(each, bound) for each in node.children[1:]):
+            return self._total_derivative(node, bound)
         values = [self._value(child, bound) for child in node.children]
         if built_in and name in OPERATORS:
             _check_count(node, *OPERATORS[name])
@@ -201,6 +209,20 @@ class Scope:
             with self._inside(declared):
                 return declared.make(*values)
         return self._at(name, values, bound)
+
+    def _is_varied(self, node: Node, bound: Bound) -> bool:
+        return node.kind == "name" and node.text in self.varied_names and node.text not in bound
+
+    def _total_derivative(self, node: Node, bound: Bound) -> Value:
+        value = self._value(node.children[0], bound)
+        if sum(self._is_varied(each, bound) for each in node.children[1:]) > 2:
+            raise BadInput("d(f, ...) takes at most two parameters.")
+        for each in node.children[1:]:
+            if self._is_varied(each, bound):
+                value = self.operators.slope(value, each.text)
+            else:
+                value = self.operators.apply("d", [value, self._value(each, bound)])
+        return value
 
     def _at(self, name: str, position: Sequence[Value], bound: Bound) -> Value:
         derivative = None if name in self.declared else self._as_derivative(name, bound)

@@ -107,6 +107,24 @@ class Jump(Nonlocal):
         return Jump(self.inner.diff(symbol))
 
 
+class Whole(Nonlocal):
+    """Whole(inner): an output of a family, which is interpolated between its members in one piece."""
+
+    def _eval_derivative(self, symbol: sp.Symbol) -> sp.Expr:
+        return self.inner.diff(symbol)
+
+
+class Slope(Nonlocal):
+    """Slope(inner, parameter): the total derivative by a parameter that varies, at fixed coordinates."""
+
+    @property
+    def parameter(self) -> sp.Symbol:
+        return self.args[1]
+
+    def _eval_derivative(self, symbol: sp.Symbol) -> sp.Expr:
+        return Slope(self.inner.diff(symbol), self.parameter)
+
+
 def outermost(expressions: Sequence[sp.Expr], kinds: type | tuple[type, ...]) -> list[sp.Expr]:
     """In order of appearance, which does not depend on hashing, so that a seed gives one result."""
     found: dict[sp.Expr, None] = {}

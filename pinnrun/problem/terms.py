@@ -16,7 +16,7 @@ from pinnrun.problem.grammar import sides
 from pinnrun.problem.model import Term
 from pinnrun.problem.reading import check_fits_place, finished
 from pinnrun.problem.scope import Scope
-from pinnrun.problem.symbols import DOMAIN, FINAL, INITIAL, INTERFACE, NOWHERE
+from pinnrun.problem.symbols import DOMAIN, FINAL, INITIAL, INTERFACE, NOWHERE, Slope
 from pinnrun.problem.values import Value, scalar, vector
 from pinnrun.problem.workarounds import MOVING
 
@@ -114,6 +114,8 @@ def _paired(left: Value, right: Value) -> list[tuple[sp.Expr, sp.Expr]]:
 
 
 def _residuals(scope: Scope, difference: sp.Expr, place: str) -> list[sp.Expr]:
+    if difference.has(Slope):
+        raise BadInput("a derivative by a parameter belongs in `outputs`, since each member is solved by itself.")
     check_fits_place(difference, place, place not in (DOMAIN, NOWHERE, INITIAL, FINAL) or place == INTERFACE)
     if place == NOWHERE and (loose := difference.free_symbols & set(scope.operators.space)):
         raise BadInput(

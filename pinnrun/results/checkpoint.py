@@ -23,7 +23,7 @@ from pinnrun.results.migrations import MIGRATIONS
 def save_checkpoint(folder: Path, content: Mapping[str, Any]) -> None:
     # Through memory, because torch reports a full disk as a fault of its own.
     buffer = io.BytesIO()
-    torch.save({"format": FORMAT, **layout.CHECKPOINT.write(content)}, buffer)
+    torch.save({"format": FORMAT, **layout.codec_for(content).write(content)}, buffer)
     write_whole(folder / CHECKPOINT, buffer.getbuffer())
 
 
@@ -45,7 +45,7 @@ def load_checkpoint(folder: Path) -> dict[str, Any]:
     try:
         for older in range(content["format"], FORMAT):
             content = MIGRATIONS[older](content)
-        return layout.CHECKPOINT.read(content)
+        return layout.codec_for(content).read(content)
     except Unreadable as error:
         raise damaged(folder, f"{'.'.join(error.keys)} {error.fault}") from None
     except KeyError as error:

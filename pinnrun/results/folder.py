@@ -154,8 +154,11 @@ def read_config(folder: Path) -> dict[str, Any]:
 
 
 def write_json(path: Path, content: Mapping[str, Any]) -> None:
-    text = json.dumps(_finite({"format": FORMAT, **content}), indent=2, allow_nan=False)
-    write_whole(path, f"{text}\n".encode())
+    write_whole(path, strict_json({"format": FORMAT, **content}))
+
+
+def strict_json(content: Mapping[str, Any]) -> bytes:
+    return f"{json.dumps(_finite(content), indent=2, allow_nan=False)}\n".encode()
 
 
 def read_json(path: Path) -> dict[str, Any]:

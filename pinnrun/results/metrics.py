@@ -61,18 +61,27 @@ def answers(problem: Problem, solution: Solution, verdict: Verdict) -> dict[str,
         "observations": _observations(problem, verdict),
         "network_error": verdict.network_errors
         and {name: float(each) for name, each in verdict.network_errors.items()},
-        "verdict": {
-            "status": verdict.status,
-            "tolerance": verdict.tolerance,
-            "estimated_error": {name: float(error) for name, error in verdict.errors.items()},
-            "noise_error": {name: float(error) for name, error in verdict.noise_errors.items()},
-            "estimated_output_error": {name: each.relative for name, each in known.items()},
-            "absolute_output_error": {name: absolute.get(name) for name in outputs},
-            "where": verdict.where,
-            "reasons": [finding.text for finding in verdict.findings],
-            "findings": [{"cause": each.cause, "text": each.text, "remedy": each.remedy} for each in verdict.findings],
-            "remarks": list(verdict.remarks),
-        },
+        "verdict": _verdict(verdict, known, {name: absolute.get(name) for name in outputs}),
+    }
+
+
+def verdict_alone(verdict: Verdict) -> dict[str, Any]:
+    """For a run that has no answer at all."""
+    return {"outputs": {}, "unknowns": {}, "network_error": None, "verdict": _verdict(verdict, {}, {})}
+
+
+def _verdict(verdict: Verdict, known: Mapping[str, OutputError], absolute: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        "status": verdict.status,
+        "tolerance": verdict.tolerance,
+        "estimated_error": {name: float(error) for name, error in verdict.errors.items()},
+        "noise_error": {name: float(error) for name, error in verdict.noise_errors.items()},
+        "estimated_output_error": {name: each.relative for name, each in known.items()},
+        "absolute_output_error": dict(absolute),
+        "where": verdict.where,
+        "reasons": [finding.text for finding in verdict.findings],
+        "findings": [{"cause": each.cause, "text": each.text, "remedy": each.remedy} for each in verdict.findings],
+        "remarks": list(verdict.remarks),
     }
 
 

@@ -1,6 +1,7 @@
-"""Pages that stand alone: no script, no network, pictures inside. Any str is escaped unless it is Markup."""
+"""Pages that stand alone: no network, and pictures inside. Any str is escaped unless it is Markup."""
 
 import base64
+import hashlib
 import html
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -26,6 +27,8 @@ math { font: 1.1em "STIX Two Math", "Cambria Math", "Latin Modern Math", "DejaVu
 .verdict p, .verdict li { color: #1b1f24 } .verdict h2 { border: 0; margin: .6rem 0 0 }
 .trusted, .fitted { color: #14733a } .inaccurate, .interrupted { color: #9a5b00 }
 .unreliable, .failed { color: #b3261e }
+#sliders { display: flex; flex-wrap: wrap; gap: 1rem 2rem; align-items: start } #sliders table { min-width: 24rem }
+#sliders input { width: 13rem } #sliders canvas { width: 680px; max-width: 100% } .output { font-weight: 600 }
 """
 POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'"
 
@@ -59,10 +62,14 @@ def picture(path: Path, title: str, caption: str) -> Markup:
     return tag("figure", tag("figcaption", tag("b", f"{title}."), f" {caption}"), tag("img", src=source, alt=title))
 
 
-def write_page(path: Path, title: str, body: Sequence[str]) -> Path:
+def write_page(path: Path, title: str, body: Sequence[str], script: str = "") -> Path:
+    """The page can run this `script` of the package's own, and no other."""
+    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    policy = POLICY + f"; script-src 'sha256-{digest}'" * bool(script)
+    body = [*body, *[tag("script", Markup(script))] * bool(script)]
     head = (
         '<meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">'
-        f'<meta http-equiv="Content-Security-Policy" content="{POLICY}">{tag("title", title)}<style>{STYLE}</style>'
+        f'<meta http-equiv="Content-Security-Policy" content="{policy}">{tag("title", title)}<style>{STYLE}</style>'
     )
     content = "\n".join(joined([part]) for part in body)
     text = f'<!DOCTYPE html>\n<html lang="en"><head>{head}</head>\n<body>\n{content}\n</body></html>\n'

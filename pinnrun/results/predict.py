@@ -118,11 +118,7 @@ def predict(
     errors: Errors | None = None,
     case: str | None = None,
 ) -> None:
-    if outside not in OUTSIDE:
-        raise BadInput(f"--outside {outside} is not a choice. {suggestion(outside, OUTSIDE)}")
-    if out.suffix.lower() in OTHER_FORMATS:
-        raise BadInput(f"--out {out}: predict writes CSV. End the name in .csv; `pinnrun export` has other formats.")
-    check_destination(out, [points_file, *data_files(problem.source["spec"])])
+    check_request(problem, points_file, out, outside)
     extra = [_parse_evals(each.problem, evals, each.joint, CASE) for each in problem.cases]
     extra = extra or [_parse_evals(problem, evals, lambda expression: expression)]
 
@@ -130,11 +126,7 @@ def predict(
     which = _cases_of(problem, table, case)
     points = _timed_points(problem, table, which, say)
     strays = np.flatnonzero(~(within := inside(problem, points)))
-    if len(strays) and outside != "skip":
-        raise BadInput(
-            f"{table.locate(int(strays[0]))}: {describe_outside(problem, points[strays[0]])}.\n"
-            f"Rows outside: {len(strays)} of {len(points)}. Remove them, or leave them empty with --outside skip."
-        )
+    refuse_strays(table, strays, outside, lambda row: describe_outside(problem, points[row]))
 
     for index, own in enumerate(extra):
         check_at_points(problem, own.values(), points[within & (which == index)], solution.evaluate)
@@ -142,9 +134,32 @@ def predict(
         columns = tabulate_cases(problem, solution, points, which, extra, errors)
     else:
         columns = tabulate(problem, solution, points, quantities(problem) | extra[0], errors)
+    write_table(out, columns, table, strays, say)
+
+
+def check_request(problem: Problem, points_file: Path, out: Path, outside: str) -> None:
+    if outside not in OUTSIDE:
+        raise BadInput(f"--outside {outside} is not a choice. {suggestion(outside, OUTSIDE)}")
+    if out.suffix.lower() in OTHER_FORMATS:
+        raise BadInput(f"--out {out}: predict writes CSV. End the name in .csv; `pinnrun export` has other formats.")
+    check_destination(out, [points_file, *data_files(problem.source["spec"])])
+
+
+def refuse_strays(table: Columns, strays: Array, outside: str, why: Callable[[int], str]) -> None:
+    if len(strays) and outside != "skip":
+        raise BadInput(
+            f"{table.locate(int(strays[0]))}: {why(int(strays[0]))}.\n"
+            f"Rows outside: {len(strays)} of {len(table)}. Remove them, or leave them empty with --outside skip."
+        )
+
+
+def write_table(
+    out: Path, columns: Mapping[str, Array], table: Columns, strays: Array, say: Callable[[str], None]
+) -> None:
+    """`strays` are the rows of the user's `table` that lie outside."""
     with writing(out) as scratch:
         write_csv(scratch, columns)
-    say(f"Wrote {len(points)} rows of {', '.join(columns)} to {out}.")
+    say(f"Wrote {len(table)} rows of {', '.join(columns)} to {out}.")
     if len(strays):
         say(f"Rows outside the domain, left empty: {len(strays)}. The first is {table.locate(int(strays[0]))}.")
     for note in notes_on_errors(columns):
@@ -188,10 +203,13 @@ def _timed_points(problem: Problem, table: Columns, which: Array, say: Callable[
 def _parse_evals(
     problem: Problem, evals: Mapping[str, str], joint: Callable[[sp.Expr], sp.Expr], *reserved: str
 ) -> dict[str, sp.Expr]:
-    taken = {*reserved, *(each.name for each in problem.coordinates), *quantities(problem)}
+    check_eval_names(evals, {*reserved, *(each.name for each in problem.coordinates), *quantities(problem)})
+    return {name: joint(parse_expression(problem, text, f"--eval {name}")) for name, text in evals.items()}
+
+
+def check_eval_names(evals: Mapping[str, str], taken: set[str]) -> None:
     for name in evals:
         if not name.isidentifier():
             raise BadInput(f"--eval: {name[:40]!r} is not a name. Write NAME=EXPRESSION, as in slope=u_x.")
         if name in taken:
             raise BadInput(f"--eval {name}: the table has a column {name} already. Choose another name.")
-    return {name: joint(parse_expression(problem, text, f"--eval {name}")) for name, text in evals.items()}

@@ -13,7 +13,15 @@ from pinnrun.results.figures.captions import CAPTIONS
 from pinnrun.results.folder import CONFIG, METRICS, REPORT, read_json
 from pinnrun.results.page import Markup, picture, table, tag, write_page
 from pinnrun.results.statement import statement
-from pinnrun.results.wording import correlations, headline, plus_minus, where_worst, worded_correlation, worded_outputs
+from pinnrun.results.wording import (
+    correlations,
+    headline,
+    plus_minus,
+    where_worst,
+    worded_correlation,
+    worded_design,
+    worded_outputs,
+)
 
 if TYPE_CHECKING:
     from pinnrun.problem.model import Problem
@@ -27,6 +35,7 @@ MEASURES = {
     "focus_mean": "mean in the focus",
 }
 MOST_CORRELATIONS = 10
+SLIDERS = "sliders.json"
 
 
 def write_report(folder: Path, problem: Problem) -> Path:
@@ -34,11 +43,13 @@ def write_report(folder: Path, problem: Problem) -> Path:
     metrics = read_json(folder / METRICS)
     pictures = _pictures(folder / "figures")
     environment = ", ".join(f"{name} {value}" for name, value in metrics.get("environment", {}).items())
+    sliders = list(_sliders(folder / "figures" / SLIDERS))
     body = [
         tag("h1", problem.name),
         tag("p", problem.description, class_="note"),
         _verdict(metrics),
         *_numbers(metrics),
+        *sliders,
         *_calibration(metrics),
         tag("h2", "Problem"),
         *statement(problem),
@@ -47,13 +58,28 @@ def write_report(folder: Path, problem: Problem) -> Path:
         tag("pre", newest(folder / CONFIG).read_text(encoding="utf-8", errors="replace")),
         tag("p", environment, class_="note"),
     ]
-    return write_page(folder / REPORT, f"{problem.name}: pinnrun report", body)
+    script = Path(__file__).with_name("sliders.js").read_text(encoding="utf-8") if sliders else ""
+    return write_page(folder / REPORT, f"{problem.name}: pinnrun report", body, script)
+
+
+def _sliders(path: Path) -> Iterator[str]:
+    if newest(path).is_file():
+        yield tag("h2", "Any member")
+        yield tag(
+            "p",
+            "A ± here is the output's largest in the family, in proportion. `predict --errors` gives each member's.",
+            class_="note",
+        )
+        yield tag("div", tag("noscript", "The sliders need JavaScript."), id="sliders")
+        # JSON has a < only in strings, where this escape means the same and cannot close the element.
+        data = newest(path).read_text(encoding="utf-8", errors="replace").replace("<", "\\u003c")
+        yield tag("script", Markup(data), type="application/json", id="family")
 
 
 def _verdict(metrics: Mapping[str, Any]) -> Markup:
     verdict = metrics.get("verdict")
     status = str((verdict or metrics).get("status"))
-    steps = some(metrics.get("steps", 0), "step")
+    steps = some(metrics.get("steps", 0), "member" if "family" in metrics else "step")
     ending = f"{steps} in {metrics.get('seconds', 0):.1f} s: {metrics.get('stop_reason')}."
     if not verdict:
         return tag("div", tag("h2", f"No verdict: the run is {status}"), tag("p", ending), class_=f"verdict {status}")
@@ -91,6 +117,11 @@ def _numbers(metrics: Mapping[str, Any]) -> list[str]:
     ]
     parts: list[str] = [tag("h2", "Results")] if rows or values else []
     if values:
+        parts += (
+            [tag("p", f"In the member with {worded_design(metrics['family']['drawn'])}:")]
+            if "family" in metrics
+            else []
+        )
         parts.append(table(["", "value", "truth", "relative error"], values))
         parts.append(tag("p", "± is an output's estimated error, and an unknown's standard deviation.", class_="note"))
     if rows:

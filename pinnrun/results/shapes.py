@@ -28,7 +28,7 @@ NAME = "*"
 MEASURES = ("max", "mean", "spread", "focus_max", "focus_mean", "coverage")
 OPTIONAL = (
     *("label", "loss", "errors", *MEASURES, "truth", "error", "absolute_output_error", "environment"),
-    *("correlation", "unknown_functions", "observations", "noise_error", "cause"),
+    *("correlation", "unknown_functions", "observations", "noise_error", "cause", "family"),
 )
 
 SWEEP_SHAPE = {"jobs": [{"folder": TEXT, "overrides": TEXT, "label": REMARK}], "hydra": [TEXT]}
@@ -53,6 +53,7 @@ METRICS_SHAPE = {
     "observations": {
         NAME: {NAME: {"misfit": SIZE, "sigma": SIZE, "stated_sigma": SIZE, "wild": [{"row": TEXT, "sigmas": NUMBER}]}}
     },
+    "family": {"drawn": {NAME: Value("a number", _is_number)}},
     "verdict": {
         "status": TEXT,
         "tolerance": SIZE,

@@ -46,6 +46,7 @@ def statement(problem: Problem) -> list[str]:
         ["fields", ", ".join(each.name for each in problem.fields)],
         ["unknowns", ", ".join(each.name for each in problem.unknowns)],
         ["parameters", inline({name: f"{value:.6g}" for name, value in problem.parameters.items()})],
+        ["varied", ", ".join(f"{name} from {low:.6g} to {high:.6g}" for name, (low, high) in problem.vary.items())],
     ]
     facts += [[f"case {case.name}", describe_case(problem, case)] for case in problem.cases]
     for name, region in (spec.get("regions") or {}).items():

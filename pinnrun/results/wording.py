@@ -49,6 +49,10 @@ def worded_correlation(value: float) -> str:
     return f"{value:+.{max(digits, 2)}f}"
 
 
+def worded_design(values: Mapping[str, float]) -> str:
+    return ", ".join(f"{name} = {value:.6g}" for name, value in values.items())
+
+
 def plus_minus(value: float | None, error: float | None) -> str:
     """A number with as many digits as its error leaves meaningful."""
     if value is None:

@@ -12,6 +12,7 @@ from pinnrun.results.wording import (
     plus_minus,
     where_worst,
     worded_correlation,
+    worded_design,
     worded_outputs,
 )
 
@@ -28,7 +29,7 @@ def exit_status(metrics: Mapping[str, Any]) -> int:
 
 
 def _results(folder: Path, metrics: Mapping[str, Any]) -> Iterator[str]:
-    steps = some(metrics["steps"], "step")
+    steps = some(metrics["steps"], "member" if "family" in metrics else "step")
     yield f"Finished after {steps} and {metrics['seconds']:.1f} s: {metrics['stop_reason']}."
     yield f"Run folder: {folder}"
     if errors := metrics.get("errors"):
@@ -36,6 +37,8 @@ def _results(folder: Path, metrics: Mapping[str, Any]) -> Iterator[str]:
         where = f", on the {share:.0%} of it that has an answer" if share < 1 else ""
         listed = _listed({name: errors[name]["rel_l2"] for name in errors})
         yield f"Relative error against the reference{where}: {listed}"
+    if (family := metrics.get("family")) and (metrics["outputs"] or metrics["unknowns"]):
+        yield f"In the member with {worded_design(family['drawn'])}:"
     for name, words in worded_outputs(metrics).items():
         yield f"  {name} = {words}"
     for name, unknown in metrics["unknowns"].items():

@@ -7,6 +7,7 @@ from pathlib import Path
 from pinnrun.compose.job import Job
 from pinnrun.errors import BadInput
 from pinnrun.problem.build import build_problem
+from pinnrun.problem.family import Family
 from pinnrun.problem.files import data_files
 from pinnrun.problem.model import Problem
 from pinnrun.results.figures.choices import check_figures
@@ -23,6 +24,11 @@ def read_checked(job: Job, all_hold: bool = False) -> tuple[Problem, list[str]]:
     notes: list[str] = []
     problem = build_problem(job.spec, job.name, notes.append, all_hold)
     check_job(job, problem)
+    if problem.vary:
+        try:
+            Family(problem).check()
+        except BadInput as error:
+            raise BadInput(f"{job.name}.yaml, {error}") from None
     note_inputs(data_files(job.spec))
     return problem, notes
 

@@ -5,7 +5,7 @@ import operator
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pinnrun.compose.job import Job
 from pinnrun.compose.overrides import Override
@@ -34,6 +34,9 @@ from pinnrun.runner.idle_keys import check_learning_rate
 from pinnrun.runner.prepare import check_job, lay_out_run, read_checked, remarks
 from pinnrun.runner.progress import Progress
 from pinnrun.runner.stored import changed, check_unbegun, ignored_keys, read_saved, stored_job
+
+if TYPE_CHECKING:
+    from pinnrun.runner.lifecycle import Lifecycle
 
 BUDGET = {"optimizer.steps", "optimizer.total_steps"}
 
@@ -133,11 +136,19 @@ def _train(
             if saved is None:
                 problem = with_synthetic_data(problem, reference, job.settings.seed)
 
-            from pinnrun.runner.session import Session
-
-            session = Session(job, problem, reference, folder, progress, saved)
+            session = _kind_of_session(problem)(job, problem, reference, folder, progress, saved or {})
         write_config(folder, job.to_plain())
         return session.run()
+
+
+def _kind_of_session(problem: Problem) -> "type[Lifecycle]":
+    if problem.vary:
+        from pinnrun.runner.family_session import FamilySession
+
+        return FamilySession
+    from pinnrun.runner.session import Session
+
+    return Session
 
 
 @contextlib.contextmanager

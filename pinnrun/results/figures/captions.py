@@ -1,6 +1,13 @@
 """Each figure's title and caption, by the name of its file, in the order of a report."""
 
 CAPTIONS = {
+    "designs": (
+        "Outputs against parameters",
+        "The other parameters are those of the drawn member, the dot. A band is two standard errors on each side.",
+    ),
+    "design_maps": ("Maps of the outputs", "Each over the two parameters that move it most, about the drawn member."),
+    "extremes": ("Extreme members", "Each has its own shape and scale. Other parameters are the drawn member's."),
+    "members": ("Members", "The answer is made of those that were solved. The checked ones were not used in it."),
     "equation": ("The identified equation", "The unknown constants are written in at the values found."),
     "data": ("Readings and fit", "A band is two standard errors of the fit on each side. An unreliable run has none."),
     "misfits": ("Misfits", "Noise scatters evenly about zero. A pattern means drift, or a fault in the model."),

@@ -22,6 +22,7 @@ class RunView:
     """`fronts` has (step, times of the slices, causal weights), and `snapshots` (step, `take_snapshot`'s values).
 
     `errors` gives the standard errors of an expression at points, if the run has credible ones.
+    Unless it `is_solved`, the solution is interpolated in a family, and has no residual to show.
     """
 
     problem: Problem
@@ -33,3 +34,4 @@ class RunView:
     fronts: Sequence[tuple[int, Array, Array]] = ()
     snapshots: Sequence[tuple[int, Array]] = ()
     errors: Callable[[sp.Expr, Array], Array] | None = None
+    is_solved: bool = True

@@ -1,0 +1,299 @@
+"""The loop of a family's run: solve members, interpolate, find the worst, and check it by fresh solves."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from pinnrun.arrays import Array
+from pinnrun.branches.form import as_eigenproblem
+from pinnrun.control.stops import StopReason
+from pinnrun.errors import BadInput, Breakdown
+from pinnrun.families.audit import Miss, judged_parts, misses_at, output_parts, with_doubt, worst_between
+from pinnrun.families.blend import Blend, Comparison, Fitted
+from pinnrun.families.member import Member, MemberState
+from pinnrun.families.modes import expected_eigenvalue, followed
+from pinnrun.families.morph import Morph
+from pinnrun.families.moving_mesh import MovingMesh
+from pinnrun.families.search import Search
+from pinnrun.families.solving import SHARE, MemberSolver
+from pinnrun.problem.family import Family
+from pinnrun.settings import Settings
+
+# Shares of the tolerance: the expected error to aim at, the estimate that ends the run, and what a skeleton may miss.
+_AIM, _ACCEPTED, _CUT = 0.2, 0.7, 0.03
+# No aim is below this multiple of a typical member's own error.
+_ABOVE_MEMBERS = 3
+# A round adds this share to the members. One in so many of them is placed without regard to the interpolation.
+_GROWTH, _LONELY = 0.2, 5
+# Kernels are sought afresh whenever the members have grown by this factor.
+_RETUNED = 1.4
+MEMBERS_FOR_A_PARAMETER, MOST_MEMBERS = 200, 800
+# The run has stalled if doubling its members, from at least so many, left this share of an error that was small.
+_FEWEST_TO_STALL, _STALLED, _SMALL = 24, 0.7, 0.1
+# Once the fields are there, outputs may take so many times their members.
+_FOR_OUTPUTS = 1.6
+
+
+@dataclass(frozen=True, eq=False)
+class FamilyState:
+    """The answer is made of the first `used` members. While `checking`, the rest are fresh ones that judge it.
+
+    `trail` has the members and the worst expected error of each fit, and `arrived` the members when that first met
+    its aim. `ending` is why the check in hand is the last.
+    """
+
+    members: Sequence[MemberState]
+    queue: Sequence[Array]
+    used: int
+    fitted: Mapping[str, Fitted]
+    cut: float
+    mesh: MovingMesh | None
+    checking: bool
+    tuned: int
+    trail: Sequence[Sequence[float]]
+    arrived: int
+    ending: StopReason | None
+
+
+def blend_of(family: Family, state: FamilyState) -> Blend:
+    """A run that stopped before its first fit has one made from whatever members it has."""
+    members = [Member(family, each) for each in state.members[: state.used or None]]
+    return Blend(Comparison(family, Morph(family, state.mesh)), members, state.cut, state.fitted)
+
+
+class FamilyDriver:
+    def __init__(
+        self, family: Family, settings: Settings, say: Callable[[str], None], state: FamilyState | None
+    ) -> None:
+        self.family, self.settings, self._say = family, settings, say
+        self.tolerance: float = settings.tolerance or Settings.tolerance or 0.0
+        self.morph = Morph(family, state.mesh) if state else Morph.of(family)
+        self._comparison, self._solver = Comparison(family, self.morph), MemberSolver(family, settings)
+        self.judged, self._outputs = judged_parts(family), output_parts(family)
+        self._follows_mode = as_eigenproblem(family.drawn) is not None
+        self.members: list[Member] = []
+        self.blend: Blend | None = None
+        self.expected: dict[str, float] = {}
+        self._misses: dict[Member, dict[str, Miss]] = {}
+        self._queue, self._trail = _first_designs(family), []
+        self.checking, self._tuned, self._arrived, self.refusal = False, 0, 0, ""
+        self.ending: StopReason | None = None
+        self.done = False
+        # Whoever keeps the time sets these: what is left of it, and what a member has taken on average.
+        self.seconds_left, self.seconds_for_a_member = math.inf, 0.0
+        if state:
+            self._take_up(state)
+
+    def state(self) -> FamilyState:
+        blend = self.blend
+        return FamilyState(
+            members=[each.state for each in self.members],
+            queue=list(self._queue),
+            used=len(blend.members) if blend else 0,
+            fitted=blend.fitted if blend else {},
+            cut=_CUT * self.tolerance,
+            mesh=self.morph.mesh,
+            checking=self.checking,
+            tuned=self._tuned,
+            trail=list(self._trail),
+            arrived=self._arrived,
+            ending=self.ending,
+        )
+
+    @property
+    def fresh(self) -> list[Member]:
+        """The members that judge the answer."""
+        return self.members[len(self.blend.members) :] if self.blend and self.checking else []
+
+    @property
+    def is_checked(self) -> bool:
+        return self.checking and not self._queue
+
+    @property
+    def checks(self) -> int:
+        return 4 + len(self.family.ranges)
+
+    def step(self) -> dict[str, float] | None:
+        """Solves a member or makes a fit, and then gives a row for the history. It may be cancelled."""
+        short = self.seconds_left < (self.checks + 1) * self.seconds_for_a_member
+        if short and not self.checking and self._has_first_members:
+            self._queue, self.ending = [], StopReason.OUT_OF_TIME
+        if self._queue:
+            self._solve(self._queue[0])
+            return None
+        return self._judge() if self.checking else self._plan()
+
+    def stop(self, reason: StopReason, at_once: bool) -> None:
+        """Unless it must be `at_once`, the members so far are first made into an answer, and that is checked."""
+        self.ending, self.done = reason, at_once or not self._has_first_members
+
+    @property
+    def _has_first_members(self) -> bool:
+        return len(self.members) >= len(_first_designs(self.family))
+
+    def conclude(self) -> None:
+        """Takes in the members that no check needs, and sets the errors by those that it has."""
+        if not self.checking and self.members and len(self.members) > len(self.blend.members if self.blend else ()):
+            self._fit(afresh=True)
+        if self.blend:
+            self.expected = self.expected or self._search(self.blend).worst
+            for name, fitted in list(self.blend.fitted.items()):
+                self.blend.fitted[name] = with_doubt(fitted, self.misses(name), self._members_error)
+
+    def misses(self, name: str) -> list[Miss]:
+        parts = [*(each for own in self.judged.values() for each in own), *self._outputs]
+        for member in self.fresh:
+            if member not in self._misses and self.blend:
+                self._misses[member] = dict(misses_at(self.blend, member, parts))
+        return [self._misses[each][name] for each in self.fresh if name in self._misses[each]]
+
+    def between(self, name: str) -> float:
+        """The interpolation's error in one part, at the worst member."""
+        return worst_between(self.expected.get(name, math.inf), self.misses(name))
+
+    def _take_up(self, state: FamilyState) -> None:
+        """Members that are too rough for a tighter tolerance are solved again."""
+        self.members = [Member(self.family, each) for each in state.members]
+        if state.used:
+            self.blend = Blend(self._comparison, self.members[: state.used], state.cut, state.fitted)
+        self._queue, self._tuned, self._trail = list(state.queue), state.tuned, list(state.trail)
+        self.checking, self._arrived = state.checking and state.ending is not StopReason.OUT_OF_TIME, state.arrived
+        self.ending = state.ending if self.checking else None
+        if state.cut != _CUT * self.tolerance or state.ending is StopReason.BAD_MEMBER:
+            rough = [each for each in self.members if each.state.solve_error > SHARE * self.tolerance]
+            self.members = [each for each in self.members if each not in rough]
+            self._queue = [*(each.design for each in rough), *self._queue]
+            self.blend, self.checking, self.ending, self._tuned, self._arrived, self._trail = (
+                None,
+                False,
+                None,
+                0,
+                0,
+                [],
+            )
+
+    def _solve(self, design: Array) -> None:
+        follows = self._follows_mode and bool(self.members)
+        try:
+            member = self._solver.solve(design, expected_eigenvalue(self.members, design) if follows else None)
+        except (BadInput, Breakdown) as error:
+            if not self.members:
+                raise
+            words = str(error).removeprefix("in ").replace("\n", " ")
+            self.refusal = (
+                words
+                if isinstance(error, BadInput)
+                else f"the member with {self.family.ranges.worded(design)}: {words}"
+            )
+            return self._end(StopReason.BAD_MEMBER)
+        if not member.state.answers or member.solution.bounds[-1] < member.problem.times(member.problem.high[None])[0]:
+            said = " ".join(each.text for each in member.state.findings)
+            self.refusal = f"the member with {self.family.ranges.worded(design)}: {said}"
+            return self._end(StopReason.BAD_MEMBER)
+        found = (
+            followed(self.members, member, self.morph) if follows and member.state.status != "unreliable" else member
+        )
+        if not isinstance(found, Member):
+            return self._queue.insert(0, found)
+        self.members.append(found)
+        self._queue.pop(0)
+        if found.state.status == "unreliable":
+            self._end(StopReason.BAD_MEMBER)
+
+    def _end(self, reason: StopReason) -> None:
+        self.ending, self.done = reason, True
+        self.checking &= reason is not StopReason.BAD_MEMBER
+
+    def _fit(self, afresh: bool) -> Search:
+        last, blend = self.blend, Blend(self._comparison, self.members, _CUT * self.tolerance, {})
+        for part in (*(each for own in self.judged.values() for each in own), *self._outputs):
+            blend.fit(part, last.fitted.get(str(part)) if last else None, afresh)
+        search = self._search(blend)
+        self.blend, self.expected, self._misses = blend, search.worst, {}
+        self._tuned = len(self.members) if afresh else self._tuned
+        return search
+
+    def _search(self, blend: Blend) -> Search:
+        aims = self._aims(blend)
+        responses = {name: response for name in aims if (response := blend.fitted[name].response)}
+        return Search(self.family.ranges, blend.designs, responses, aims)
+
+    def _aims(self, blend: Blend) -> dict[str, float]:
+        """A number's is above its members' own errors, so one that should be zero asks for nothing."""
+        aim = max(_AIM * self.tolerance, _ABOVE_MEMBERS * self._members_error)
+        aims = {str(part): aim for own in self.judged.values() for part in own}
+        for name in map(str, self._outputs):
+            own = blend.fitted[name].own
+            aims[name] = max(aim, _ABOVE_MEMBERS * float(np.median(np.nan_to_num(own, nan=1e9))) if len(own) else 0)
+        return aims
+
+    @property
+    def _members_error(self) -> float:
+        return float(np.median([each.state.solve_error for each in self.members]))
+
+    def _excess(self, errors: Callable[[str], float]) -> tuple[float, float]:
+        """By how many times the worst of what is judged, and the worst output that still counts, pass their aims."""
+        assert self.blend is not None
+        aims, outputs = self._aims(self.blend), set(map(str, self._outputs))
+        found = {name: errors(name) / aims[name] for name in self.expected}
+        counts = not self._arrived or len(self.members) < _FOR_OUTPUTS * self._arrived
+        of_outputs = max((found[name] for name in outputs & found.keys()), default=0.0)
+        return max((found[name] for name in found.keys() - outputs), default=0.0), of_outputs * counts
+
+    def _plan(self) -> dict[str, float]:
+        count = len(self.members)
+        search = self._fit(afresh=count >= _RETUNED * self._tuned or self.ending is not None)
+        fields, outputs = self._excess(self.expected.__getitem__)
+        worst = max(self.expected.get(str(part), 0.0) for own in self.judged.values() for part in own)
+        self._arrived = self._arrived or count * (fields <= 1)
+        self._trail.append([count, worst])
+        if max(fields, outputs) > 1 or self._was_refuted:
+            self.ending = self.ending or self._limit(worst, fields)
+        self.checking = self.ending is not None or (max(fields, outputs) <= 1 and not self._was_refuted)
+        wanted = self.checks if self.checking else max(2, round(_GROWTH * count))
+        lonely = wanted // 3 if self.checking else (wanted + len(self._trail) % _LONELY) // _LONELY
+        self._queue = search.neediest(wanted - lonely, whole=self.checking)
+        self._queue += search.loneliest(lonely, self._queue)
+        if self.checking:
+            self._say(f"{count} members leave about {worst:.1e}. Checking that on {wanted} more, the worst among them.")
+        return {"step": count, "estimated_error": worst}
+
+    @property
+    def _was_refuted(self) -> bool:
+        """Whether the last two checks failed. More members then come before the next, whatever is expected."""
+        return [math.isnan(error) for _, error in self._trail[-4:]] == [True, False, True, False]
+
+    def _limit(self, worst: float, excess: float) -> StopReason | None:
+        count = len(self.members)
+        if count >= min(MEMBERS_FOR_A_PARAMETER * len(self.family.ranges), MOST_MEMBERS):
+            return StopReason.MANY_MEMBERS
+        fits = [(members, error) for members, error in self._trail if not math.isnan(error)]
+        early = [error for members, error in fits if _FEWEST_TO_STALL * len(self.family.ranges) <= members <= count / 2]
+        late = min(error for members, error in fits if members > count / 2)
+        return StopReason.NO_GAIN if excess > 1 and early and _STALLED * early[-1] < late < _SMALL else None
+
+    def _judge(self) -> dict[str, float]:
+        assert self.blend is not None
+        self.expected = self.expected or self._search(self.blend).worst
+        fields, outputs = self._excess(self.between)
+        worst = max(each.measured for own in self.judged.values() for part in own for each in self.misses(str(part)))
+        if max(fields, outputs) <= _ACCEPTED / _AIM:
+            self._end(
+                StopReason.REACHED if self._members_error * _ABOVE_MEMBERS <= self.tolerance else StopReason.NO_GAIN
+            )
+        elif self.ending is not None:
+            self._end(self.ending)
+        else:
+            self._say(f"The worst of those was {worst:.1e} off. Going on with them.")
+            self.checking, self._tuned = False, 0
+            self._trail.append([len(self.members), math.nan])
+        return {"step": len(self.members), "checked_error": worst}
+
+
+def _first_designs(family: Family) -> list[Array]:
+    """The drawn member, the extremes, and a few between them."""
+    ranges = family.ranges
+    designs = np.vstack([family.design, ranges.extremes(), ranges.spread(len(ranges) + 2, 0)])
+    return list(designs[np.sort(np.unique(ranges.unit(designs).round(6), axis=0, return_index=True)[1])])

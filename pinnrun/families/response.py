@@ -1,0 +1,186 @@
+"""How one quantity changes over a family: a number, or a function on the reference coordinates.
+
+It is a mean, and a size times a mix of a few members' own shapes. The three are interpolated apart, the size by its
+logarithm, so that a member which hardly varies is as well served as any other.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import linalg
+from scipy.spatial.distance import cdist
+
+from pinnrun.arrays import Array
+from pinnrun.families.kernel import Kernel
+from pinnrun.families.kriging import Kriging, with_ones
+from pinnrun.problem.ranges import Ranges
+
+# A quantity passes through zero if two members have it this nearly opposite, or one has this share of another's.
+_OPPOSITE, _NOTHING = -0.98, 1e-7
+_PROBES = 256
+_IMAGINARY = 1e-30
+# No point is taken to have less than this share of the RMS error.
+_LEAST_SHARE = 0.5
+
+
+@dataclass(frozen=True, eq=False)
+class Samples:
+    """A quantity's `values` [members, points], the points' `weights`, and what each member's error is measured against.
+
+    Where the quantity passes through zero, that `measure` is at least `least` of a typical member's.
+    """
+
+    values: Array
+    weights: Array
+    measures: Array
+    least: float
+
+    @cached_property
+    def means(self) -> Array:
+        return self.values @ self.weights
+
+    @cached_property
+    def departures(self) -> Array:
+        return (self.values - self.means[:, None]) * np.sqrt(self.weights)
+
+    @cached_property
+    def floor(self) -> float:
+        shapes = self.departures if len(self.weights) > 1 else self.values
+        shapes = shapes / np.maximum(self.measures, np.finfo(float).tiny)[:, None]
+        present = self.measures > _NOTHING * self.measures.max()
+        if present.all() and (shapes @ shapes.T).min() > _OPPOSITE:
+            return 0.0
+        return self.least * float(np.median(self.measures[present])) if present.any() else 1.0
+
+
+@dataclass(frozen=True, eq=False)
+class Response:
+    """The shapes are those of the members numbered in `skeleton`, each less its `centre` and over its `spread`.
+
+    `shape` has orthonormal coordinates, which `mixing` turns into a share of each. Unless it is `scaled`, `size` only
+    measures the errors. `cut` is the most that the skeleton misses of a member, over its size.
+    """
+
+    ranges: Ranges
+    size: Kriging
+    mean: Kriging
+    shape: Kriging
+    scaled: bool
+    skeleton: Array
+    centres: Array
+    spreads: Array
+    mixing: Array
+    cut: float
+    floor: float
+
+    @classmethod
+    def fit(
+        cls, ranges: Ranges, designs: Array, samples: Samples, cut: float, last: "Response | None", afresh: bool
+    ) -> "Response":
+        """The skeleton may miss `cut` of each member. Unless `afresh`, it starts from the `last` fit's choices."""
+        unit, sizes = ranges.unit(designs), np.hypot(samples.measures, samples.floor)
+        afresh = afresh or last is None
+        kernels = [each.kernel for each in last._parts] if last else [Kernel.plain(len(ranges))] * 3
+        size = Kriging(kernels[0], unit, with_ones(unit), np.log(sizes)[:, None]).tuned(afresh)
+        shapes = samples.departures / sizes[:, None]
+        skeleton, coordinates, missed = _skeleton(shapes, cut)
+        mixing = linalg.solve_triangular(coordinates[skeleton], np.eye(len(skeleton)), lower=True)
+
+        def fitted(scaled: bool) -> Response:
+            scales = sizes if scaled else np.ones(len(sizes))
+            linear = with_ones(ranges.shares(designs))
+            mean = Kriging(kernels[1], unit, _trend(linear, scales), (samples.means / scales)[:, None])
+            shape = Kriging(kernels[2], unit, linear, coordinates * (sizes / scales)[:, None])
+            own = samples.means[skeleton], sizes[skeleton], mixing, missed, samples.floor
+            return cls(ranges, size, mean.tuned(afresh), shape.tuned(afresh), scaled, skeleton, *own)
+
+        if samples.floor or not afresh:
+            return fitted(bool(last and last.scaled and not samples.floor))
+        probes = ranges.spread(_PROBES, 0, 0.25)
+        return min(map(fitted, (True, False)), key=lambda each: each.relative_error(probes)[0].max())
+
+    def sizes(self, designs: Array) -> Array:
+        unit = self.ranges.unit(designs)
+        return np.exp(self.size.at(unit, with_ones(unit))[:, 0])
+
+    def coefficients(self, designs: Array, larger: float = 1.0) -> Array:
+        """[designs, 1 + skeleton]: the mean, and the amount of each shape. Its size is taken so much `larger`."""
+        unit, linear = self.ranges.unit(designs), with_ones(self.ranges.shares(designs))
+        scales = self._scales(designs) * (larger if self.scaled else 1)
+        parts = self.mean.at(unit, _trend(linear, scales)), self.shape.at(unit, linear) @ self.mixing
+        return scales[:, None] * np.hstack(parts)
+
+    def slopes(self, designs: Array, parameter: int) -> Array:
+        """Of the coefficients. A complex step is exact to rounding."""
+        step = _IMAGINARY * (self.ranges.high - self.ranges.low) * (np.arange(len(self.ranges)) == parameter)
+        return self.coefficients(designs + 1j * step).imag / step[parameter]
+
+    def shapes(self, values: Array) -> Array:
+        """[points, 1 + skeleton]: what the coefficients multiply, from the skeleton's own values [skeleton, points]."""
+        return with_ones((values.T - self.centres) / self.spreads)
+
+    def error(self, designs: Array, less: Array | None = None) -> tuple[Array, Array]:
+        """The expected RMS error of the interpolation, or of its difference from that at `less`, in the quantity's
+        units. Then the part of it that a member there would remove.
+        """
+
+        def arguments(designs: Array) -> list[tuple[Array, Array]]:
+            unit, linear = self.ranges.unit(designs), with_ones(self.ranges.shares(designs))
+            return [(unit, with_ones(unit)), (unit, _trend(linear, self._scales(designs))), (unit, linear)]
+
+        others = [None] * 3 if less is None else arguments(less)
+        found = [
+            part.error(*own, other) for part, own, other in zip(self._parts, arguments(designs), others, strict=True)
+        ]
+        change = (self.coefficients(designs, 2.0) - self.coefficients(designs)) @ self._orthonormal
+        factors = [np.linalg.norm(change, axis=1), *[self._scales(designs)] * 2]
+        with np.errstate(invalid="ignore"):
+            errors = np.nan_to_num(
+                [error * each for (error, _), each in zip(found, factors, strict=True)], posinf=np.inf
+            )
+        removable = np.linalg.norm(errors * [share for _, share in found], axis=0)
+        return np.hypot(np.linalg.norm(errors, axis=0), self.cut * self.sizes(designs) * (less is None)), removable
+
+    def relative_error(self, designs: Array) -> tuple[Array, Array]:
+        (whole, removable), sizes = self.error(designs), self.sizes(designs)
+        return whole / sizes, removable / sizes
+
+    def pattern(self, shapes: Array) -> Array:
+        """How the error at each point compares with its RMS, by the misses of members that were left out."""
+        misses = self.shape.misses / np.maximum(np.linalg.norm(self.shape.misses, axis=1, keepdims=True), 1e-300)
+        spread = misses @ self.mixing
+        squares = np.einsum("pa,pa->p", shapes[:, 1:] @ (spread.T @ spread / len(spread)), shapes[:, 1:])
+        return np.sqrt(np.maximum(squares, _LEAST_SHARE**2 if len(self.skeleton) else 1.0))
+
+    def distances(self, first: Array, second: Array) -> Array:
+        """Between designs, as far as this quantity can tell them apart."""
+        kernel = (self.shape if len(self.skeleton) else self.size if self.scaled else self.mean).kernel
+        return cdist(*(kernel.places(self.ranges.unit(each)) for each in (first, second)))
+
+    @property
+    def _parts(self) -> tuple[Kriging, Kriging, Kriging]:
+        return self.size, self.mean, self.shape
+
+    @cached_property
+    def _orthonormal(self) -> Array:
+        return linalg.block_diag(1.0, np.linalg.inv(self.mixing))
+
+    def _scales(self, designs: Array) -> Array:
+        return self.sizes(designs) if self.scaled else np.ones(len(designs))
+
+
+def _trend(linear: Array, scales: Array) -> Array:
+    """That of a mean over its scale. An ambient temperature adds to a mean whatever the size of the field."""
+    return with_ones(linear / scales[:, None])
+
+
+def _skeleton(shapes: Array, cut: float) -> tuple[Array, Array, float]:
+    """The members that pivoted Gram–Schmidt picks, every member's coordinates in their span, and the most left over."""
+    left, chosen, columns = shapes.copy(), [], []
+    while (norms := np.sqrt(np.einsum("mp,mp->m", left, left))).max() > cut and len(chosen) < len(shapes):
+        chosen.append(best := int(norms.argmax()))
+        direction = left[best] / norms[best]
+        columns.append(left @ direction)
+        left -= np.outer(columns[-1], direction)
+    return np.array(chosen, int), np.reshape(columns, (len(chosen), len(shapes))).T, float(norms.max())

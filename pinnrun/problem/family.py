@@ -1,0 +1,168 @@
+"""A family of problems: its members, and its expressions with the varied parameters left in them as symbols."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+import sympy as sp
+
+from pinnrun.arrays import Array
+from pinnrun.errors import BadInput
+from pinnrun.geometry.inequalities import Inequality
+from pinnrun.problem.build import restore_problem, silent
+from pinnrun.problem.declarations import Declarations
+from pinnrun.problem.domain import read_place, read_regions
+from pinnrun.problem.entries import Entry
+from pinnrun.problem.extras import read_pointwise
+from pinnrun.problem.model import Problem
+from pinnrun.problem.numeric import Evaluator, switches
+from pinnrun.problem.ranges import Ranges
+from pinnrun.problem.reading import read_expression, read_number
+from pinnrun.problem.sources import Sources
+from pinnrun.problem.symbols import Over, Slope
+from pinnrun.problem.terms import condition_places, read_terms
+from pinnrun.problem.vary import member_spec
+
+# Beside the extremes, so many designs between them are tried before a run.
+_BETWEEN = 8
+
+
+class Family:
+    """`drawn` is the member that is drawn and printed."""
+
+    def __init__(self, drawn: Problem) -> None:
+        self.drawn, self.ranges = drawn, Ranges.of(drawn.vary)
+        self.design = np.array([drawn.parameters[name] for name in self.ranges.names])
+        self._root = Entry("", drawn.source["spec"])
+        self._names = Declarations(self._root, Sources.of(drawn.source, silent), symbolic=True)
+        self.symbols = self._names.scope.varied
+        self.constants = self._names.scope.operators.constants
+
+    def member(self, design: Array, checked: bool = False, scored: bool = False) -> Problem:
+        """All members have the drawn one's synthetic observations."""
+        spec = member_spec(self.drawn.source["spec"], self.ranges.named(design), scored)
+        try:
+            problem = restore_problem({**self.drawn.source, "spec": spec}, checked)
+        except BadInput as error:
+            raise BadInput(f"in the member with {self.ranges.worded(design)},\n{error}") from None
+        pairs = zip(problem.observations, self.drawn.observations, strict=True)
+        drawn = [
+            replace(own, points=first.points, values=first.values, sigma=first.sigma) if own.synthetic else own
+            for own, first in pairs
+        ]
+        return replace(problem, observations=tuple(drawn))
+
+    @cached_property
+    def reference(self) -> Problem:
+        """The member in the middle of the ranges. Points of different members are compared in its coordinates."""
+        return self.member(self.ranges.middle)
+
+    @cached_property
+    def outputs(self) -> dict[str, sp.Expr]:
+        return {name: self.parse(name, entry.key, output=True) for name, entry in self._root["outputs"].items()}
+
+    def parse(self, text: str, key: str, output: bool = False) -> sp.Expr:
+        """An expression in the problem's names. `key` says where the text came from."""
+        scope, entry = self._names.scope, Entry(key, text)
+        # The limit on work is for one problem, and not for all that is ever asked of it.
+        scope.operators.work = 0
+        if output:
+            with scope.reading(entry):
+                return read_expression(scope, entry, {text: scope.outputs[text].make()})
+        expression = read_pointwise(scope, entry)
+        return _without_inner_slopes(expression, entry)
+
+    def number(self, text: str, key: str) -> float:
+        return read_number(self._names.scope, Entry(key, text))
+
+    def at(self, expression: sp.Expr, design: Array) -> sp.Expr:
+        return expression.xreplace(
+            {each: sp.Float(value, 17) for each, value in zip(self.symbols, design, strict=True)}
+        )
+
+    def numbers(self, expression: sp.Expr, designs: Array) -> Array:
+        """The values of an expression of the parameters alone."""
+        known = dict(zip(self.symbols, designs.T, strict=True))
+        return Evaluator(self.drawn, np.zeros((len(designs), 0)), known=known).values(expression)
+
+    @property
+    def box(self) -> list[tuple[sp.Expr, sp.Expr]]:
+        return self._names.ranges
+
+    @cached_property
+    def shapes(self) -> list[tuple[str, dict[str, Array]]]:
+        """The kind of each, and its arguments as arrays of expressions."""
+
+        def read(entry: Entry) -> object:
+            listed = isinstance(entry.value, list)
+            return [*map(read, entry.elements())] if listed else read_expression(self._names.scope, entry)
+
+        kinds = [entry.items()[0] for _, entry in self._root["shapes"].items()]
+        return [(kind, {name: np.array(read(each), object) for name, each in own.items()}) for kind, own in kinds]
+
+    @cached_property
+    def interfaces(self) -> list[sp.Expr]:
+        """Smooth expressions, on whose zeros lie those regions' edges that are not shapes'."""
+        wheres = read_regions(self._names.scope, self._root["regions"]).values()
+        return self._branches([each for each in wheres if isinstance(each, sp.Basic)])
+
+    @cached_property
+    def place_edges(self) -> list[sp.Expr]:
+        return self._branches([read_place(self._names.scope, entry)[1] for _, entry in self._root["places"].items()])
+
+    @cached_property
+    def switches(self) -> list[sp.Expr]:
+        """Those of the equations and conditions that depend on coordinates and parameters alone."""
+        places = condition_places(self._root["conditions"], self.drawn.space, self.drawn.time is not None)
+        terms = read_terms(self._names.scope, self._root, places)
+        found = {edge for each in terms for residual in each.term.residuals for edge in switches(residual)}
+        known = {*self.drawn.coordinates, *self.symbols}
+        plain = (each for each in found if each.free_symbols <= known and not each.has(*self.drawn.components))
+        return self._branches([sp.Lt(each, 0, evaluate=False) for each in sorted(plain, key=sp.default_sort_key)])
+
+    @cached_property
+    def shaping(self) -> Array:
+        """Which parameters move any part of the geometry."""
+        arguments = (each for _, own in self.shapes for values in own.values() for each in values.flat)
+        ends = (each for axis in self.drawn.space_axes for each in self.box[axis])
+        moving = sp.Tuple(*arguments, *ends, *self.interfaces, *self.place_edges).free_symbols
+        return np.array([each in moving for each in self.symbols])
+
+    def shaped(self, designs: Array) -> Array:
+        """Whole designs from those of the `shaping` parameters."""
+        whole = np.tile(self.ranges.middle, (len(designs), 1))
+        whole[:, self.shaping] = designs
+        return whole
+
+    def check(self) -> None:
+        """Makes every check of a single problem at the extremes, and sees that all members have one layout."""
+        for name, output in self.outputs.items():
+            _without_inner_slopes(output, self._root["outputs"][name])
+        layout = self.drawn.space.layout()
+        for design, checked in self._tried():
+            own = self.member(design, checked).space.layout()
+            if changed := [name for name in layout if layout[name] != own.get(name)][::-1]:
+                what = "the box" if changed[0] == "box" else f"the shape {changed[0]}"
+                raise BadInput(
+                    f"vary: in the member with {self.ranges.worded(design)}, {what} leaves the domain, or meets other "
+                    f"outlines than with {self.ranges.worded(self.design)}. Narrow the ranges, or solve two families."
+                )
+
+    def _tried(self) -> Iterator[tuple[Array, bool]]:
+        yield from ((each, True) for each in (*self.ranges.extremes(), *self.ranges.spread(_BETWEEN, 0)))
+        if self.shaping.any() and len(self.ranges.extremes()) < 2 ** len(self.ranges):
+            yield from ((each, False) for each in self.shaped(self.ranges.only(self.shaping).corners()))
+
+    def _branches(self, conditions: list[sp.Basic]) -> list[sp.Expr]:
+        coordinates = self.drawn.coordinates
+        found = (
+            each for where in conditions for each in Inequality(where, [*coordinates, *self.symbols], "vary").branches
+        )
+        return [each for each in dict.fromkeys(found) if each.has(*coordinates)]
+
+
+def _without_inner_slopes(expression: sp.Expr, entry: Entry) -> sp.Expr:
+    if any(each.inner.has(Slope) for each in expression.atoms(Over)):
+        raise entry.fault("a derivative by a parameter goes outside an integral, as in d(integral(u), L).")
+    return expression

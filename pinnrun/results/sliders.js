@@ -1,0 +1,110 @@
+// Shows any member of a family. It repeats families/response.py, on what figures/sliders.py stored.
+const family = JSON.parse(document.getElementById("family").textContent);
+const holder = document.getElementById("sliders");
+const COLOURS = [[68, 1, 84], [59, 82, 139], [33, 145, 140], [94, 201, 98], [253, 231, 37]];
+
+const combined = (amounts, rows, count) =>
+  Array.from({ length: count }, (_, column) => rows.reduce((sum, row, at) => sum + amounts[at] * row[column], 0));
+
+function kriged(kriging, unit, trend) {
+  const warped = unit.map((value, axis) => Math.expm1(value * kriging.warp[axis]) / Math.expm1(kriging.warp[axis]));
+  const place = combined(warped, kriging.metric, unit.length);
+  const likeness = kriging.places.map((other) => {
+    const square = other.reduce((sum, value, axis) => sum + (value - place[axis]) ** 2, 0);
+    return -Math.expm1(kriging.power * Math.log1p(square)) / kriging.power;
+  });
+  return combined([...likeness, ...trend], [...kriging.weights, ...kriging.slopes], kriging.slopes[0].length);
+}
+
+const valueOf = ({ low, high }, unit) => (low > 0 ? low * (high / low) ** unit : low + unit * (high - low));
+
+function responded(response, unit) {
+  const linear = [1, ...family.parameters.map((each, axis) => (valueOf(each, unit[axis]) - each.low) / (each.high - each.low))];
+  const size = Math.exp(kriged(response.size, unit, [1, ...unit])[0]);
+  const scale = response.scaled ? size : 1;
+  const [mean] = kriged(response.mean, unit, [1, ...linear.map((each) => each / scale)]);
+  const departures = combined(kriged(response.shape, unit, linear), response.shapes, response.count);
+  return { size, values: departures.map((each) => scale * (mean + each)) };
+}
+
+function added(parent, name, properties = {}) {
+  return parent.appendChild(Object.assign(document.createElement(name), properties));
+}
+
+const short = (value, digits = 4) => String(Number(value.toPrecision(digits)));
+
+function colour(share) {
+  const at = Math.min(Math.max(share, 0), 0.9999) * (COLOURS.length - 1);
+  const [from, to] = COLOURS.slice(Math.floor(at));
+  return `rgb(${from.map((each, part) => Math.round(each + (at % 1) * (to[part] - each)))})`;
+}
+
+function draw(pen, unit) {
+  const { values } = responded(family.field, unit);
+  const places = family.places.map((each) => responded(each, unit).values);
+  const shown = family.cells.flat().map((node) => values[node]);
+  const [least, most] = [shown.reduce((a, b) => Math.min(a, b)), shown.reduce((a, b) => Math.max(a, b))];
+  const flat = places.length === 1;
+  const frame = flat ? [family.frame[0], [least, most > least ? most : least + 1]] : family.frame;
+  const spans = frame.map(([low, high]) => high - low);
+  const tall = family.toScale ? Math.min(Math.max(spans[1] / spans[0], 0.2), 3) : 0.66;
+  const [width, height, left, top] = [Math.min(480, 360 / tall), Math.min(480 * tall, 360), 80, 30];
+  const x = (node) => left + (width * (places[0][node] - frame[0][0])) / spans[0];
+  const y = (node) => top + height * (1 - ((flat ? values : places[1])[node] - frame[1][0]) / spans[1]);
+  pen.reset();
+  pen.scale(2, 2);
+  pen.font = "13px system-ui, sans-serif";
+  pen.lineWidth = flat ? 2 : 0.6;
+  for (const cell of family.cells) {
+    const mean = cell.reduce((sum, node) => sum + values[node], 0) / cell.length;
+    pen.fillStyle = pen.strokeStyle = flat ? "#0b5cad" : colour((mean - least) / (most - least || 1));
+    pen.beginPath();
+    cell.forEach((node) => pen.lineTo(x(node), y(node)));
+    pen.closePath();
+    pen.fill();
+    pen.stroke();
+  }
+  for (let row = 0; !flat && row < height; row++) {
+    pen.fillStyle = colour(1 - row / height);
+    pen.fillRect(left + width + 16, top + row, 14, 1.5);
+  }
+  pen.fillStyle = pen.strokeStyle = "#1b1f24";
+  pen.lineWidth = 0.7;
+  pen.strokeRect(left, top, width, height);
+  const write = (text, across, down, align) => Object.assign(pen, { textAlign: align }).fillText(text, across, down);
+  write(family.title, left, top - 10, "left");
+  [short(frame[0][0]), family.axes[0], short(frame[0][1])].forEach((text, at) => write(text, left + (at * width) / 2, top + height + 18, "center"));
+  [short(frame[1][1], 6), family.axes[1] ?? "", short(frame[1][0], 6)].forEach((text, at) => write(text, left - 6, top + 5 + (at * height) / 2, "right"));
+  if (!flat) [most, least].forEach((value, at) => write(short(value), left + width + 36, top + 5 + at * height, "left"));
+}
+
+const table = added(holder, "table");
+const sliders = family.parameters.map((parameter) => {
+  const row = added(table, "tr");
+  added(row, "td", { textContent: parameter.name });
+  const input = added(added(row, "td"), "input", { type: "range", min: 0, max: 1, step: "any", ariaLabel: parameter.name });
+  input.value = parameter.drawn;
+  input.addEventListener("input", show);
+  return { parameter, input, label: added(row, "td") };
+});
+const outputs = family.outputs.map((output) => {
+  const row = added(table, "tr", { className: "output" });
+  added(row, "td", { textContent: output.name });
+  return { output, label: added(row, "td", { colSpan: 2 }) };
+});
+const pen = family.field && added(holder, "canvas", { width: 1360, height: 840 }).getContext("2d");
+
+function show() {
+  const unit = sliders.map(({ input }) => Number(input.value));
+  sliders.forEach(({ parameter, label }, axis) => (label.textContent = short(valueOf(parameter, unit[axis]))));
+  for (const { output, label } of outputs) {
+    const { size, values: [value] } = responded(output, unit);
+    const error = output.error === null ? null : output.error * size;
+    const digits = error ? Math.floor(Math.log10(Math.abs(value) || error)) - Math.floor(Math.log10(error)) + 2 : 6;
+    const doubt = error === null ? " (no credible ±)" : ` ± ${error.toPrecision(2)}`;
+    label.textContent = value.toPrecision(Math.min(Math.max(digits, 2), 10)) + doubt;
+  }
+  if (pen) draw(pen, unit);
+}
+
+show();

@@ -1,0 +1,100 @@
+"""The run of a family in one process. A step is one member."""
+
+import contextlib
+import math
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from pinnrun.cancellation import Cancelled, shielded
+from pinnrun.compose.job import Job
+from pinnrun.control.stops import StopReason
+from pinnrun.families.answer import FamilyAnswer
+from pinnrun.families.driver import FamilyDriver
+from pinnrun.families.judge import judge_family
+from pinnrun.problem.family import Family
+from pinnrun.problem.model import Problem
+from pinnrun.reference.reference import Reference
+from pinnrun.results.family_metrics import family_answers, family_errors
+from pinnrun.results.figures.family import draw_family
+from pinnrun.results.folder import METRICS, read_json
+from pinnrun.results.report import write_report
+from pinnrun.runner.clock import REPORT, TRAINING, VERDICT
+from pinnrun.runner.lifecycle import Lifecycle
+from pinnrun.runner.progress import Progress
+from pinnrun.threads import only_torch_threaded
+from pinnrun.training.device import chosen_device
+
+
+class FamilySession(Lifecycle):
+    def __init__(
+        self,
+        job: Job,
+        problem: Problem,
+        reference: Reference | None,
+        folder: Path,
+        progress: Progress,
+        saved: Mapping[str, Any],
+    ) -> None:
+        super().__init__(job, problem, reference, folder, progress, saved)
+        with only_torch_threaded():
+            self.driver = FamilyDriver(Family(problem), self.settings, progress.say, saved.get("family"))
+        if not saved:
+            progress.say(f"A family over {', '.join(problem.vary)}: members are solved where the answer is least sure.")
+
+    @property
+    def done(self) -> bool:
+        return self.driver.done
+
+    @property
+    def steps(self) -> int:
+        return len(self.driver.members)
+
+    @property
+    def device(self) -> torch.device:
+        return chosen_device(self.problem, self.settings)
+
+    def _step(self) -> dict[str, float] | None:
+        driver, clock, row = self.driver, self.clock, None
+        driver.seconds_left = (1 - clock.share) * (self.settings.max_seconds or math.inf)
+        driver.seconds_for_a_member = clock.seconds / max(self.steps, 1)
+        # The members that check the answer are part of its verdict.
+        stage = VERDICT if driver.checking or driver.ending else TRAINING
+        with self._until(stage), contextlib.suppress(Cancelled):
+            row = driver.step()
+        if row is not None:
+            self.history.rows.append(row := {**row, "seconds": round(clock.seconds, 3)})
+        self.progress.advance(self.steps, None, {**(self.history.rows or [{}])[-1], "seconds": clock.seconds}, 0)
+        if not driver.done and not clock.interrupted and clock.is_up(stage):
+            driver.stop(StopReason.OUT_OF_TIME, at_once=stage == VERDICT)
+        return row
+
+    def _state(self) -> dict[str, Any]:
+        return {"family": self.driver.state()}
+
+    def _finish(self) -> dict[str, Any] | None:
+        driver, clock = self.driver, self.clock
+        self.progress.close()
+        with shielded():
+            driver.conclude()
+            verdict, worst = judge_family(driver)
+            answer = driver.blend and FamilyAnswer(driver.blend, verdict.status != "unreliable")
+            found = family_answers(driver, answer, verdict, worst)
+        self._save("running")
+        seconds = clock.seconds
+        with self._until(REPORT), contextlib.suppress(Cancelled):
+            found |= family_errors(driver, answer, self.reference) if answer else {}
+        if answer and self.recording.figures and not clock.interrupted:
+            with self._until(REPORT), self._drawing():
+                fresh = [each.design for each in driver.fresh]
+                draw_family(
+                    answer, self.reference, fresh, worst, self.history.rows, self.folder, self.recording.animate
+                )
+        if clock.interrupted:
+            return None
+        loss = driver.members[0].state.loss if driver.members else {}
+        self._write_metrics("finished", driver.ending and driver.ending.value, seconds, loss=loss, **found)
+        write_report(self.folder, self.problem)
+        return read_json(self.folder / METRICS)
