@@ -11,7 +11,7 @@ parameters:
   T_wire: 80
   T_air: 20
 vary:
-  R: [1.5e-3, 1.0e-2]
+  R: [2.0e-3, 1.0e-2]
   k: [0.05, 0.4]
 shapes:
   outside: {disk: {center: [0, 0], radius: R}}

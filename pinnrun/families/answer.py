@@ -53,9 +53,6 @@ class FamilyAnswer:
                     ]
         return columns
 
-    def holds(self, designs: Array) -> Array:
-        return self.ranges.holds(designs).all(axis=1)
-
     def design(self, given: Mapping[str, float], key: str) -> Array:
         """The drawn member's, but for what is `given`."""
         for name in given:
@@ -64,7 +61,7 @@ class FamilyAnswer:
                     f"{key}: {name[:40]} does not vary in this family. {suggestion(name, self.ranges.names)}"
                 )
         design = np.array([*(self.ranges.named(self.family.design) | dict(given)).values()])
-        if not self.holds(design[None])[0]:
+        if not self.ranges.contains(design[None])[0]:
             raise BadInput(f"{key}: {self.why_outside(design)}.")
         return design.clip(self.ranges.low, self.ranges.high)
 

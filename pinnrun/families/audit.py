@@ -6,11 +6,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 import sympy as sp
 
-from pinnrun.arrays import Array
 from pinnrun.families.blend import Blend, Fitted
 from pinnrun.families.member import Member
 from pinnrun.families.reading import Reading
-from pinnrun.families.sample import cell_edges, graded_sample
 from pinnrun.problem.family import Family
 from pinnrun.problem.slopes import solved_parts
 from pinnrun.problem.symbols import Over, Whole
@@ -46,12 +44,12 @@ def output_parts(family: Family) -> list[sp.Expr]:
 
 def misses_at(blend: Blend, member: Member, parts: Sequence[sp.Expr]) -> Iterator[tuple[str, Miss]]:
     """On the member's own points, in its own shape, so that whatever the morph gets wrong counts too."""
-    points, weights = graded_sample(member.problem, cell_edges(member.solution), 1)
+    points, weights = member.sample
     reading, design = Reading(blend, points, np.tile(member.design, (len(points), 1))), member.design[None]
     for part in parts:
         if (response := blend.of(part).response) is None:
             continue
-        expected, size = float(response.relative_error(design)[0][0]), float(response.sizes(design)[0])
+        expected, size = float(response.relative_error(design)[0]), float(response.sizes(design)[0])
         if not blend.family.drawn.varies_with(part):
             value, error = member.number(part)
             off = abs(value - response.coefficients(design)[0, 0])
@@ -64,17 +62,16 @@ def misses_at(blend: Blend, member: Member, parts: Sequence[sp.Expr]) -> Iterato
         # A size that was interpolated wrongly must not excuse the error.
         yield (
             str(part),
-            Miss(float(off / min(size, _size_of(blend, member, part, points[rows], shares))), expected, 0.0),
+            Miss(float(off / min(size, _size_of(blend, member, part))), expected, 0.0),
         )
 
 
-def _size_of(blend: Blend, member: Member, part: sp.Expr, points: Array, shares: Array) -> float:
+def _size_of(blend: Blend, member: Member, part: sp.Expr) -> float:
     field = next((each for each in blend.family.drawn.fields if part in each.components), None)
     response = blend.of(part).response
     if field is None or response is None or field.name in member.state.constant:
         return np.inf
-    values = [np.nan_to_num(blend.comparison.read(member, each, points)) for each in field.components]
-    return float(np.hypot(np.sqrt(sum((each - each @ shares) ** 2 @ shares for each in values)), response.floor))
+    return float(np.hypot(blend.comparison.variation(member, field), response.floor))
 
 
 def worst_between(expected: float, misses: Sequence[Miss]) -> float:
@@ -83,7 +80,7 @@ def worst_between(expected: float, misses: Sequence[Miss]) -> float:
     return max(expected * max(_OF_EXPECTED, outdone), _OF_MEASURED * max((each.measured for each in misses), default=0))
 
 
-def with_doubt(fitted: Fitted, misses: Sequence[Miss], solve_error: float) -> Fitted:
+def with_doubt(fitted: Fitted, misses: Sequence[Miss], solve_error: float, worst: float) -> Fitted:
     """So that every fresh member lies within two standard errors."""
     ratios = [each.measured / max(np.hypot(each.expected, each.own or solve_error), 1e-12) / 2 for each in misses]
-    return replace(fitted, doubt=float(np.nanmax([1.0, *ratios])))
+    return replace(fitted, doubt=float(np.nanmax([1.0, *ratios])), worst=max(worst, fitted.worst))

@@ -1,27 +1,35 @@
 """The quantities that a solve gives, each interpolated between the solved members."""
 
+import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 import sympy as sp
+from scipy.spatial.distance import cdist
 
 from pinnrun.arrays import Array
 from pinnrun.cancellation import cancellation_point
+from pinnrun.families.loads import loads_of
 from pinnrun.families.member import Member
 from pinnrun.families.morph import Morph
 from pinnrun.families.response import Response, Samples
 from pinnrun.families.sample import cell_edges, graded_sample
 from pinnrun.problem.family import Family
+from pinnrun.problem.model import Field
 from pinnrun.problem.symbols import Over
 
 # Of a typical member's measure, the least that a field which passes through zero is measured against.
 LEAST_VARIATION = 0.03
 # The first so many members place the points on which all are compared.
 _PLACING = 17
-_TIMES_OF_AN_INTEGRAL = 256
+_TIMES_OF_AN_INTEGRAL = 64
+_FOR_A_VARIATION = 1024
 _NEIGHBOURS = 3
+_AT_A_MEMBER = 1e-3
+# Kriging can be far too sure of one design, and is seldom wrong about the worst.
+_OF_THE_WORST, _PROBES = 0.25, 512
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,12 +37,13 @@ class Fitted:
     """One quantity, with no `response` if some member has no value for it.
 
     `own` has each member's error over the quantity's size, for a number. `doubt` multiplies the errors of the
-    interpolation, where fresh members showed them to be larger.
+    interpolation, where fresh members showed them to be larger. No member's is taken to be below a share of the `worst`.
     """
 
     response: Response | None
     own: Array
     doubt: float = 1.0
+    worst: float = 0.0
 
 
 class Comparison:
@@ -44,8 +53,12 @@ class Comparison:
         self.family, self.morph = family, morph
         self._placed_by: list[Member] = []
         self._read: dict[tuple[Member, sp.Expr], Array] = {}
+        self._variations: dict[tuple[Member, str], float] = {}
 
     def samples(self, part: sp.Expr, members: Sequence[Member]) -> Samples:
+        return replace(self._measured(part, members), loads=loads_of(self.family, part))
+
+    def _measured(self, part: sp.Expr, members: Sequence[Member]) -> Samples:
         if not self.family.drawn.varies_with(part):
             values = np.array([[each.number(part)[0]] for each in members])
             return Samples(values, np.ones(1), np.abs(values[:, 0]), 1.0)
@@ -59,7 +72,19 @@ class Comparison:
         if constant.all():
             scales = [each.solution.approximation.model.scales[field.components[0].func.__name__] for each in members]
             return Samples(values, weights, np.full(len(members), np.median(scales)), LEAST_VARIATION)
-        return Samples(values, weights, measures * ~constant, LEAST_VARIATION)
+        variations = np.array([self.variation(each, field) for each in members]) * ~constant
+        return Samples(values, weights, measures * ~constant, LEAST_VARIATION, variations=variations)
+
+    def variation(self, member: Member, field: Field) -> float:
+        """Over the member's own domain: what `tolerance` is a share of."""
+        if (member, field.name) not in self._variations:
+            points, weights = member.sample
+            values = [np.nan_to_num(self.read(member, each, points[:_FOR_A_VARIATION])) for each in field.components]
+            shares = weights[:_FOR_A_VARIATION] / weights[:_FOR_A_VARIATION].sum()
+            self._variations[member, field.name] = math.sqrt(
+                sum((each - each @ shares) ** 2 @ shares for each in values)
+            )
+        return self._variations[member, field.name]
 
     def read(self, member: Member, part: sp.Expr, points: Array) -> Array:
         """A field that is fixed only up to a constant is taken less its value at one point, at each time."""
@@ -122,7 +147,10 @@ class Blend:
         else:
             response = Response.fit(self.family.ranges, self.designs, samples, self.cut, last and last.response, afresh)
             own = [] if self.family.drawn.varies_with(part) else [each.number(part)[1] for each in self.members]
-            found = Fitted(response, np.array(own) / np.hypot(samples.measures, samples.floor)[: len(own)])
+            worst = 2 * response.relative_error(self.family.ranges.spread(_PROBES, 0, 0.15)).max()
+            found = Fitted(
+                response, np.array(own) / np.hypot(samples.measures, samples.floor)[: len(own)], 1.0, float(worst)
+            )
         self.fitted[str(part)] = found
         return found
 
@@ -142,17 +170,20 @@ class Blend:
         fitted = self.of(part)
         if (response := fitted.response) is None:
             return np.full(len(designs), np.nan)
-        if step is None:
-            distinct, which = distinct_rows(designs)
-            between = response.error(distinct)[0][which]
-        else:
-            between = response.error(designs + step / 2, designs - step / 2)[0]
-        between = fitted.doubt * between * response.pattern(self.shapes(part, response, points))
+        distinct, which = distinct_rows(designs)
+        least = _OF_THE_WORST * fitted.worst * response.sizes(distinct)[which]
         own = self._members_errors(part, fitted, response, points, designs)
-        if step is not None:
-            # Members' errors are taken to be unrelated from one to the next.
+        if step is None:
+            between = response.error(distinct)[which]
+            gaps = cdist(*map(self.family.ranges.unit, (distinct, self.designs))).min(axis=1)
+            least *= np.minimum(gaps / _AT_A_MEMBER, 1)[which]
+        else:
+            between = response.error(designs + step / 2, designs - step / 2)
+            # These are taken to turn from one member to the next.
             spacing = len(self.members) ** (-1 / len(self.family.ranges))
-            own = own * np.abs(step / self.family.ranges.stretches(designs)).max(axis=1) * np.pi / spacing
+            turn = np.abs(step / self.family.ranges.stretches(designs)).max(axis=1) * np.pi / spacing
+            least, own = least * turn, own * turn
+        between = np.maximum(fitted.doubt * between, least) * response.pattern(self.shapes(part, response, points))
         return np.hypot(between, own)
 
     def shapes(self, part: sp.Expr, response: Response, points: Array) -> Array:
@@ -168,7 +199,10 @@ class Blend:
     ) -> Array:
         """Those of the nearest members, in proportion to the quantity's size."""
         distinct, which = distinct_rows(designs)
-        order, sizes = response.distances(distinct, self.designs).argsort(axis=1), response.sizes(distinct)[which]
+        order, sizes = (
+            cdist(*map(self.family.ranges.unit, (distinct, self.designs))).argsort(axis=1),
+            response.sizes(distinct)[which],
+        )
         if len(fitted.own):
             return fitted.own[order[:, :_NEIGHBOURS]].max(axis=1)[which] * sizes
         nearest, errors = order[which, 0], np.empty(len(designs))

@@ -29,11 +29,11 @@ _ABOVE_MEMBERS = 3
 _GROWTH, _LONELY = 0.2, 5
 # Kernels are sought afresh whenever the members have grown by this factor.
 _RETUNED = 1.4
-MEMBERS_FOR_A_PARAMETER, MOST_MEMBERS = 200, 800
+MEMBERS_FOR_A_PARAMETER, MOST_MEMBERS = 400, 1200
 # The run has stalled if doubling its members, from at least so many, left this share of an error that was small.
 _FEWEST_TO_STALL, _STALLED, _SMALL = 24, 0.7, 0.1
-# Once the fields are there, outputs may take so many times their members.
-_FOR_OUTPUTS = 1.6
+# Once the fields are there, outputs may take so many times their members. Until then their aims are so much looser.
+_FOR_OUTPUTS, _LATER = 2.0, 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,12 +77,13 @@ class FamilyDriver:
         self.blend: Blend | None = None
         self.expected: dict[str, float] = {}
         self._misses: dict[Member, dict[str, Miss]] = {}
-        self._queue, self._trail = _first_designs(family), []
+        self._queue = _first_designs(family)
+        self._trail: list[Sequence[float]] = []
         self.checking, self._tuned, self._arrived, self.refusal = False, 0, 0, ""
         self.ending: StopReason | None = None
         self.done = False
-        # Whoever keeps the time sets these: what is left of it, and what a member has taken on average.
-        self.seconds_left, self.seconds_for_a_member = math.inf, 0.0
+        # Whoever keeps the time sets these: what is left of it, what a member has taken on average, and the longest step.
+        self.seconds_left, self.seconds_for_a_member, self.longest_step = math.inf, 0.0, 0.0
         if state:
             self._take_up(state)
 
@@ -117,7 +118,7 @@ class FamilyDriver:
 
     def step(self) -> dict[str, float] | None:
         """Solves a member or makes a fit, and then gives a row for the history. It may be cancelled."""
-        short = self.seconds_left < (self.checks + 1) * self.seconds_for_a_member
+        short = self.seconds_left < (self.checks + 1) * self.seconds_for_a_member + self.longest_step
         if short and not self.checking and self._has_first_members:
             self._queue, self.ending = [], StopReason.OUT_OF_TIME
         if self._queue:
@@ -136,11 +137,11 @@ class FamilyDriver:
     def conclude(self) -> None:
         """Takes in the members that no check needs, and sets the errors by those that it has."""
         if not self.checking and self.members and len(self.members) > len(self.blend.members if self.blend else ()):
-            self._fit(afresh=True)
+            self._fit(afresh=False)
         if self.blend:
             self.expected = self.expected or self._search(self.blend).worst
-            for name, fitted in list(self.blend.fitted.items()):
-                self.blend.fitted[name] = with_doubt(fitted, self.misses(name), self._members_error)
+            for name, fitted in [each for each in self.blend.fitted.items() if each[0] in self.expected]:
+                self.blend.fitted[name] = with_doubt(fitted, self.misses(name), self._members_error, self.between(name))
 
     def misses(self, name: str) -> list[Miss]:
         parts = [*(each for own in self.judged.values() for each in own), *self._outputs]
@@ -217,6 +218,9 @@ class FamilyDriver:
 
     def _search(self, blend: Blend) -> Search:
         aims = self._aims(blend)
+        if not self._arrived:
+            # The verdict is the fields', so they are served first.
+            aims |= {name: _LATER * aims[name] for name in map(str, self._outputs)}
         responses = {name: response for name in aims if (response := blend.fitted[name].response)}
         return Search(self.family.ranges, blend.designs, responses, aims)
 
@@ -231,7 +235,7 @@ class FamilyDriver:
 
     @property
     def _members_error(self) -> float:
-        return float(np.median([each.state.solve_error for each in self.members]))
+        return float(np.median([min(each.state.solve_error, 1.0) for each in self.members]))
 
     def _excess(self, errors: Callable[[str], float]) -> tuple[float, float]:
         """By how many times the worst of what is judged, and the worst output that still counts, pass their aims."""
@@ -244,7 +248,7 @@ class FamilyDriver:
 
     def _plan(self) -> dict[str, float]:
         count = len(self.members)
-        search = self._fit(afresh=count >= _RETUNED * self._tuned or self.ending is not None)
+        search = self._fit(afresh=count >= _RETUNED * self._tuned and self.ending is None)
         fields, outputs = self._excess(self.expected.__getitem__)
         worst = max(self.expected.get(str(part), 0.0) for own in self.judged.values() for part in own)
         self._arrived = self._arrived or count * (fields <= 1)

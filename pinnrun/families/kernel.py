@@ -17,24 +17,30 @@ from pinnrun.arrays import Array
 from pinnrun.cancellation import cancellation_point
 
 # The kernel runs from nearly Gaussian, for an entire function, to a power of the distance, for one with a kink.
-_POWERS, _WARPS, _RATES = (-8.0, 0.9), (-4.0, 6.0), (math.log(1e-7), math.log(100))
+_POWERS, _WARPS, _RATES = (-8.0, 0.9), (-4.0, 6.0), (math.log(1e-7), math.log(1e4))
 # Over the kernel's mean size. Below the first, rounding takes the nugget's place.
-_NUGGETS = (math.log(1e-12), math.log(1e-1))
+LEAST_NUGGET = 1e-12
+_NUGGETS = (math.log(LEAST_NUGGET), math.log(1e-7))
 # The trials of one search fall as the cube of the members rises, between these counts.
-_TRIALS, _WORK = (5, 60), 2e9
+_TRIALS, _WORK = (8, 60), 1e9
 # A search ends when two steps in a row gain less than this in the logarithm of the likelihood.
-_SMALL_GAIN = 0.1
+_SMALL_GAIN = 0.3
 _STEP = 1e-5
 
 
 @dataclass(frozen=True, eq=False)
 class Kernel:
-    """Each unit coordinate is bent by its `warp`, and `metric` takes them to a space in which distance is plain."""
+    """Each unit coordinate is bent by its `warp`, and `metric` takes them to a space in which distance is plain.
+
+    A `cubic` one is the cube of that distance, with no warp. It has no length of its own, so like a spline it follows
+    a narrow peak in one place and a slow change in another.
+    """
 
     warp: Array
     metric: Array
     power: float = -1.0
     nugget: float = 1e-8
+    cubic: bool = False
 
     @classmethod
     def plain(cls, count: int) -> "Kernel":
@@ -45,14 +51,14 @@ class Kernel:
         return bool(np.any(self.metric * ~np.eye(len(self.warp), dtype=bool)))
 
     def places(self, unit: Array) -> Array:
-        return _warped(unit, self.warp) @ self.metric
+        return (unit if self.cubic else _warped(unit, self.warp)) @ self.metric
 
     def at(self, squares: Array) -> Array:
         """At squared distances, less its value at zero. A trend takes that up, and a flat kernel keeps its digits."""
-        return _multiquadric(squares, self.power)
+        return squares**1.5 if self.cubic else _multiquadric(squares, self.power)
 
     def slope(self, squares: Array) -> Array:
-        return -((1 + squares) ** (self.power - 1))
+        return 1.5 * squares**0.5 if self.cubic else -((1 + squares) ** (self.power - 1))
 
     def between(self, first: Array, second: Array) -> Array:
         """A tiny imaginary part of the `first` places gives that of the result."""
@@ -65,12 +71,16 @@ class Kernel:
 
 @dataclass(frozen=True, eq=False)
 class Likelihood:
-    """That of the `contrasts` [members, count] of `values`, with the process's size at its likeliest."""
+    """That of the `contrasts` [members, count] of `values`, with the process's size at its likeliest.
+
+    The kernel between each two members is multiplied by their `coupling`.
+    """
 
     kernel: Kernel
     unit: Array
     contrasts: Array
     values: Array
+    coupling: Array
 
     def greatest(self, slanted: bool, warped: bool = True) -> "Likelihood":
         """By damped Fisher scoring, which follows a narrow valley as a gradient cannot."""
@@ -109,7 +119,9 @@ class Likelihood:
     def _factor(self) -> Array | None:
         noise = -self.kernel.nugget * self._plain.mean() * np.eye(self.contrasts.shape[1])
         try:
-            return linalg.cholesky(self.contrasts.T @ self._plain @ self.contrasts + noise, lower=True)
+            return linalg.cholesky(
+                self.contrasts.T @ (self._plain * self.coupling) @ self.contrasts + noise, lower=True
+            )
         except linalg.LinAlgError:
             return None
 
@@ -126,7 +138,7 @@ class Likelihood:
             products = move @ places.T
             products = products.diagonal()[:, None] - products
             changes.append(2 * slopes * (products + products.T))
-        changes = [each - kernel.nugget * each.mean() * identity for each in changes]
+        changes = [each * self.coupling - kernel.nugget * each.mean() * identity for each in changes]
         changes.insert(1, -kernel.nugget * self._plain.mean() * identity)
         root = linalg.solve_triangular(self._factor, self.contrasts.T, lower=True)
         whitened = (root @ np.array(changes) @ root.T).reshape(len(changes), -1)

@@ -12,6 +12,7 @@ from pinnrun.arrays import Array
 from pinnrun.control.verdict import Finding
 from pinnrun.estimation.error_bars import ErrorBars
 from pinnrun.estimation.estimate import Answer, solution_of
+from pinnrun.families.sample import cell_edges, graded_sample
 from pinnrun.problem.family import Family
 from pinnrun.problem.model import Problem
 from pinnrun.problem.slopes import solved_parts, without_wholes
@@ -63,6 +64,11 @@ class Member:
     @cached_property
     def solution(self) -> Solution:
         return solution_of(Engine(self.problem), self.state.answers)
+
+    @property
+    def sample(self) -> tuple[Array, Array]:
+        """Points in its own domain, and their weights."""
+        return graded_sample(self.problem, cell_edges(self.solution), 1)
 
     def values(self, expression: sp.Expr, points: Array) -> Array:
         return self.solution.evaluate(self._own(expression), points.clip(self.problem.low, self.problem.high))

@@ -47,7 +47,7 @@ class Reading:
     @cached_property
     def inside(self) -> Array:
         """Which designs are within the ranges, with their points in their own domains."""
-        problem, kept = self.family.reference, self.family.ranges.holds(self.designs).all(axis=1)
+        problem, kept = self.family.reference, self.family.ranges.contains(self.designs)
         if not kept.all():
             kept[kept] = self.only(kept).inside if kept.any() else []
             return kept
@@ -155,5 +155,5 @@ def at_designs(blend: Blend, designs: Array) -> Reading:
     """For expressions that are the same at all points."""
     points = np.column_stack([blend.family.numbers(high, designs) for _, high in blend.family.box])
     reading = Reading(blend, points, designs)
-    reading.inside = blend.family.ranges.holds(designs).all(axis=1)
+    reading.inside = blend.family.ranges.contains(designs)
     return reading

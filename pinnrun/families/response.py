@@ -20,21 +20,23 @@ from pinnrun.problem.ranges import Ranges
 _OPPOSITE, _NOTHING = -0.98, 1e-7
 _PROBES = 256
 _IMAGINARY = 1e-30
-# No point is taken to have less than this share of the RMS error.
-_LEAST_SHARE = 0.5
 
 
 @dataclass(frozen=True, eq=False)
 class Samples:
     """A quantity's `values` [members, points], the points' `weights`, and what each member's error is measured against.
 
-    Where the quantity passes through zero, that `measure` is at least `least` of a typical member's.
+    Where the quantity passes through zero, that `measure` is at least `least` of a typical member's. It is exactly
+    linear in the parameters numbered in `loads`. A member whose shape differs from the reference's may vary by less
+    than that: its `variations` entry.
     """
 
     values: Array
     weights: Array
     measures: Array
     least: float
+    loads: tuple[int, ...] = ()
+    variations: Array | None = None
 
     @cached_property
     def means(self) -> Array:
@@ -59,7 +61,8 @@ class Response:
     """The shapes are those of the members numbered in `skeleton`, each less its `centre` and over its `spread`.
 
     `shape` has orthonormal coordinates, which `mixing` turns into a share of each. Unless it is `scaled`, `size` only
-    measures the errors. `cut` is the most that the skeleton misses of a member, over its size.
+    measures the errors. `cut` is the most that the skeleton misses of a member, over its size. `strictness` is how
+    many times each member's size is its own variation.
     """
 
     ranges: Ranges
@@ -73,6 +76,7 @@ class Response:
     mixing: Array
     cut: float
     floor: float
+    strictness: Array
 
     @classmethod
     def fit(
@@ -83,22 +87,31 @@ class Response:
         afresh = afresh or last is None
         kernels = [each.kernel for each in last._parts] if last else [Kernel.plain(len(ranges))] * 3
         size = Kriging(kernels[0], unit, with_ones(unit), np.log(sizes)[:, None]).tuned(afresh)
-        shapes = samples.departures / sizes[:, None]
-        skeleton, coordinates, missed = _skeleton(shapes, cut)
+        skeleton, coordinates, missed = _skeleton(samples.departures / sizes[:, None], cut)
         mixing = linalg.solve_triangular(coordinates[skeleton], np.eye(len(skeleton)), lower=True)
 
-        def fitted(scaled: bool) -> Response:
-            scales = sizes if scaled else np.ones(len(sizes))
-            linear = with_ones(ranges.shares(designs))
-            mean = Kriging(kernels[1], unit, _trend(linear, scales), (samples.means / scales)[:, None])
-            shape = Kriging(kernels[2], unit, linear, coordinates * (sizes / scales)[:, None])
-            own = samples.means[skeleton], sizes[skeleton], mixing, missed, samples.floor
-            return cls(ranges, size, mean.tuned(afresh), shape.tuned(afresh), scaled, skeleton, *own)
+        variations = sizes if samples.variations is None else np.hypot(samples.variations, samples.floor)
+        strictness = np.maximum(sizes / variations, 1)
 
-        if samples.floor or not afresh:
-            return fitted(bool(last and last.scaled and not samples.floor))
+        def fitted(scaled: bool, loads: tuple[int, ...]) -> Response:
+            scales, linear = sizes if scaled else np.ones(len(sizes)), with_ones(ranges.shares(designs))
+            own, columns = _without(unit, loads), tuple(1 + each for each in loads)
+            starts = kernels[1:] if last and last.loads == loads else [Kernel.plain(len(ranges))] * 2
+            mean = Kriging(starts[0], own, _trend(linear, scales, scaled), (samples.means / scales)[:, None], columns)
+            shape = Kriging(starts[1], own, linear, coordinates * (sizes / scales)[:, None], columns)
+            rest = samples.means[skeleton], sizes[skeleton], mixing, missed, samples.floor, strictness
+            return cls(ranges, size, mean.tuned(afresh), shape.tuned(afresh), scaled, skeleton, *rest)
+
+        if last and not afresh and not (last.scaled and samples.floor):
+            return fitted(last.scaled, last.loads)
+        # Through zero, a size would have a kink.
+        forms = [fitted(False, samples.loads), *([] if samples.floor else [fitted(True, ())])]
         probes = ranges.spread(_PROBES, 0, 0.25)
-        return min(map(fitted, (True, False)), key=lambda each: each.relative_error(probes)[0].max())
+        return min(forms, key=lambda each: each.relative_error(probes).max())
+
+    @property
+    def loads(self) -> tuple[int, ...]:
+        return tuple(each - 1 for each in self.shape.linear)
 
     def sizes(self, designs: Array) -> Array:
         unit = self.ranges.unit(designs)
@@ -108,7 +121,8 @@ class Response:
         """[designs, 1 + skeleton]: the mean, and the amount of each shape. Its size is taken so much `larger`."""
         unit, linear = self.ranges.unit(designs), with_ones(self.ranges.shares(designs))
         scales = self._scales(designs) * (larger if self.scaled else 1)
-        parts = self.mean.at(unit, _trend(linear, scales)), self.shape.at(unit, linear) @ self.mixing
+        unit = _without(unit, self.loads)
+        parts = self.mean.at(unit, _trend(linear, scales, self.scaled)), self.shape.at(unit, linear) @ self.mixing
         return scales[:, None] * np.hstack(parts)
 
     def slopes(self, designs: Array, parameter: int) -> Array:
@@ -120,18 +134,24 @@ class Response:
         """[points, 1 + skeleton]: what the coefficients multiply, from the skeleton's own values [skeleton, points]."""
         return with_ones((values.T - self.centres) / self.spreads)
 
-    def error(self, designs: Array, less: Array | None = None) -> tuple[Array, Array]:
-        """The expected RMS error of the interpolation, or of its difference from that at `less`, in the quantity's
-        units. Then the part of it that a member there would remove.
-        """
+    def error(self, designs: Array, less: Array | None = None) -> Array:
+        """The expected RMS error of the interpolation, or of its difference from that at `less`, in its own units."""
+        whole = np.linalg.norm(self._errors(designs, less)[0], axis=0)
+        return np.hypot(whole, self.cut * self.sizes(designs) * (less is None))
 
-        def arguments(designs: Array) -> list[tuple[Array, Array]]:
-            unit, linear = self.ranges.unit(designs), with_ones(self.ranges.shares(designs))
-            return [(unit, with_ones(unit)), (unit, _trend(linear, self._scales(designs))), (unit, linear)]
+    def relative_error(self, designs: Array) -> Array:
+        return np.hypot(np.linalg.norm(self.relative_errors(designs)[0], axis=0), self.cut)
 
-        others = [None] * 3 if less is None else arguments(less)
+    def relative_errors(self, designs: Array) -> Array:
+        """[2, 3, designs]: those of the size, the mean and the shape, and then what a member there would remove of each."""
+        nearness = 1 / (cdist(self.ranges.unit(designs), self.size.unit, "sqeuclidean") + 1e-9) ** 3
+        return self._errors(designs) / self.sizes(designs) * (nearness @ self.strictness / nearness.sum(axis=1))
+
+    def _errors(self, designs: Array, less: Array | None = None) -> Array:
+        others = [None] * 3 if less is None else self._arguments(less)
         found = [
-            part.error(*own, other) for part, own, other in zip(self._parts, arguments(designs), others, strict=True)
+            part.error(*own, other)
+            for part, own, other in zip(self._parts, self._arguments(designs), others, strict=True)
         ]
         change = (self.coefficients(designs, 2.0) - self.coefficients(designs)) @ self._orthonormal
         factors = [np.linalg.norm(change, axis=1), *[self._scales(designs)] * 2]
@@ -139,24 +159,23 @@ class Response:
             errors = np.nan_to_num(
                 [error * each for (error, _), each in zip(found, factors, strict=True)], posinf=np.inf
             )
-        removable = np.linalg.norm(errors * [share for _, share in found], axis=0)
-        return np.hypot(np.linalg.norm(errors, axis=0), self.cut * self.sizes(designs) * (less is None)), removable
-
-    def relative_error(self, designs: Array) -> tuple[Array, Array]:
-        (whole, removable), sizes = self.error(designs), self.sizes(designs)
-        return whole / sizes, removable / sizes
+        return np.array([errors, errors * [share for _, share in found]])
 
     def pattern(self, shapes: Array) -> Array:
-        """How the error at each point compares with its RMS, by the misses of members that were left out."""
+        """How the error at each point compares with its RMS, by the misses of members that were left out. It is at least 1."""
         misses = self.shape.misses / np.maximum(np.linalg.norm(self.shape.misses, axis=1, keepdims=True), 1e-300)
         spread = misses @ self.mixing
         squares = np.einsum("pa,pa->p", shapes[:, 1:] @ (spread.T @ spread / len(spread)), shapes[:, 1:])
-        return np.sqrt(np.maximum(squares, _LEAST_SHARE**2 if len(self.skeleton) else 1.0))
+        return np.sqrt(np.maximum(squares, 1.0))
 
-    def distances(self, first: Array, second: Array) -> Array:
-        """Between designs, as far as this quantity can tell them apart."""
-        kernel = (self.shape if len(self.skeleton) else self.size if self.scaled else self.mean).kernel
-        return cdist(*(kernel.places(self.ranges.unit(each)) for each in (first, second)))
+    def correlations(self, designs: Array) -> list[Array]:
+        """Between the errors at each two designs, for the size, the mean and the shape."""
+        return [part.correlations(*own) for part, own in zip(self._parts, self._arguments(designs), strict=True)]
+
+    def _arguments(self, designs: Array) -> list[tuple[Array, Array]]:
+        unit, linear = self.ranges.unit(designs), with_ones(self.ranges.shares(designs))
+        own, of_mean = _without(unit, self.loads), _trend(linear, self._scales(designs), self.scaled)
+        return [(unit, with_ones(unit)), (own, of_mean), (own, linear)]
 
     @property
     def _parts(self) -> tuple[Kriging, Kriging, Kriging]:
@@ -170,9 +189,13 @@ class Response:
         return self.sizes(designs) if self.scaled else np.ones(len(designs))
 
 
-def _trend(linear: Array, scales: Array) -> Array:
+def _without(unit: Array, loads: tuple[int, ...]) -> Array:
+    return unit * ~np.isin(np.arange(unit.shape[1]), loads)
+
+
+def _trend(linear: Array, scales: Array, scaled: bool) -> Array:
     """That of a mean over its scale. An ambient temperature adds to a mean whatever the size of the field."""
-    return with_ones(linear / scales[:, None])
+    return with_ones(linear / scales[:, None]) if scaled else linear
 
 
 def _skeleton(shapes: Array, cut: float) -> tuple[Array, Array, float]:

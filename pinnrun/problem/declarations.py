@@ -103,7 +103,7 @@ class Declarations:
     def _output(self, entry: Entry) -> Value:
         value = self.scope.read(entry)
         if self.scope.varied and isinstance(value, sp.Expr):
-            return as_whole(value, self.scope.operators.constants, self.coordinates)
+            return as_whole(value, self.scope.operators.constants, self.scope.varied)
         return value
 
     def _components(self, name: str, entry: Entry) -> tuple[sp.Expr, ...]:

@@ -112,11 +112,14 @@ class Family:
         return self._branches([read_place(self._names.scope, entry)[1] for _, entry in self._root["places"].items()])
 
     @cached_property
+    def residuals(self) -> list[sp.Expr]:
+        places = condition_places(self._root["conditions"], self.drawn.space, self.drawn.time is not None)
+        return [own for each in read_terms(self._names.scope, self._root, places) for own in each.term.residuals]
+
+    @cached_property
     def switches(self) -> list[sp.Expr]:
         """Those of the equations and conditions that depend on coordinates and parameters alone."""
-        places = condition_places(self._root["conditions"], self.drawn.space, self.drawn.time is not None)
-        terms = read_terms(self._names.scope, self._root, places)
-        found = {edge for each in terms for residual in each.term.residuals for edge in switches(residual)}
+        found = {edge for each in self.residuals for edge in switches(each)}
         known = {*self.drawn.coordinates, *self.symbols}
         plain = (each for each in found if each.free_symbols <= known and not each.has(*self.drawn.components))
         return self._branches([sp.Lt(each, 0, evaluate=False) for each in sorted(plain, key=sp.default_sort_key)])

@@ -55,9 +55,12 @@ class Ranges:
         return (designs - self.low) / (self.high - self.low)
 
     def holds(self, designs: Array) -> Array:
-        """[count, parameters]"""
+        """Whether each value is within its range."""
         low, high = self.stretches(self.low), self.stretches(self.high)
         return (designs >= self.low - _SLACK * low) & (designs <= self.high + _SLACK * high)
+
+    def contains(self, designs: Array) -> Array:
+        return np.logical_and.reduce(self.holds(designs), axis=1)
 
     @property
     def middle(self) -> Array:

@@ -8,7 +8,7 @@ from sympy.core.function import AppliedUndef
 from pinnrun.problem.calculus import differentiate
 from pinnrun.problem.complex_parts import parts
 from pinnrun.problem.numeric import switches
-from pinnrun.problem.symbols import At, Nonlocal, Slope, Whole, outermost
+from pinnrun.problem.symbols import REGION, At, Nonlocal, Slope, Whole, outermost
 
 _SOLVED = (Nonlocal, sp.Derivative, AppliedUndef)
 
@@ -43,21 +43,25 @@ def _at(inner: sp.Expr, point: At) -> sp.Expr:
     return inner if inner.is_number else At(inner, point.coordinates, point.position)
 
 
-def as_whole(output: sp.Expr, constants: Collection[sp.Symbol], coordinates: Collection[sp.Symbol]) -> sp.Expr:
-    """An output that reads other points is interpolated in one piece, so a small difference keeps its digits.
-
-    One with a kink is not, since its parts are smooth in the parameters and it may not be.
+def as_whole(output: sp.Expr, constants: Collection[sp.Symbol], varied: Collection[sp.Symbol]) -> sp.Expr:
+    """An output is interpolated in one piece, so that a small difference keeps its digits, unless it may be less smooth
+    than its parts. A factor of the `varied` parameters alone stays outside.
     """
     real, imaginary = parts(output)
     if imaginary != 0:
-        return as_whole(real, constants, coordinates) + sp.I * as_whole(imaginary, constants, coordinates)
+        return as_whole(real, constants, varied) + sp.I * as_whole(imaginary, constants, varied)
     names = {each: sp.Dummy(real=True) for each in solved_parts(real, constants)}
     outer = real.xreplace(names)
-    local = any(each.free_symbols & set(coordinates) for each in names if not isinstance(each, Nonlocal))
-    if not names or local or real.has(Slope) or switches(outer) or isinstance(real, Whole):
+    kinked = any(each.free_symbols != {REGION} for each in switches(outer))
+    if not names or kinked or real.has(Slope) or not outer.is_polynomial(*names.values()):
         return output
-    # A ratio may have a pole where its parts have none.
-    return output if sp.denom(sp.together(outer)).has(*names.values()) else Whole(real)
+    factor = sp.Mul(*(each for each in sp.Mul.make_args(real) if _is_of(each, varied)))
+    rest = sp.Mul(*(each for each in sp.Mul.make_args(real) if not _is_of(each, varied)))
+    return factor * (rest if isinstance(rest, Whole | AppliedUndef | sp.Symbol) else Whole(rest))
+
+
+def _is_of(expression: sp.Expr, symbols: Collection[sp.Symbol]) -> bool:
+    return expression.free_symbols <= set(symbols) and not expression.has(*_SOLVED)
 
 
 def without_wholes(expression: sp.Expr) -> sp.Expr:

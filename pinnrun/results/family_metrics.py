@@ -61,11 +61,13 @@ def family_answers(
 def family_errors(driver: FamilyDriver, answer: FamilyAnswer, reference: Reference | None) -> dict[str, Any]:
     """The drawn member's. With `exact`, the largest over that and the fresh members for which it holds too."""
     family = driver.family
-    found = metrics.errors(family.drawn, MemberSolution(answer, family.design, family.drawn), _of_fields(reference))
+    found = metrics.errors(
+        family.drawn, MemberSolution(answer, family.design, family.drawn), _in_the_family(answer, reference)
+    )
     for member in driver.fresh if family.drawn.exact else ():
         with contextlib.suppress(BadInput):
             problem = family.member(member.design, checked=True, scored=True)
-            own = _of_fields(reference_for(replace(problem, reference=None), lambda _: None))
+            own = _in_the_family(answer, reference_for(replace(problem, reference=None), lambda _: None))
             for name, scores in metrics.errors(problem, MemberSolution(answer, member.design, problem), own)[
                 "errors"
             ].items():
@@ -73,12 +75,13 @@ def family_errors(driver: FamilyDriver, answer: FamilyAnswer, reference: Referen
     return found
 
 
-def _of_fields(reference: Reference | None) -> Reference | None:
-    """An output of one member has that member's numbers written in, and means nothing in the others."""
+def _in_the_family(answer: FamilyAnswer, reference: Reference | None) -> Reference | None:
+    """An output of one member has that member's numbers written in, so the family's own takes its place."""
     if reference is None:
         return None
+    outputs = answer.family.outputs
     return replace(
-        reference, expressions={name: each for name, each in reference.expressions.items() if not each.has(Over)}
+        reference, expressions={name: outputs.get(name, each) for name, each in reference.expressions.items()}
     )
 
 

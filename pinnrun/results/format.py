@@ -321,9 +321,10 @@ TRAINING = record(
 
 KRIGING = record(
     Kriging,
-    kernel=record(Kernel, warp=ARRAY, metric=ARRAY, power=NUMBER, nugget=NUMBER),
+    kernel=record(Kernel, warp=ARRAY, metric=ARRAY, power=NUMBER, nugget=NUMBER, cubic=FLAG),
     unit=ARRAY,
     trend=ARRAY,
+    linear=COUNTS,
     values=ARRAY,
 )
 RANGES = record(Ranges, names=sequence(TEXT), low=ARRAY, high=ARRAY)
@@ -340,6 +341,7 @@ RESPONSE = record(
     mixing=ARRAY,
     cut=NUMBER,
     floor=NUMBER,
+    strictness=ARRAY,
 )
 MEMBER = record(
     MemberState,
@@ -361,7 +363,7 @@ FAMILY = record(
     members=sequence(MEMBER),
     queue=sequence(ARRAY),
     used=COUNT,
-    fitted=mapping(record(Fitted, response=optional(RESPONSE), own=ARRAY, doubt=NUMBER)),
+    fitted=mapping(record(Fitted, response=optional(RESPONSE), own=ARRAY, doubt=NUMBER, worst=NUMBER)),
     cut=NUMBER,
     mesh=optional(
         record(MovingMesh, ranges=RANGES, shaping=ARRAY, nodes=ARRAY, cells=ARRAY, modes=ARRAY, amounts=KRIGING)

@@ -7,13 +7,17 @@ const combined = (amounts, rows, count) =>
   Array.from({ length: count }, (_, column) => rows.reduce((sum, row, at) => sum + amounts[at] * row[column], 0));
 
 function kriged(kriging, unit, trend) {
-  const warped = unit.map((value, axis) => Math.expm1(value * kriging.warp[axis]) / Math.expm1(kriging.warp[axis]));
-  const place = combined(warped, kriging.metric, unit.length);
-  const likeness = kriging.places.map((other) => {
+  const own = unit.map((value, axis) => (kriging.linear.includes(axis + 1) ? 0 : value));
+  const warped = own.map((value, axis) => Math.expm1(value * kriging.warp[axis]) / Math.expm1(kriging.warp[axis]));
+  const place = combined(kriging.cubic ? own : warped, kriging.metric, unit.length);
+  const factors = kriging.linear.map((column) => 2 * trend[column] - 1);
+  const likeness = kriging.places.map((other, member) => {
     const square = other.reduce((sum, value, axis) => sum + (value - place[axis]) ** 2, 0);
-    return -Math.expm1(kriging.power * Math.log1p(square)) / kriging.power;
+    const coupling = factors.reduce((sum, factor, at) => sum + factor * kriging.factors[member][at], 1);
+    return coupling * (kriging.cubic ? square ** 1.5 : -Math.expm1(kriging.power * Math.log1p(square)) / kriging.power);
   });
-  return combined([...likeness, ...trend], [...kriging.weights, ...kriging.slopes], kriging.slopes[0].length);
+  const further = kriging.cubic ? [1, ...factors].flatMap((factor) => own.map((value) => factor * value)) : [];
+  return combined([...likeness, ...trend, ...further], [...kriging.weights, ...kriging.slopes], kriging.slopes[0].length);
 }
 
 const valueOf = ({ low, high }, unit) => (low > 0 ? low * (high / low) ** unit : low + unit * (high - low));
@@ -22,7 +26,7 @@ function responded(response, unit) {
   const linear = [1, ...family.parameters.map((each, axis) => (valueOf(each, unit[axis]) - each.low) / (each.high - each.low))];
   const size = Math.exp(kriged(response.size, unit, [1, ...unit])[0]);
   const scale = response.scaled ? size : 1;
-  const [mean] = kriged(response.mean, unit, [1, ...linear.map((each) => each / scale)]);
+  const [mean] = kriged(response.mean, unit, response.scaled ? [1, ...linear.map((each) => each / scale)] : linear);
   const departures = combined(kriged(response.shape, unit, linear), response.shapes, response.count);
   return { size, values: departures.map((each) => scale * (mean + each)) };
 }

@@ -6,8 +6,6 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import torch
-
 from pinnrun.cancellation import Cancelled, shielded
 from pinnrun.compose.job import Job
 from pinnrun.control.stops import StopReason
@@ -53,7 +51,7 @@ class FamilySession(Lifecycle):
         return len(self.driver.members)
 
     @property
-    def device(self) -> torch.device:
+    def device(self) -> str:
         return chosen_device(self.problem, self.settings)
 
     def _step(self) -> dict[str, float] | None:
@@ -62,8 +60,10 @@ class FamilySession(Lifecycle):
         driver.seconds_for_a_member = clock.seconds / max(self.steps, 1)
         # The members that check the answer are part of its verdict.
         stage = VERDICT if driver.checking or driver.ending else TRAINING
+        started = clock.seconds
         with self._until(stage), contextlib.suppress(Cancelled):
             row = driver.step()
+        driver.longest_step = max(driver.longest_step, clock.seconds - started)
         if row is not None:
             self.history.rows.append(row := {**row, "seconds": round(clock.seconds, 3)})
         self.progress.advance(self.steps, None, {**(self.history.rows or [{}])[-1], "seconds": clock.seconds}, 0)
@@ -80,7 +80,7 @@ class FamilySession(Lifecycle):
         with shielded():
             driver.conclude()
             verdict, worst = judge_family(driver)
-            answer = driver.blend and FamilyAnswer(driver.blend, verdict.status != "unreliable")
+            answer = FamilyAnswer(driver.blend, verdict.status != "unreliable") if driver.blend else None
             found = family_answers(driver, answer, verdict, worst)
         self._save("running")
         seconds = clock.seconds

@@ -79,7 +79,7 @@ class Lifecycle(ABC):
 
     @property
     @abstractmethod
-    def device(self) -> torch.device: ...
+    def device(self) -> str: ...
 
     @abstractmethod
     def _step(self) -> dict[str, float] | None:

@@ -6,8 +6,6 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
-import torch
-
 from pinnrun.cancellation import Cancelled, cancelled_when
 from pinnrun.compose.job import Job
 from pinnrun.control.driver import Driver
@@ -59,7 +57,7 @@ class Session(Lifecycle):
         return self.driver.steps
 
     @property
-    def device(self) -> torch.device:
+    def device(self) -> str:
         return self.driver.device
 
     def _step(self) -> dict[str, float] | None:

@@ -121,5 +121,8 @@ def _kriging(kriging: Kriging) -> dict[str, Any]:
     kernel = replace(kriging.kernel, warp=np.where(kriging.kernel.warp == 0, 1e-12, kriging.kernel.warp))
     arrays = {"warp": kernel.warp, "metric": kernel.metric, "places": kriging.places, "weights": kriging.weights}
     return {name: each.tolist() for name, each in (arrays | {"slopes": kriging.slopes}).items()} | {
-        "power": kernel.power or 1e-12
+        "power": kernel.power or 1e-12,
+        "cubic": kernel.cubic,
+        "linear": kriging.linear,
+        "factors": (2 * kriging.trend[:, list(kriging.linear)] - 1).tolist(),
     }
