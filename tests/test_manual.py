@@ -71,6 +71,25 @@ def test_the_guide_to_calibrating_finds_what_was_simulated(tmp_path, monkeypatch
     assert forecast["T_blockerror"].max() < 0.2
 
 
+def test_the_guide_to_designing_finds_the_critical_radius(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    names = {}
+    for _, language, code in blocks(ROOT / "docs/designing.md"):
+        if language == "csv":
+            Path("designs.csv").write_text(code)
+        elif language == "python":
+            exec(code, names)
+        elif language == "yaml":
+            assert code in Path("mine.yaml").read_text(encoding="utf-8")
+        for words in (shlex.split(line)[1:] for line in code.splitlines() if language == "sh"):
+            assert main(words + ["tolerance=2e-2", "figures=false"] * words[0].startswith("problem=")) == 0
+    assert pinnrun.load("one").metrics["outputs"]["cooling"] == pytest.approx(21.45, abs=0.05)
+    assert json.loads(Path("best.json").read_text())["parameters"]["R"] == pytest.approx(0.15 / 30, rel=0.05)
+    assert json.loads(Path("safe.json").read_text())["confirmed"]["touch"] < 45.2
+    true = 2 * np.pi * 0.15 * 60 / (np.log(names["radii"] / 1e-3) + 0.15 / (30 * names["radii"]))
+    assert names["cooling"] == pytest.approx(true, rel=2e-2)
+
+
 def test_the_added_sampler_and_optimizer_train(monkeypatch):
     names = {}
     for _, _, code in blocks(ROOT / "docs/extending.md"):

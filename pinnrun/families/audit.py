@@ -51,13 +51,13 @@ def misses_at(blend: Blend, member: Member, parts: Sequence[sp.Expr]) -> Iterato
             continue
         expected, size = float(response.relative_error(design)[0]), float(response.sizes(design)[0])
         if not blend.family.drawn.varies_with(part):
-            value, error = member.number(part)
+            value, error = member.number(part), member.error_of_number(part)
             off = abs(value - response.coefficients(design)[0, 0])
             yield str(part), Miss(off / np.hypot(value, response.floor), expected, error / size)
             continue
         rows = slice(_TIMES_OF_AN_INTEGRAL if part.has(Over) else None)
         own = Reading(blend, points[rows], reading.designs[rows]) if part.has(Over) else reading
-        true, shares = blend.comparison.read(member, part, points[rows]), weights[rows] / weights[rows].sum()
+        true, shares = blend.comparison.compared(member, part, points[rows]), weights[rows] / weights[rows].sum()
         off = np.sqrt(np.where(np.isfinite(true), own.values(part) - true, 0) ** 2 @ shares)
         # A size that was interpolated wrongly must not excuse the error.
         yield (

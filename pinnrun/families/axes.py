@@ -12,6 +12,8 @@ _PROBES = 128
 # Knots are the same one within this share of the range.
 _CLOSE = 1e-9
 _MOST_KNOTS = 100
+# In widths of a peak.
+_FEET = 2
 
 
 class Axes:
@@ -58,7 +60,7 @@ class Axes:
 
 
 def _across(family: Family, axis: int) -> Iterator[sp.Expr]:
-    """Where something starts or ends along an axis: the geometry first, and then the switches of the terms."""
+    """Where something starts or ends along an axis: the geometry first, and then the input's switches and peaks."""
     problem, name = family.drawn, family.drawn.coordinates[axis]
     for _, own in family.shapes if axis in problem.space_axes else ():
         place = problem.space_axes.index(axis)
@@ -69,6 +71,20 @@ def _across(family: Family, axis: int) -> Iterator[sp.Expr]:
     for level in (*family.interfaces, *family.place_edges, *family.switches):
         if level.free_symbols & set(problem.coordinates) == {name} and not (slope := level.diff(name)).has(name):
             yield from [-level.subs(name, 0) / slope] if slope != 0 else []
+    yield from _peaks(family, name)
+
+
+def _peaks(family: Family, name: sp.Symbol) -> Iterator[sp.Expr]:
+    """The middle and both feet of each Gaussian or smooth step that moves along a coordinate."""
+    nodes = sp.Tuple(*family.inputs).atoms(sp.exp, sp.tanh, sp.sech, sp.erf, sp.erfc)
+    for node in sp.ordered(each for each in nodes if family.is_given(each) and each.has(name)):
+        argument = node.args[0].diff(name) if isinstance(node, sp.exp) else node.args[0]
+        slope = argument.diff(name)
+        if slope == 0 or (middle := -argument.subs(name, 0) / slope).has(*family.drawn.coordinates):
+            continue
+        width = sp.sqrt(2 / abs(slope)) if isinstance(node, sp.exp) else 1 / abs(slope)
+        if middle.free_symbols:
+            yield from (middle, middle - _FEET * width, middle + _FEET * width)
 
 
 def _carried(values: Array, knots: Array, images: Array) -> Array:

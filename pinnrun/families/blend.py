@@ -1,31 +1,18 @@
 """The quantities that a solve gives, each interpolated between the solved members."""
 
-import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 
 import numpy as np
 import sympy as sp
 from scipy.spatial.distance import cdist
 
 from pinnrun.arrays import Array
-from pinnrun.cancellation import cancellation_point
-from pinnrun.families.loads import loads_of
+from pinnrun.families.comparison import Comparison
 from pinnrun.families.member import Member
-from pinnrun.families.morph import Morph
-from pinnrun.families.response import Response, Samples
-from pinnrun.families.sample import cell_edges, graded_sample
-from pinnrun.problem.family import Family
-from pinnrun.problem.model import Field
-from pinnrun.problem.symbols import Over
+from pinnrun.families.response import Response
+from pinnrun.threads import only_torch_threaded
 
-# Of a typical member's measure, the least that a field which passes through zero is measured against.
-LEAST_VARIATION = 0.03
-# The first so many members place the points on which all are compared.
-_PLACING = 17
-_TIMES_OF_AN_INTEGRAL = 64
-_FOR_A_VARIATION = 1024
 _NEIGHBOURS = 3
 _AT_A_MEMBER = 1e-3
 # Kriging can be far too sure of one design, and is seldom wrong about the worst.
@@ -36,95 +23,14 @@ _OF_THE_WORST, _PROBES = 0.25, 512
 class Fitted:
     """One quantity, with no `response` if some member has no value for it.
 
-    `own` has each member's error over the quantity's size, for a number. `doubt` multiplies the errors of the
-    interpolation, where fresh members showed them to be larger. No member's is taken to be below a share of the `worst`.
+    `own` may have each member's error over the quantity's size. `doubt` multiplies the errors of the interpolation,
+    where fresh members showed them to be larger. No member's is taken to be below a share of the `worst`.
     """
 
     response: Response | None
     own: Array
     doubt: float = 1.0
     worst: float = 0.0
-
-
-class Comparison:
-    """Reads members on the same points of the reference, and remembers what it read."""
-
-    def __init__(self, family: Family, morph: Morph) -> None:
-        self.family, self.morph = family, morph
-        self._placed_by: list[Member] = []
-        self._read: dict[tuple[Member, sp.Expr], Array] = {}
-        self._variations: dict[tuple[Member, str], float] = {}
-
-    def samples(self, part: sp.Expr, members: Sequence[Member]) -> Samples:
-        return replace(self._measured(part, members), loads=loads_of(self.family, part))
-
-    def _measured(self, part: sp.Expr, members: Sequence[Member]) -> Samples:
-        if not self.family.drawn.varies_with(part):
-            values = np.array([[each.number(part)[0]] for each in members])
-            return Samples(values, np.ones(1), np.abs(values[:, 0]), 1.0)
-        values, weights = self._values(part, members)
-        field = next((each for each in self.family.drawn.fields if part in each.components), None)
-        if field is None:
-            return Samples(values, weights, np.sqrt(values**2 @ weights), 1.0)
-        parts = [self._values(each, members)[0] for each in field.components]
-        measures = np.sqrt(sum((each - (each @ weights)[:, None]) ** 2 @ weights for each in parts))
-        constant = np.array([field.name in each.state.constant for each in members])
-        if constant.all():
-            scales = [each.solution.approximation.model.scales[field.components[0].func.__name__] for each in members]
-            return Samples(values, weights, np.full(len(members), np.median(scales)), LEAST_VARIATION)
-        variations = np.array([self.variation(each, field) for each in members]) * ~constant
-        return Samples(values, weights, measures * ~constant, LEAST_VARIATION, variations=variations)
-
-    def variation(self, member: Member, field: Field) -> float:
-        """Over the member's own domain: what `tolerance` is a share of."""
-        if (member, field.name) not in self._variations:
-            points, weights = member.sample
-            values = [np.nan_to_num(self.read(member, each, points[:_FOR_A_VARIATION])) for each in field.components]
-            shares = weights[:_FOR_A_VARIATION] / weights[:_FOR_A_VARIATION].sum()
-            self._variations[member, field.name] = math.sqrt(
-                sum((each - each @ shares) ** 2 @ shares for each in values)
-            )
-        return self._variations[member, field.name]
-
-    def read(self, member: Member, part: sp.Expr, points: Array) -> Array:
-        """A field that is fixed only up to a constant is taken less its value at one point, at each time."""
-        values, problem = member.values(part, points), self.family.drawn
-        if problem.space_axes and any(each.up_to_constant and part in each.components for each in problem.fields):
-            position = self.morph.carrier(self._gauge)(member.design[None])[:, problem.space_axes]
-            times, which = np.unique(problem.times(points), return_inverse=True)
-            values = values - member.values(part, problem.join(position.repeat(len(times), axis=0), times))[which]
-        return values
-
-    @cached_property
-    def _gauge(self) -> Array:
-        """The point of the domain that is nearest to its centroid, and so about farthest from any singular corner."""
-        reference = self.family.reference
-        points, _ = graded_sample(reference, [np.empty(0)] * len(reference.coordinates), 0)
-        gaps = (points - points.mean(axis=0)) / (reference.high - reference.low)
-        return points[[(gaps**2).sum(axis=1).argmin()]]
-
-    def _values(self, part: sp.Expr, members: Sequence[Member]) -> tuple[Array, Array]:
-        if list(members[:_PLACING]) != self._placed_by:
-            self._place(list(members[:_PLACING]))
-        count = _TIMES_OF_AN_INTEGRAL if part.has(Over) else None
-        for each in members:
-            if (each, part) not in self._read:
-                cancellation_point()
-                self._read[each, part] = self.read(each, part, self._carried(each.design[None])[:count])
-        values = np.array([self._read[each, part] for each in members])
-        weights = self._weights[:count] * np.isfinite(values).all(axis=0)
-        with np.errstate(invalid="ignore"):
-            return np.where(weights > 0, values, 0), weights / weights.sum()
-
-    def _place(self, members: list[Member]) -> None:
-        edges: list[list[Array]] = [[] for _ in self.family.drawn.coordinates]
-        for member in members:
-            for axis, own in enumerate(cell_edges(member.solution)):
-                points = np.tile(member.problem.low, (len(own), 1))
-                points[:, axis] = own
-                edges[axis].append(self.morph.axes.origin(points, member.design[None])[:, axis])
-        points, self._weights = graded_sample(self.family.reference, [*map(np.concatenate, edges)], 0)
-        self._carried, self._placed_by, self._read = self.morph.carrier(points), members, {}
 
 
 class Blend:
@@ -140,22 +46,27 @@ class Blend:
         self.members, self.cut, self.fitted = list(members), cut, dict(fitted)
         self.designs = np.array([each.design for each in members])
 
-    def fit(self, part: sp.Expr, last: Fitted | None = None, afresh: bool = True) -> Fitted:
-        samples = self.comparison.samples(part, self.members)
-        if not np.isfinite(samples.means).all():
-            found = Fitted(None, np.empty(0))
-        else:
-            response = Response.fit(self.family.ranges, self.designs, samples, self.cut, last and last.response, afresh)
-            own = [] if self.family.drawn.varies_with(part) else [each.number(part)[1] for each in self.members]
-            worst = 2 * response.relative_error(self.family.ranges.spread(_PROBES, 0, 0.15)).max()
-            found = Fitted(
-                response, np.array(own) / np.hypot(samples.measures, samples.floor)[: len(own)], 1.0, float(worst)
-            )
+    def fit(self, part: sp.Expr, last: Fitted | None, afresh: bool) -> None:
+        """For a part that the run aims at. A number gets its members' errors at once."""
+        found = self._fitted(part, last.response if last else None, afresh)
+        if found.response and not self.family.drawn.varies_with(part):
+            own = np.array([each.error_of_number(part) for each in self.members])
+            found = replace(found, own=own / np.exp(found.response.size.values[:, 0]))
         self.fitted[str(part)] = found
-        return found
 
     def of(self, part: sp.Expr) -> Fitted:
-        return self.fitted.get(str(part)) or self.fit(part)
+        if str(part) not in self.fitted:
+            with only_torch_threaded():
+                self.fitted[str(part)] = self._fitted(part, None, True)
+        return self.fitted[str(part)]
+
+    def _fitted(self, part: sp.Expr, last: Response | None, afresh: bool) -> Fitted:
+        samples = self.comparison.samples(part, self.members)
+        if not np.isfinite(samples.means).all():
+            return Fitted(None, np.empty(0))
+        response = Response.fit(self.family.ranges, self.designs, samples, self.cut, last, afresh)
+        worst = 2 * response.relative_error(self.family.ranges.spread(_PROBES, 0, 0.15)).max()
+        return Fitted(response, np.empty(0), worst=float(worst))
 
     def values(self, part: sp.Expr, points: Array, designs: Array, by: int | None = None) -> Array:
         """With `by`, the derivative by the parameter of that number, at points that move with it."""

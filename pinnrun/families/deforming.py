@@ -74,7 +74,10 @@ class Deformer:
             slip = np.where((part & done)[:, None], moved - natural, 0)
             if slip.any() and len(simplices := self._simplices_in(part)):
                 slip = _harmonic(_stiffness(self.nodes, simplices), slip, new)
-            moved[new], done = _projected((natural + slip)[new], [target.walls[each] for each in walls]), done | new
+            moved[new], done = (
+                _projected((natural + slip)[new], [target.walls[int(each)] for each in walls]),
+                done | new,
+            )
         return moved
 
     def _natural(self, walls: Array, start: Array, target: _Walls) -> Array:

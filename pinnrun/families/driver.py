@@ -11,7 +11,8 @@ from pinnrun.branches.form import as_eigenproblem
 from pinnrun.control.stops import StopReason
 from pinnrun.errors import BadInput, Breakdown
 from pinnrun.families.audit import Miss, judged_parts, misses_at, output_parts, with_doubt, worst_between
-from pinnrun.families.blend import Blend, Comparison, Fitted
+from pinnrun.families.blend import Blend, Fitted
+from pinnrun.families.comparison import Comparison
 from pinnrun.families.member import Member, MemberState
 from pinnrun.families.modes import expected_eigenvalue, followed
 from pinnrun.families.morph import Morph
@@ -82,7 +83,7 @@ class FamilyDriver:
         self.checking, self._tuned, self._arrived, self.refusal = False, 0, 0, ""
         self.ending: StopReason | None = None
         self.done = False
-        # Whoever keeps the time sets these: what is left of it, what a member has taken on average, and the longest step.
+        # Whoever keeps the time sets these: what is left, what a member takes on average, and the longest step.
         self.seconds_left, self.seconds_for_a_member, self.longest_step = math.inf, 0.0, 0.0
         if state:
             self._take_up(state)

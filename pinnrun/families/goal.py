@@ -26,6 +26,10 @@ class Constraint:
     def margin(self) -> sp.Expr:
         return self.larger - self.smaller
 
+    @property
+    def size(self) -> sp.Expr:
+        return sp.Abs(self.larger) + sp.Abs(self.smaller)
+
 
 @dataclass(frozen=True)
 class Goal:

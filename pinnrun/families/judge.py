@@ -11,7 +11,7 @@ from pinnrun.control.diagnosis import more_time
 from pinnrun.control.stops import StopReason
 from pinnrun.control.verdict import Finding, Verdict
 from pinnrun.estimation.assessment import LARGEST_CREDIBLE
-from pinnrun.families.blend import LEAST_VARIATION
+from pinnrun.families.comparison import LEAST_VARIATION
 from pinnrun.families.driver import FamilyDriver
 from pinnrun.families.member import Member
 from pinnrun.problem.counting import some
@@ -61,7 +61,7 @@ def _own_error(driver: FamilyDriver, member: Member, name: str) -> float:
     if name in member.state.errors:
         return member.state.errors[name]
     (part,) = driver.judged[name]
-    value, error = member.number(part)
+    value, error = member.number(part), member.error_of_number(part)
     response = driver.blend and driver.blend.of(part).response
     return error / math.hypot(value, response.floor) if response else math.inf
 

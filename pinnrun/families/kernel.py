@@ -156,6 +156,8 @@ class _Chart:
 
     def __init__(self, kernel: Kernel, slanted: bool, warped: bool) -> None:
         count = len(kernel.warp)
+        self._axes: Array
+        self._images: Array
         upright = np.eye(count), kernel.metric.diagonal(), np.eye(count)
         self._axes, rates, self._images = linalg.svd(kernel.metric) if slanted else upright
         self._turns = np.tril_indices(count * slanted, -1)

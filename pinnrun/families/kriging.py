@@ -105,7 +105,7 @@ class Kriging:
         precisions = (self._root**2).sum(axis=1)
         ratios = (self.misses**2).sum(axis=1) * precisions
         nearness = 1 / (cdist(places, self.places, "sqeuclidean") + 1e-3 * self._spacing) ** 2
-        local = np.maximum(nearness @ ratios / nearness.sum(axis=1), np.median(ratios))
+        local = np.maximum(nearness / nearness.sum(axis=1, keepdims=True) @ ratios, np.median(ratios))
         return np.sqrt(local * (variance + noise)), np.sqrt(variance / (variance + self._noise))
 
     def correlations(self, unit: Array, trend: Array) -> Array:
@@ -170,7 +170,8 @@ class Kriging:
     @cached_property
     def _noise(self) -> float:
         nugget = _CUBIC_NUGGET if self.kernel.cubic else self.kernel.nugget
-        return max(nugget * abs(float(self.kernel.between(self.places, self.places).mean())), np.finfo(float).tiny)
+        # Where every parameter is a load the kernel is zero, and this is a regression.
+        return nugget * abs(float(self.kernel.between(self.places, self.places).mean())) or 1.0
 
     @cached_property
     def _matrix(self) -> Array:

@@ -21,7 +21,7 @@ _FEASIBLE = 1e-7
 
 
 class Landscape:
-    """Over the unit coordinates of the free parameters. The objective comes first, and then each constraint's margin."""
+    """Over the free parameters' unit coordinates. The objective comes first, and then each constraint's margin."""
 
     def __init__(self, answer: FamilyAnswer, goal: Goal) -> None:
         family, self._answer, self._fixed = answer.family, answer, answer.design(goal.fixed, "--at")
@@ -33,7 +33,7 @@ class Landscape:
         self._equal = np.array([each.equal for each in goal.constraints], bool)
         self._sides = [
             sp.Abs(goal.objective),
-            *(sp.Abs(each.larger) + sp.Abs(each.smaller) for each in goal.constraints),
+            *(each.size for each in goal.constraints),
         ]
 
     def best(self, starts: int) -> tuple[Array, bool, int]:

@@ -12,6 +12,7 @@ from pinnrun.arrays import Array
 from pinnrun.control.verdict import Finding
 from pinnrun.estimation.error_bars import ErrorBars
 from pinnrun.estimation.estimate import Answer, solution_of
+from pinnrun.estimation.singularities import unbounded
 from pinnrun.families.sample import cell_edges, graded_sample
 from pinnrun.problem.family import Family
 from pinnrun.problem.model import Problem
@@ -54,7 +55,8 @@ class Member:
 
     def __init__(self, family: Family, state: MemberState, problem: Problem | None = None) -> None:
         self.family, self.state, self.design, self._problem = family, state, state.design, problem
-        self._numbers: dict[sp.Expr, tuple[float, float]] = {}
+        self._numbers: dict[sp.Expr, float] = {}
+        self._errors: dict[sp.Expr, float] = {}
 
     @property
     def problem(self) -> Problem:
@@ -70,6 +72,16 @@ class Member:
         """Points in its own domain, and their weights."""
         return graded_sample(self.problem, cell_edges(self.solution), 1)
 
+    @cached_property
+    def unbounded(self) -> dict[str, Array]:
+        """The corners at which each such field grows without bound."""
+        cells, fields = self.solution.approximation.cells, self.problem.fields
+
+        def values(points: Array) -> dict[str, Array]:
+            return {each.name: self.values(each.expression, points) for each in fields}
+
+        return {} if cells is None else unbounded(self.problem, cells, values)
+
     def values(self, expression: sp.Expr, points: Array) -> Array:
         return self.solution.evaluate(self._own(expression), points.clip(self.problem.low, self.problem.high))
 
@@ -78,18 +90,21 @@ class Member:
             return np.full(len(points), np.nan)
         return self._bars.at(self._own(expression), points.clip(self.problem.low, self.problem.high))
 
-    def number(self, expression: sp.Expr) -> tuple[float, float]:
-        """A real expression that is the same at all points, and its standard error."""
+    def number(self, expression: sp.Expr) -> float:
+        """Of a real expression that is the same at all points."""
         if not solved_parts(expression, self.family.constants):
-            return float(self.family.numbers(expression, self.design[None])[0]), 0.0
+            return float(self.family.numbers(expression, self.design[None])[0])
         if expression not in self._numbers:
-            anywhere = self.problem.high[None]
-            value, error = self.values(expression, anywhere)[0], self.errors(expression, anywhere)[0]
-            self._numbers[expression] = (
-                float(value),
-                float(np.maximum(error, self.state.deviations.get(str(expression), 0))),
-            )
+            self._numbers[expression] = float(self.values(expression, self.problem.high[None])[0])
         return self._numbers[expression]
+
+    def error_of_number(self, expression: sp.Expr) -> float:
+        if not solved_parts(expression, self.family.constants):
+            return 0.0
+        if expression not in self._errors:
+            error = self.errors(expression, self.problem.high[None])[0]
+            self._errors[expression] = float(np.maximum(error, self.state.deviations.get(str(expression), 0)))
+        return self._errors[expression]
 
     @cached_property
     def _bars(self) -> ErrorBars:

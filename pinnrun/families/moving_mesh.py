@@ -19,7 +19,7 @@ from pinnrun.problem.ranges import Ranges
 _DESIGNS, _DOUBLINGS, _MISSED = 6, 2, 1e-4
 _NEGLIGIBLE = 1e-7
 _LONGEST_WALK = 300
-_FIRST_STARTS = 128
+_FIRST_STARTS, _LATER_STARTS = 128, 8
 _ENTRIES_AT_ONCE = 4_000_000
 
 
@@ -47,7 +47,7 @@ class MovingMesh:
     @classmethod
     def of(cls, family: Family) -> "MovingMesh":
         deformer, ranges = Deformer(family), family.ranges.only(family.shaping)
-        size, extremes, moves = np.ptp(deformer.nodes, axis=0), ranges.extremes(), []
+        size, extremes, moves = np.ptp(deformer.nodes, axis=0), ranges.extremes(), list[Array]()
         outline = np.unique(deformer.cells[(neighbours_of(deformer.cells) < 0).any(axis=1)])
         for doubling in range(_DOUBLINGS + 1):
             designs = np.vstack([extremes, ranges.spread(_DESIGNS * len(ranges) * 2**doubling, 0)])
@@ -73,11 +73,19 @@ class MovingMesh:
         amounts = self._amounts(designs)
         few = np.unique(np.linspace(0, len(self.cells) - 1, _FIRST_STARTS).astype(int))
         every = np.arange(len(self.cells))
-        found = self._walk(positions, amounts, self._nearest(positions, amounts, few if len(amounts) > 1 else every))
-        # A hole may have been in the way.
-        if len(amounts) > 1 and len(lost := np.flatnonzero(found.shares.min(axis=1) < -1e-9)):
-            again = self._walk(positions[lost], amounts[lost], self._nearest(positions[lost], amounts[lost], every))
-            found.cells[lost], found.shares[lost] = again.cells, again.shares
+        found = self._walk(
+            positions, amounts, self._nearest(positions, amounts, few if len(amounts) > 1 else every, 1)[:, 0]
+        )
+        # A hole or a corner may have been in the way.
+        if len(lost := np.flatnonzero(found.shares.min(axis=1) < -1e-9)):
+            own = amounts if len(amounts) == 1 else amounts[lost]
+            starts = self._nearest(positions[lost], own, every, _LATER_STARTS)
+            count = starts.shape[1]
+            again = self._walk(
+                positions[lost].repeat(count, 0), own if len(own) == 1 else own.repeat(count, 0), starts.ravel()
+            )
+            best = count * np.arange(len(lost)) + again.shares.min(axis=1).reshape(-1, count).argmax(axis=1)
+            found.cells[lost], found.shares[lost] = again.cells[best], again.shares[best]
         return found
 
     @cached_property
@@ -97,14 +105,16 @@ class MovingMesh:
         moves = [np.einsum("pam,pm->pa", self.modes[nodes], amounts) for nodes in self.cells[cells].T]
         return self.nodes[self.cells[cells]] + np.stack(moves, axis=1)
 
-    def _nearest(self, positions: Array, amounts: Array, among: Array) -> Array:
+    def _nearest(self, positions: Array, amounts: Array, among: Array, count: int) -> Array:
+        """The cells [points, count] whose centres are nearest."""
+        count = min(count, len(among))
         if len(amounts) == 1:
-            return among[KDTree(self._corners(among, amounts).mean(axis=1)).query(positions)[1]]
+            return among[KDTree(self._corners(among, amounts).mean(axis=1)).query(positions, range(1, count + 1))[1]]
         centres, modes = (each[self.cells[among]].mean(axis=1) for each in (self.nodes, self.modes))
         found = []
         for rows in np.array_split(np.arange(len(positions)), 1 + len(positions) * len(among) // _ENTRIES_AT_ONCE):
             gaps = centres + np.tensordot(amounts[rows], modes, (1, 2)) - positions[rows, None]
-            found.append(np.einsum("pca,pca->pc", gaps, gaps).argmin(axis=1))
+            found.append(np.einsum("pca,pca->pc", gaps, gaps).argpartition(count - 1, axis=1)[:, :count])
         return among[np.concatenate(found)]
 
     def _walk(self, positions: Array, amounts: Array, cells: Array) -> Spots:

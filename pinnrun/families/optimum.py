@@ -25,6 +25,8 @@ from pinnrun.training.solution import real_parts
 STARTS, MOST_STARTS = 8, 1000
 # Two values agree within so many of their standard errors.
 _AGREEING = 3
+# A constraint is active if its margin is below this share of its sides.
+_ACTIVE = 1e-6
 
 
 def optimum(answer: FamilyAnswer, goal: Goal, settings: Settings, starts: int | None = None) -> dict[str, Any]:
@@ -46,6 +48,11 @@ def optimum(answer: FamilyAnswer, goal: Goal, settings: Settings, starts: int | 
         "outputs": values,
         "output_errors": errors,
         "margins": margins,
+        "active": [
+            each.text
+            for each in goal.constraints
+            if abs(margins[each.text]) <= _ACTIVE * _at(answer, each.size, design)
+        ],
         "at_an_end": [
             name for name, end in zip(answer.ranges.names, at_an_end, strict=True) if end and name not in goal.fixed
         ],
@@ -80,7 +87,7 @@ def _confirmation(answer: FamilyAnswer, goal: Goal, design: Array, settings: Set
                     name not in answer.numbers
                 )
                 continue
-            values[label], errors[label] = member.number(part)
+            values[label], errors[label] = member.number(part), member.error_of_number(part)
             ours, error = reading.values(part)[0], np.hypot(reading.errors(part)[0], errors[label])
             if solved_parts(part, answer.family.constants) and abs(ours - values[label]) > _AGREEING * error:
                 differences.append(f"The family has {label} = {ours:.7g}, and a fresh solve {values[label]:.7g}.")

@@ -143,7 +143,7 @@ class Response:
         return np.hypot(np.linalg.norm(self.relative_errors(designs)[0], axis=0), self.cut)
 
     def relative_errors(self, designs: Array) -> Array:
-        """[2, 3, designs]: those of the size, the mean and the shape, and then what a member there would remove of each."""
+        """[2, 3, designs]: those of the size, the mean and the shape, and what a member there would remove."""
         nearness = 1 / (cdist(self.ranges.unit(designs), self.size.unit, "sqeuclidean") + 1e-9) ** 3
         return self._errors(designs) / self.sizes(designs) * (nearness @ self.strictness / nearness.sum(axis=1))
 
@@ -162,7 +162,7 @@ class Response:
         return np.array([errors, errors * [share for _, share in found]])
 
     def pattern(self, shapes: Array) -> Array:
-        """How the error at each point compares with its RMS, by the misses of members that were left out. It is at least 1."""
+        """How many times its RMS the error is at each point, by the misses of members left out. It is at least 1."""
         misses = self.shape.misses / np.maximum(np.linalg.norm(self.shape.misses, axis=1, keepdims=True), 1e-300)
         spread = misses @ self.mixing
         squares = np.einsum("pa,pa->p", shapes[:, 1:] @ (spread.T @ spread / len(spread)), shapes[:, 1:])
@@ -200,7 +200,7 @@ def _trend(linear: Array, scales: Array, scaled: bool) -> Array:
 
 def _skeleton(shapes: Array, cut: float) -> tuple[Array, Array, float]:
     """The members that pivoted Gram–Schmidt picks, every member's coordinates in their span, and the most left over."""
-    left, chosen, columns = shapes.copy(), [], []
+    left, chosen, columns = shapes.copy(), list[int](), []
     while (norms := np.sqrt(np.einsum("mp,mp->m", left, left))).max() > cut and len(chosen) < len(shapes):
         chosen.append(best := int(norms.argmax()))
         direction = left[best] / norms[best]

@@ -18,7 +18,7 @@ _RIVALS, _NEGLIGIBLE = 800, 1e-4
 
 
 class Search:
-    """Over the corners, the faces and the inside of the ranges. Each of the `responses` counts over its `aims` entry."""
+    """Over the corners, faces and inside of the ranges. Each of the `responses` counts over its `aims` entry."""
 
     def __init__(
         self, ranges: Ranges, solved: Array, responses: Mapping[str, Response], aims: Mapping[str, float]

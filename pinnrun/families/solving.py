@@ -92,7 +92,7 @@ def _solved(problem: Problem, design: Array, settings: Settings) -> MemberState:
 
 
 def _constant_fields(solution: Solution, verdict: Verdict) -> Iterator[str]:
-    """Those that vary by rounding alone, or by no more than an error that the verdict found small beside their scale."""
+    """Those that vary by rounding alone, or by little more than an error that is small beside their scale."""
     for field in solution.problem.fields if verdict.status != "unreliable" else ():
         values = solution.evaluate(field.expression, verdict.points[:: 1 + len(verdict.points) // 512])
         variation, error = np.nanstd(values), np.sqrt(np.nanmean(verdict.maps[field.name] ** 2))

@@ -158,7 +158,7 @@ class Space:
         return self._corners.copy()
 
     def layout(self) -> dict[str, list[tuple[bool, bool]]]:
-        """For each facet of the box and of each shape in use: whether any of it is an outline, and whether any is not."""
+        """For each facet of the box and the shapes in use: whether any of it is an outline, and whether any is not."""
         if not self.dimension:
             return {}
         cells, surfaces = self._cells, self._cells.sides.surfaces

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 import sympy as sp
+from sympy.core.function import AppliedUndef
 
 from pinnrun.arrays import Array
 from pinnrun.errors import BadInput
@@ -20,7 +21,7 @@ from pinnrun.problem.numeric import Evaluator, switches
 from pinnrun.problem.ranges import Ranges
 from pinnrun.problem.reading import read_expression, read_number
 from pinnrun.problem.sources import Sources
-from pinnrun.problem.symbols import Over, Slope
+from pinnrun.problem.symbols import NET, Nonlocal, Over, Slope
 from pinnrun.problem.terms import condition_places, read_terms
 from pinnrun.problem.vary import member_spec
 
@@ -118,11 +119,23 @@ class Family:
 
     @cached_property
     def switches(self) -> list[sp.Expr]:
-        """Those of the equations and conditions that depend on coordinates and parameters alone."""
-        found = {edge for each in self.residuals for edge in switches(each)}
-        known = {*self.drawn.coordinates, *self.symbols}
-        plain = (each for each in found if each.free_symbols <= known and not each.has(*self.drawn.components))
-        return self._branches([sp.Lt(each, 0, evaluate=False) for each in sorted(plain, key=sp.default_sort_key)])
+        """Where the input jumps or bends, as expressions of coordinates and parameters alone."""
+        found = {edge for each in self.inputs for edge in switches(each)}
+        plain = sorted(filter(self.is_given, found), key=sp.default_sort_key)
+        return self._branches([sp.Lt(each, 0, evaluate=False) for each in plain])
+
+    @cached_property
+    def inputs(self) -> list[sp.Expr]:
+        """All that shapes the solution: the residuals, and any enrichment and ansatz."""
+        scope = self._names.scope
+        bases = [read_expression(scope, entry["basis"]) for _, entry in self._root["enrichment"].items()]
+        forms = [read_expression(scope, entry, {"net": NET}) for _, entry in self._root["ansatz"].items()]
+        return [*self.residuals, *bases, *forms]
+
+    def is_given(self, expression: sp.Basic) -> bool:
+        """Whether it is known before any solve."""
+        known = expression.free_symbols <= {*self.drawn.coordinates, *self.symbols}
+        return known and not expression.has(AppliedUndef, Nonlocal)
 
     @cached_property
     def shaping(self) -> Array:

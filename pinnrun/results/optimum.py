@@ -14,7 +14,7 @@ from pinnrun.results.wording import plus_minus, worded_design
 
 _ENDINGS = {
     "confirmed": "A fresh solve of this design agrees with the family.",
-    "disagrees": "A fresh solve disagrees with the family. Resume the family with a tighter tolerance, and optimise again.",
+    "disagrees": "A fresh solve disagrees with the family. Resume that with a tighter tolerance, and try again.",
     "unconfirmed": "This design is not confirmed.",
     "infeasible": "Loosen a constraint, or widen the ranges.",
 }
@@ -45,7 +45,7 @@ def _lines(found: Mapping[str, Any]) -> Iterator[str]:
         beside = "" if fresh is None else f"; solved afresh, {_worded(fresh, found['confirmed_errors'][name])}"
         yield f"  {name} = {_worded(value, found['output_errors'][name])}{beside}"
     for text, margin in found["margins"].items():
-        yield f"  {text}, with a margin of {margin:.3g}"
+        yield f"  {text} is active" if text in found["active"] else f"  {text} has a margin of {margin:.3g}"
     if feasible:
         yield f"{found['starts_that_agree']} of {found['starts']} starts ended as well as this."
         if ends := found["at_an_end"]:

@@ -66,7 +66,8 @@ class FamilySession(Lifecycle):
         driver.longest_step = max(driver.longest_step, clock.seconds - started)
         if row is not None:
             self.history.rows.append(row := {**row, "seconds": round(clock.seconds, 3)})
-        self.progress.advance(self.steps, None, {**(self.history.rows or [{}])[-1], "seconds": clock.seconds}, 0)
+        latest = {**self.history.rows[-1], "seconds": clock.seconds} if self.history.rows else None
+        self.progress.advance(self.steps, None, latest, 0)
         if not driver.done and not clock.interrupted and clock.is_up(stage):
             driver.stop(StopReason.OUT_OF_TIME, at_once=stage == VERDICT)
         return row

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 
 from tqdm import tqdm
 
-SHOWN = {"loss": "loss", "held_out": "held out", "estimated_error": "estimated error"}
+SHOWN = {"loss": "loss", "held_out": "held out", "estimated_error": "estimated error", "checked_error": "checked error"}
 
 
 class Progress:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
-from itertools import combinations
+from itertools import combinations, pairwise
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +15,7 @@ from pinnrun.reference.reference import Reference
 from pinnrun.results.figures import fields
 from pinnrun.results.figures.bands import band
 from pinnrun.results.figures.cuts import cuts_through
-from pinnrun.results.figures.panels import FigureSpec, Image, Panel, Series, in_rows, padded, shared, stacked
+from pinnrun.results.figures.panels import FigureSpec, Image, Panel, Series, in_rows, shared, stacked
 from pinnrun.results.figures.render import save
 from pinnrun.results.figures.run import MOST_ROWS, draw_figures
 from pinnrun.results.figures.samples import sample
@@ -42,7 +42,7 @@ def draw_family(
     (out := folder / "figures").mkdir(exist_ok=True)
     with np.errstate(all="ignore"):
         curves = _curves(answer)
-        figures = {
+        figures: dict[str, Sequence[Sequence[Panel | None]]] = {
             "designs": [
                 row for panels in curves.values() for row in in_rows(panels, 3 if len(panels) in (5, 6) else 4)
             ],
@@ -62,7 +62,7 @@ def draw_family(
 
 def _curves(answer: FamilyAnswer) -> dict[str, list[Panel]]:
     """For each output, a panel along each parameter, with the others as in the drawn member."""
-    ranges, found = answer.ranges, {}
+    ranges, found = answer.ranges, dict[str, list[Panel]]()
     for axis, name in enumerate(ranges.names):
         designs = np.tile(answer.family.design, (_ALONG, 1))
         designs[:, axis] = ranges.designs(np.linspace(0, 1, _ALONG)[:, None])[:, axis]
@@ -75,7 +75,7 @@ def _curves(answer: FamilyAnswer) -> dict[str, list[Panel]]:
                 Series(x[:-1], y[:-1]),
                 Series(x[-1:], y[-1:], "", "discs", "black"),
             ]
-            largest = f", ± up to {np.nanmax(errors):.1g}" if np.isfinite(errors).any() else ""
+            largest = f", ± up to {np.nanmax(errors):.1g}" if np.any(errors > 0) else ""
             found.setdefault(output, []).append(
                 Panel(output + largest, name, series=series, log_x=_is_wide(answer, axis))
             )
@@ -125,27 +125,25 @@ def _field(answer: FamilyAnswer, design: Array, words: str) -> Panel:
 
 
 def _members(answer: FamilyAnswer, fresh: Sequence[Array], worst: Array | None) -> Iterator[Panel]:
-    ranges = answer.ranges
-    groups = [(answer.blend.designs, "solved", "dots", 0), (fresh, "checked", "rings", 1)]
-    groups += [([worst], "worst", "discs", 3)] if worst is not None else []
-    pairs = list(combinations(range(len(ranges)), 2))
-    for number, pair in enumerate(
-        pairs if len(pairs) <= _MOST_PAIRS else [(each, each + 1) for each in range(len(ranges) - 1)]
-    ):
+    ranges, count = answer.ranges, len(answer.ranges)
+    groups = {
+        "solved": (answer.blend.designs, "dots"),
+        "checked": (np.reshape(fresh, (-1, count)), "rings"),
+        "worst": (np.reshape([] if worst is None else worst, (-1, count)), "discs"),
+    }
+    if count == 1:
         series = [
-            Series(*np.reshape(own, (-1, len(ranges)))[:, pair].T, label * (not number), *rest)
-            for own, label, *rest in groups
+            Series(own[:, 0], np.full(len(own), row), "", "rings", row) for row, (own, _) in enumerate(groups.values())
         ]
-        x, y = (padded((ranges.low[axis], ranges.high[axis]), _is_wide(answer, axis)) for axis in pair)
-        scales = {"log_x": _is_wide(answer, pair[0]), "log_y": _is_wide(answer, pair[1])}
-        yield Panel("members", *(ranges.names[axis] for axis in pair), series, x_range=x, y_range=y, **scales)
-    if not pairs:
+        yield Panel("members", ranges.names[0], series=series, log_x=_is_wide(answer, 0), y_names=list(groups))
+    pairs = list(combinations(range(count), 2))
+    for x, y in pairs if len(pairs) <= _MOST_PAIRS else pairwise(range(count)):
         series = [
-            Series(np.ravel(own), np.full(len(own), row), "", "rings", color)
-            for row, (own, *_, color) in enumerate(groups)
+            Series(own[:, x], own[:, y], label * ((x, y) == (0, 1)), style, color)
+            for color, (label, (own, style)) in enumerate(groups.items())
         ]
         yield Panel(
-            "members", ranges.names[0], series=series, log_x=_is_wide(answer, 0), y_names=[each[1] for each in groups]
+            "members", ranges.names[x], ranges.names[y], series, log_x=_is_wide(answer, x), log_y=_is_wide(answer, y)
         )
 
 

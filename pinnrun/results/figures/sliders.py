@@ -52,7 +52,7 @@ def write_sliders(answer: FamilyAnswer, folder: Path) -> None:
 
 
 def _canvas(problem: Problem) -> tuple[list[int], Array, Array]:
-    """One or two axes, points in the reference, and cells of those. Other axes are cut in the middle, and time at its end."""
+    """One or two axes, and points and cells in the reference. Other axes are cut in the middle, time at its end."""
     axes = list(time_first(problem, problem.space_axes[:2] if len(problem.space_axes) > 1 else range(len(problem.low))))
     if problem.space.dimension == 2 and not problem.space.is_box:
         mesh = fitted_mesh(problem.space, _ON_A_SHAPE, _TURN)
@@ -81,7 +81,7 @@ def _places(answer: FamilyAnswer, values: Array) -> dict[str, Any]:
 
 
 def _outputs(answer: FamilyAnswer) -> list[dict[str, Any]]:
-    """One that is not interpolated whole is fitted here, through its values at the members. Its ± has what that misses."""
+    """One that is not interpolated whole is fitted here, at the members. Its ± includes what that misses."""
     probes, found = at_designs(answer.blend, np.vstack([answer.ranges.corners(), answer.ranges.spread(128, 1)])), []
     solved = answer.columns(answer.numbers, at_designs(answer.blend, answer.blend.designs))
     true = answer.columns(answer.numbers, probes, errors=True)
