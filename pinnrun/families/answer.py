@@ -13,7 +13,11 @@ from pinnrun.families.blend import Blend
 from pinnrun.families.reading import Reading, at_designs
 from pinnrun.loss.windows import time_range
 from pinnrun.problem.model import Problem
+from pinnrun.problem.slopes import solved_parts
+from pinnrun.problem.symbols import At, Slope
 from pinnrun.training.solution import Solution
+
+_DESIGNS = 512
 
 
 class FamilyAnswer:
@@ -52,6 +56,16 @@ class FamilyAnswer:
                         : kept.sum()
                     ]
         return columns
+
+    def worst_error(self, number: sp.Expr) -> float:
+        """In the worst member, over the number's own value or, if that passes through zero, its RMS over the family."""
+        reading = at_designs(self.blend, np.vstack([self.ranges.corners(), self.ranges.spread(_DESIGNS, 0, 0.1)]))
+        values, errors = reading.values(number), np.abs(reading.errors(number))
+        one_sign = (values.real > 0).all() or (values.real < 0).all()
+        wholes = [each for each in solved_parts(number, self.family.constants) if not isinstance(each, At | Slope)]
+        with np.errstate(all="ignore"):
+            largest = np.max(errors / (np.abs(values) if one_sign else np.sqrt(np.mean(np.abs(values) ** 2))))
+        return float(np.max([largest, *(self.blend.of(each).worst for each in wholes)]))
 
     def design(self, given: Mapping[str, float], key: str) -> Array:
         """The drawn member's, but for what is `given`."""

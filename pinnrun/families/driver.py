@@ -13,6 +13,7 @@ from pinnrun.errors import BadInput, Breakdown
 from pinnrun.families.audit import Miss, judged_parts, misses_at, output_parts, with_doubt, worst_between
 from pinnrun.families.blend import Blend, Fitted
 from pinnrun.families.comparison import Comparison
+from pinnrun.families.crew import MOST_WORKERS, Crew
 from pinnrun.families.member import Member, MemberState
 from pinnrun.families.modes import expected_eigenvalue, followed
 from pinnrun.families.morph import Morph
@@ -35,6 +36,8 @@ MEMBERS_FOR_A_PARAMETER, MOST_MEMBERS = 400, 1200
 _FEWEST_TO_STALL, _STALLED, _SMALL = 24, 0.7, 0.1
 # Once the fields are there, outputs may take so many times their members. Until then their aims are so much looser.
 _FOR_OUTPUTS, _LATER = 2.0, 100
+# The weights of a member that may take a gigabyte to solve.
+_LARGE = 15_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +77,7 @@ class FamilyDriver:
         self._comparison, self._solver = Comparison(family, self.morph), MemberSolver(family, settings)
         self.judged, self._outputs = judged_parts(family), output_parts(family)
         self._follows_mode = as_eigenproblem(family.drawn) is not None
+        self._crew: Crew | None = None
         self.members: list[Member] = []
         self.blend: Blend | None = None
         self.expected: dict[str, float] = {}
@@ -127,6 +131,20 @@ class FamilyDriver:
             return None
         return self._judge() if self.checking else self._plan()
 
+    def share_out(self, cores: int) -> None:
+        """From now on, members are solved side by side if they can be.
+
+        Each mode starts from those before it, synthetic data are this process's, and a large member needs the memory.
+        """
+        drawn, weights = self.family.drawn, len(self.members[0].solution.approximation.vector)
+        apart = not self._follows_mode and not any(each.synthetic for each in drawn.observations)
+        if self._crew is None and apart and cores > 1 and (weights < _LARGE or drawn.time is not None):
+            self._crew = Crew(self.family, self.settings, self._solver, min(cores, MOST_WORKERS))
+
+    def close(self) -> None:
+        if self._crew:
+            self._crew.close()
+
     def stop(self, reason: StopReason, at_once: bool) -> None:
         """Unless it must be `at_once`, the members so far are first made into an answer, and that is checked."""
         self.ending, self.done = reason, at_once or not self._has_first_members
@@ -179,7 +197,10 @@ class FamilyDriver:
     def _solve(self, design: Array) -> None:
         follows = self._follows_mode and bool(self.members)
         try:
-            member = self._solver.solve(design, expected_eigenvalue(self.members, design) if follows else None)
+            if follows:
+                member = self._solver.solve(design, expected_eigenvalue(self.members, design))
+            else:
+                member = self._crew.solve(self._queue) if self._crew else self._solver.solve(design)
         except (BadInput, Breakdown) as error:
             if not self.members:
                 raise

@@ -1,10 +1,12 @@
 """Solves one member, by the quickest method that the settings leave open."""
 
+import contextlib
 import time
 from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
+import torch
 
 from pinnrun.arrays import Array
 from pinnrun.cancellation import cancellation_point
@@ -30,9 +32,10 @@ _NETWORK_KEYS = ("representation", "sampler", "schedule", "optimizer", "loss", "
 
 
 class MemberSolver:
-    """The method that last served is the first to be tried."""
+    """Every member tries the method numbered `first` first: that which served the first member to be solved."""
 
-    def __init__(self, family: Family, settings: Settings) -> None:
+    def __init__(self, family: Family, settings: Settings, first: int | None = None) -> None:
+        self.first = first
         self._family, self._tolerance = family, settings.tolerance or Settings.tolerance or 0.0
         allowance = settings.max_seconds and _ALLOWANCE * settings.max_seconds
         own = replace(settings, tolerance=settings.tolerance and SHARE * settings.tolerance, max_seconds=allowance)
@@ -43,18 +46,32 @@ class MemberSolver:
         problem = self._family.member(design, checked=True).blind()
         if eigenvalue is not None:
             problem = replace(problem, unknowns=(replace(problem.unknowns[0], guess=eigenvalue, bounds=None),))
-        found: list[MemberState] = []
-        for method in list(self._methods):
+        found: dict[int, MemberState] = {}
+        order = sorted(range(len(self._methods)), key=lambda each: each != self.first)
+        for number in order:
             try:
-                found.append(_solved(problem, design, method))
+                with _one_thread():
+                    found[number] = state = _solved(problem, design, self._methods[number])
             except Breakdown:
-                if method is self._methods[-1] and not found:
+                if number == order[-1] and not found:
                     raise
                 continue
-            if found[-1].status == "fitted" or found[-1].solve_error <= _GOOD_ENOUGH * self._tolerance:
-                self._methods.sort(key=lambda each: each is not method)
+            if state.status == "fitted" or state.solve_error <= _GOOD_ENOUGH * self._tolerance:
                 break
-        return Member(self._family, min(found, key=lambda each: (each.solve_error, not each.answers)), problem)
+        best = min(found, key=lambda each: (found[each].solve_error, not found[each].answers))
+        self.first = best if self.first is None else self.first
+        return Member(self._family, found[best], problem)
+
+
+@contextlib.contextmanager
+def _one_thread() -> Iterator[None]:
+    """Members share the cores among them, and so a member's digits do not depend on where it is solved."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
 
 
 def _classical(problem: Problem, settings: Settings) -> Iterator[Settings]:

@@ -13,13 +13,12 @@ from pinnrun.errors import BadInput
 from pinnrun.estimation.outputs import OutputError, without_errors
 from pinnrun.families.answer import FamilyAnswer, MemberSolution
 from pinnrun.families.driver import FamilyDriver
-from pinnrun.families.reading import Reading, at_designs
+from pinnrun.families.reading import Reading
 from pinnrun.families.sample import graded_sample
 from pinnrun.problem.symbols import Over
 from pinnrun.reference.reference import Reference, reference_for
 from pinnrun.results import metrics
 
-_DESIGNS = 512
 # For an output that varies: its points in a member, or its times if it holds an integral.
 _POINTS, _TIMES = 512, 12
 
@@ -46,7 +45,7 @@ def family_answers(
         found = metrics.answers(answer.problem, drawn, verdict)
         if answer.credible:
             found["verdict"]["estimated_output_error"] |= {
-                name: _at_worst(answer, each) for name, each in answer.numbers.items() if name in outputs
+                name: answer.worst_error(each) for name, each in answer.numbers.items() if name in outputs
             }
     found["family"] = {
         "vary": problem.vary,
@@ -99,15 +98,6 @@ def _error(answer: FamilyAnswer, drawn: MemberSolution, output: sp.Expr, designs
         )
         found.append(OutputError(*(_rms(each(output)) for each in (reading.values, reading.errors))))
     return max(found, key=lambda each: each.relative)
-
-
-def _at_worst(answer: FamilyAnswer, output: sp.Expr) -> float:
-    """Over the output's own value or, if that passes through zero, its RMS over the family."""
-    reading = at_designs(answer.blend, np.vstack([answer.ranges.corners(), answer.ranges.spread(_DESIGNS, 0, 0.1)]))
-    values, errors = reading.values(output), np.abs(reading.errors(output))
-    one_sign = (values.real > 0).all() or (values.real < 0).all()
-    with np.errstate(all="ignore"):
-        return float(np.max(errors / (np.abs(values) if one_sign else _rms(values))))
 
 
 def _rms(values: Array) -> float:

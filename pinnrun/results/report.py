@@ -67,7 +67,7 @@ def _sliders(path: Path) -> Iterator[str]:
         yield tag("h2", "Any member")
         yield tag(
             "p",
-            "A ± here is the output's largest in the family, in proportion. `predict --errors` gives each member's.",
+            "Each ± here is the worst member's, in proportion. The predict command gives a member's own.",
             class_="note",
         )
         yield tag("div", tag("noscript", "The sliders need JavaScript."), id="sliders")

@@ -35,6 +35,7 @@ function added(parent, name, properties = {}) {
   return parent.appendChild(Object.assign(document.createElement(name), properties));
 }
 
+const written = (value, digits) => (value && Math.abs(value) < 1e-3 ? value.toExponential(digits - 1) : value.toPrecision(digits));
 const short = (value, digits = 4) => String(Number(value.toPrecision(digits)));
 
 function colour(share) {
@@ -106,7 +107,7 @@ function show() {
     const error = output.error === null ? null : output.error * size;
     const digits = error ? Math.floor(Math.log10(Math.abs(value) || error)) - Math.floor(Math.log10(error)) + 2 : 6;
     const doubt = error === null ? " (no credible ±)" : ` ± ${error.toPrecision(2)}`;
-    label.textContent = value.toPrecision(Math.min(Math.max(digits, 2), 10)) + doubt;
+    label.textContent = written(value, Math.min(Math.max(digits, 2), 7)) + doubt;
   }
   if (pen) draw(pen, unit);
 }

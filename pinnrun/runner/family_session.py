@@ -6,6 +6,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import torch
+
 from pinnrun.cancellation import Cancelled, shielded
 from pinnrun.compose.job import Job
 from pinnrun.control.stops import StopReason
@@ -24,6 +26,9 @@ from pinnrun.runner.lifecycle import Lifecycle
 from pinnrun.runner.progress import Progress
 from pinnrun.threads import only_torch_threaded
 from pinnrun.training.device import chosen_device
+
+# A run that has lasted so many seconds will repay starting other processes.
+_WORTH_SHARING = 2.0
 
 
 class FamilySession(Lifecycle):
@@ -54,10 +59,16 @@ class FamilySession(Lifecycle):
     def device(self) -> str:
         return chosen_device(self.problem, self.settings)
 
+    def _train(self) -> None:
+        with contextlib.closing(self.driver):
+            super()._train()
+
     def _step(self) -> dict[str, float] | None:
         driver, clock, row = self.driver, self.clock, None
         driver.seconds_left = (1 - clock.share) * (self.settings.max_seconds or math.inf)
         driver.seconds_for_a_member = clock.seconds / max(self.steps, 1)
+        if driver.members and clock.seconds > _WORTH_SHARING and self.device == "cpu":
+            driver.share_out(torch.get_num_threads())
         # The members that check the answer are part of its verdict.
         stage = VERDICT if driver.checking or driver.ending else TRAINING
         started = clock.seconds

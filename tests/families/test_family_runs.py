@@ -1,5 +1,6 @@
 """Whole runs of small families, against closed forms."""
 
+import contextlib
 import json
 import os
 import re
@@ -8,11 +9,16 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import yaml
 
 import pinnrun
 from pinnrun.cli.main import main
 from pinnrun.families import solving
 from pinnrun.families.blend import Blend
+from pinnrun.families.crew import Crew
+from pinnrun.problem.build import build_problem
+from pinnrun.problem.family import Family
+from pinnrun.settings import Settings
 
 FIN = """
 coordinates: {x: [0, L]}
@@ -210,13 +216,14 @@ def test_a_family_resumes_after_a_signal_and_toward_a_tighter_tolerance(tmp_path
     Path("family.yaml").write_text(DECAY)
     solve, designs = solving.MemberSolver.solve, []
 
-    def counted(solver, design, eigenvalue):
+    def counted(solver, design, eigenvalue=None):
         designs.append(design[0])
         if len(designs) == 3:
             os.kill(os.getpid(), signal.SIGTERM)
         return solve(solver, design, eigenvalue)
 
     monkeypatch.setattr(solving.MemberSolver, "solve", counted)
+    monkeypatch.setattr("pinnrun.runner.family_session._WORTH_SHARING", np.inf)
     assert main(["problem=./family.yaml", "out=run", "tolerance=1e-2"]) == 143
     assert pinnrun.load("run")(1.0, k=3)["u"] == pytest.approx(np.exp(-3), rel=1e-2)
     assert main(["resume", "run"]) == 0
@@ -224,3 +231,15 @@ def test_a_family_resumes_after_a_signal_and_toward_a_tighter_tolerance(tmp_path
     assert main(["resume", "run", "tolerance=1e-5", "out=fine"]) == 0
     rates = np.linspace(0.5, 3, 20)
     assert pinnrun.load("fine")(1.0, k=rates)["u"] == pytest.approx(np.exp(-rates), abs=1e-5)
+
+
+def test_other_processes_solve_members_to_the_same_digits(monkeypatch):
+    family, settings = Family(build_problem(yaml.safe_load(FIN), "fin")), Settings()
+    solver, queue = solving.MemberSolver(family, settings), list(family.ranges.corners())
+    own = [solver.solve(each).number(family.outputs["Q"]) for each in queue]
+    with contextlib.closing(Crew(family, settings, solver, 2)) as crew:
+        crew._started.result(timeout=120)
+        monkeypatch.setattr(solver, "solve", None)
+        assert [crew.solve(queue[start:]).number(family.outputs["Q"]) for start in range(4)] == pytest.approx(
+            own, rel=1e-12
+        )

@@ -92,7 +92,9 @@ def _outputs(answer: FamilyAnswer) -> list[dict[str, Any]]:
                 answer, values[:, None], np.abs(values), 0
             )
             errors = np.hypot(true[f"{name}.error"], response.coefficients(probes.designs)[:, 0] - true[name])
-            error = float(np.max(errors / response.sizes(probes.designs)))
+            error = float(
+                np.max([*(errors / response.sizes(probes.designs)), 0 if part is None else answer.worst_error(part)])
+            )
             found.append(
                 {"name": name, "error": error if np.isfinite(error) else None, **_plain(response, np.ones((1, 1)))}
             )
