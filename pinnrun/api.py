@@ -133,9 +133,17 @@ class FamilyResult(Result):
         return reading.values(parsed).reshape(shape)
 
     def member(self, /, **parameters: float) -> Result:
-        """One design, in its own shape. Its `metrics` are the family's."""
+        """One design, in its own shape. Its `metrics` have its own outputs and unknowns, and the family's verdict."""
+        from pinnrun.results.family_metrics import of_member
+
         solution = self.answer.member(self.answer.design(parameters, "member"))
-        return Result(self.folder, solution.problem, solution, self.metrics, solution.errors)
+        return Result(
+            self.folder,
+            solution.problem,
+            solution,
+            of_member(self.metrics, self.answer, solution.design),
+            solution.errors,
+        )
 
     def optimize(
         self,
@@ -187,7 +195,10 @@ class FamilyResult(Result):
         if len(given) != len(arrays) + len(named) or not given.keys() >= set(coordinates):
             raise BadInput(f"Give one array for each of {', '.join(coordinates)}, in that order or by name.")
         given = answer.ranges.named(answer.family.design) | given
-        columns = np.broadcast_arrays(*(np.asarray(given[name], dtype=float) for name in names))
+        try:
+            columns = np.broadcast_arrays(*(np.asarray(given[name], dtype=float) for name in names))
+        except ValueError as error:
+            raise BadInput(f"Give numbers for {', '.join(names)}, in arrays that broadcast together: {error}") from None
         points, designs = np.split(np.column_stack([each.ravel() for each in columns]), [len(coordinates)], axis=1)
         reading = Reading(answer.blend, points, designs) if coordinates else at_designs(answer.blend, designs)
         if len(strays := np.flatnonzero(~reading.inside)):

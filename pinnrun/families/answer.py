@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
+from numbers import Real
 
 import numpy as np
 import sympy as sp
@@ -74,7 +75,9 @@ class FamilyAnswer:
                 raise BadInput(
                     f"{key}: {name[:40]} does not vary in this family. {suggestion(name, self.ranges.names)}"
                 )
-        design = np.array([*(self.ranges.named(self.family.design) | dict(given)).values()])
+            if not isinstance(given[name], Real):
+                raise BadInput(f"{key}: {name} is {str(given[name])[:40]}, but one member takes one number.")
+        design = np.array([*(self.ranges.named(self.family.design) | dict(given)).values()], float)
         if not self.ranges.contains(design[None])[0]:
             raise BadInput(f"{key}: {self.why_outside(design)}.")
         return design.clip(self.ranges.low, self.ranges.high)

@@ -38,7 +38,9 @@ class Comparison:
         self._variations: dict[tuple[Member, str], float] = {}
 
     def samples(self, part: sp.Expr, members: Sequence[Member]) -> Samples:
-        return replace(self._measured(part, members), loads=loads_of(self.family, part))
+        return replace(
+            self._measured(part, members), loads=loads_of(self.family, part), unbiased=len(self.family.first_designs)
+        )
 
     def _measured(self, part: sp.Expr, members: Sequence[Member]) -> Samples:
         if not self.family.drawn.varies_with(part):

@@ -20,6 +20,7 @@ from pinnrun.families.morph import Morph
 from pinnrun.families.moving_mesh import MovingMesh
 from pinnrun.families.search import Search
 from pinnrun.families.solving import SHARE, MemberSolver
+from pinnrun.families.surprises import surprises
 from pinnrun.problem.family import Family
 from pinnrun.settings import Settings
 
@@ -76,13 +77,13 @@ class FamilyDriver:
         self.morph = Morph(family, state.mesh) if state else Morph.of(family)
         self._comparison, self._solver = Comparison(family, self.morph), MemberSolver(family, settings)
         self.judged, self._outputs = judged_parts(family), output_parts(family)
-        self._follows_mode = as_eigenproblem(family.drawn) is not None
+        self.follows_mode = as_eigenproblem(family.drawn) is not None
         self._crew: Crew | None = None
         self.members: list[Member] = []
         self.blend: Blend | None = None
         self.expected: dict[str, float] = {}
         self._misses: dict[Member, dict[str, Miss]] = {}
-        self._queue = _first_designs(family)
+        self._queue = list(family.first_designs)
         self._trail: list[Sequence[float]] = []
         self.checking, self._tuned, self._arrived, self.refusal = False, 0, 0, ""
         self.ending: StopReason | None = None
@@ -137,7 +138,7 @@ class FamilyDriver:
         Each mode starts from those before it, synthetic data are this process's, and a large member needs the memory.
         """
         drawn, weights = self.family.drawn, len(self.members[0].solution.approximation.vector)
-        apart = not self._follows_mode and not any(each.synthetic for each in drawn.observations)
+        apart = not self.follows_mode and not any(each.synthetic for each in drawn.observations)
         if self._crew is None and apart and cores > 1 and (weights < _LARGE or drawn.time is not None):
             self._crew = Crew(self.family, self.settings, self._solver, min(cores, MOST_WORKERS))
 
@@ -151,7 +152,7 @@ class FamilyDriver:
 
     @property
     def _has_first_members(self) -> bool:
-        return len(self.members) >= len(_first_designs(self.family))
+        return len(self.members) >= len(self.family.first_designs)
 
     def conclude(self) -> None:
         """Takes in the members that no check needs, and sets the errors by those that it has."""
@@ -195,7 +196,7 @@ class FamilyDriver:
             )
 
     def _solve(self, design: Array) -> None:
-        follows = self._follows_mode and bool(self.members)
+        follows = self.follows_mode and bool(self.members)
         try:
             if follows:
                 member = self._solver.solve(design, expected_eigenvalue(self.members, design))
@@ -283,7 +284,10 @@ class FamilyDriver:
         self._queue = search.neediest(wanted - lonely, whole=self.checking)
         self._queue += search.loneliest(lonely, self._queue)
         if self.checking:
-            self._say(f"{count} members leave about {worst:.1e}. Checking that on {wanted} more, the worst among them.")
+            assert self.blend is not None
+            self._queue += surprises(self.family, self.blend.designs, self.tolerance)
+            more = len(self._queue)
+            self._say(f"{count} members leave about {worst:.1e}. Checking that on {more} more, the worst among them.")
         return {"step": count, "estimated_error": worst}
 
     @property
@@ -316,10 +320,3 @@ class FamilyDriver:
             self.checking, self._tuned = False, 0
             self._trail.append([len(self.members), math.nan])
         return {"step": len(self.members), "checked_error": worst}
-
-
-def _first_designs(family: Family) -> list[Array]:
-    """The drawn member, the extremes, and a few between them."""
-    ranges = family.ranges
-    designs = np.vstack([family.design, ranges.extremes(), ranges.spread(len(ranges) + 2, 0)])
-    return list(designs[np.sort(np.unique(ranges.unit(designs).round(6), axis=0, return_index=True)[1])])

@@ -59,10 +59,15 @@ def judge_family(driver: FamilyDriver) -> tuple[Verdict, Array | None]:
 
 def _own_error(driver: FamilyDriver, member: Member, name: str) -> float:
     if name in member.state.errors:
+        field = next((each for each in driver.family.drawn.fields if each.name == name), None)
+        response = driver.blend.of(driver.judged[name][0]).response if driver.blend and field else None
+        if driver.blend and field and response and response.floor:
+            variation = driver.blend.comparison.variation(member, field)
+            return member.state.errors[name] * variation / math.hypot(variation, response.floor)
         return member.state.errors[name]
     (part,) = driver.judged[name]
     value, error = member.number(part), member.error_of_number(part)
-    response = driver.blend and driver.blend.of(part).response
+    response = driver.blend.of(part).response if driver.blend else None
     return error / math.hypot(value, response.floor) if response else math.inf
 
 
@@ -125,7 +130,9 @@ def _remarks(driver: FamilyDriver, where: str, missed: float) -> Iterator[str]:
         response = driver.blend.of(field.components[0]).response
         if response and response.floor:
             yield (
-                f"{field.name} is constant in some member. Near there, its error is measured against "
-                f"{LEAST_VARIATION:.0%} of a typical member's variation."
+                f"{field.name} vanishes or changes sign within the family. No variation is taken to be below "
+                f"{LEAST_VARIATION:.0%} of a typical member's."
             )
+    if driver.follows_mode:
+        yield "Every member has the drawn member's mode. In some, another mode may have a lower eigenvalue."
     yield from (f"In the drawn member: {each}" for each in driver.members[0].state.remarks)

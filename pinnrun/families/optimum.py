@@ -16,7 +16,7 @@ from pinnrun.families.member import Member
 from pinnrun.families.modes import followed
 from pinnrun.families.reading import at_designs
 from pinnrun.families.solving import MemberSolver
-from pinnrun.problem.slopes import solved_parts
+from pinnrun.problem.slopes import solved_parts, total
 from pinnrun.problem.symbols import Slope
 from pinnrun.settings import Settings
 from pinnrun.threads import only_torch_threaded
@@ -27,6 +27,7 @@ STARTS, MOST_STARTS = 8, 1000
 _AGREEING = 3
 # A constraint is active if its margin is below this share of its sides.
 _ACTIVE = 1e-6
+_DESIGNS, _BEYOND, _NOTABLE = 256, 10, 0.02
 
 
 def optimum(answer: FamilyAnswer, goal: Goal, settings: Settings, starts: int | None = None) -> dict[str, Any]:
@@ -38,7 +39,6 @@ def optimum(answer: FamilyAnswer, goal: Goal, settings: Settings, starts: int | 
     asked = answer.numbers | {"objective": goal.objective}
     values, errors = _split(answer.columns(asked, at_designs(answer.blend, design[None]), errors=True))
     margins = {each.text: _at(answer, each.margin, design) for each in goal.constraints}
-    at_an_end = np.minimum(unit := answer.ranges.unit(design), 1 - unit) < 1e-6
     found: dict[str, Any] = {
         "status": "infeasible",
         "minimize" if goal.sign > 0 else "maximize": goal.text,
@@ -53,9 +53,7 @@ def optimum(answer: FamilyAnswer, goal: Goal, settings: Settings, starts: int | 
             for each in goal.constraints
             if abs(margins[each.text]) <= _ACTIVE * _at(answer, each.size, design)
         ],
-        "at_an_end": [
-            name for name, end in zip(answer.ranges.names, at_an_end, strict=True) if end and name not in goal.fixed
-        ],
+        "at_an_end": _held_by_a_range(answer, goal, design),
         "starts": starts,
         "starts_that_agree": arrived,
         "confirmed": None,
@@ -93,6 +91,8 @@ def _confirmation(answer: FamilyAnswer, goal: Goal, design: Array, settings: Set
                 differences.append(f"The family has {label} = {ours:.7g}, and a fresh solve {values[label]:.7g}.")
             elif not np.isfinite(error) and name not in answer.numbers:
                 doubts.append(f"There is no credible error for {label}, so the two solves cannot be compared.")
+    if _is_rough(answer, goal.objective, design, settings):
+        doubts.append("The family knows the objective too roughly to rank its designs, so another may be better.")
     if not answer.credible:
         doubts.append("The family is unreliable, so another design may be better.")
     margins = {each.text: values.pop(each.text, None) for each in goal.constraints}
@@ -104,6 +104,25 @@ def _confirmation(answer: FamilyAnswer, goal: Goal, design: Array, settings: Set
         "confirmed_margins": margins,
         "notes": [*differences, *doubts],
     }
+
+
+def _is_rough(answer: FamilyAnswer, objective: sp.Expr, design: Array, settings: Settings) -> bool:
+    """Whether its error is far beyond the tolerance, and a notable share of what it changes by over all designs."""
+    reading = at_designs(answer.blend, design[None])
+    values = at_designs(answer.blend, answer.ranges.spread(_DESIGNS, 0)).values(objective)
+    allowed = _BEYOND * (settings.tolerance or 0) * abs(reading.values(objective)[0])
+    return bool(reading.errors(objective)[0] > max(allowed, _NOTABLE * (np.nanmax(values) - np.nanmin(values))))
+
+
+def _held_by_a_range(answer: FamilyAnswer, goal: Goal, design: Array) -> list[str]:
+    """The free parameters that are at an end, and on which the goal depends."""
+    family, unit, found = answer.family, answer.ranges.unit(design), []
+    for symbol, share, stretch in zip(family.symbols, unit, answer.ranges.stretches(design), strict=True):
+        if min(share, 1 - share) < _ACTIVE and symbol.name not in goal.fixed:
+            change = stretch * _at(answer, total(goal.objective, symbol, family.constants), design)
+            noise = _AGREEING * at_designs(answer.blend, design[None]).errors(goal.objective)[0]
+            found += [symbol.name] * bool(goal.constraints or not abs(change) <= noise)
+    return found
 
 
 def _fresh(answer: FamilyAnswer, design: Array, settings: Settings) -> Member:

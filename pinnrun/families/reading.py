@@ -90,13 +90,14 @@ class Reading:
             return np.where(there.inside, there.values(part.inner), np.nan)
         if not isinstance(part, Slope):
             return self.blend.values(part, self._where(part), self.designs)
-        if isinstance(part.inner, Slope):
-            ahead, behind, width = self._either_side(part)
-            return (ahead.values(part.inner) - behind.values(part.inner)) / width
         if (written := self._written_out(part)) != part:
             return self.values(written)
         carried = sum(speed * self.values(slope) for slope, speed in self._motion(part).items())
-        return self.blend.values(part.inner, self._where(part), self.designs, self._number(part)) - carried
+        if not isinstance(part.inner, Slope):
+            return self.blend.values(part.inner, self._where(part), self.designs, self._number(part)) - carried
+        step = self._step(part, _SECOND_STEP)
+        ahead, behind = (self._carried_to(self.designs + side * step, part).values(part.inner) for side in (1, -1))
+        return (ahead - behind) / (2 * step.sum(axis=1)) - carried
 
     def _error(self, expression: sp.Expr) -> Array:
         parts, error = self._parts(expression), np.zeros(len(self.points))
@@ -113,14 +114,14 @@ class Reading:
         if not isinstance(part, Slope):
             return self.blend.errors(part, self._where(part), self.designs)
         step = self._step(part, _ERROR_STEP)
-        if isinstance(part.inner, Slope):
-            # Each derivative multiplies an error by about as much as the last did.
-            first = self.errors(Slope(part.inner.inner, part.parameter))
-            return self.errors(part.inner) * np.maximum(first / self.errors(part.inner.inner), 0.2 / step.sum(axis=1))
         if (written := self._written_out(part)) != part:
             return self.errors(written)
         carried = sum(np.abs(speed) * self.errors(slope) for slope, speed in self._motion(part).items())
-        return self.blend.errors(part.inner, self._where(part), self.designs, step) / step.sum(axis=1) + carried
+        if not isinstance(part.inner, Slope):
+            return self.blend.errors(part.inner, self._where(part), self.designs, step) / step.sum(axis=1) + carried
+        # Each derivative multiplies an error by about as much as the last did.
+        growth = self.errors(Slope(part.inner.inner, part.parameter)) / self.errors(part.inner.inner)
+        return self.errors(part.inner) * np.fmax(growth, 0.2 / step.sum(axis=1)) + carried
 
     def _written_out(self, slope: Slope) -> sp.Expr:
         """A derivative along a coordinate may have put any expression inside it."""
@@ -138,10 +139,13 @@ class Reading:
     def _moved(self, point: At) -> "Reading":
         return Reading(self.blend, np.column_stack([self._outer(each, {}) for each in point.position]), self.designs)
 
-    def _either_side(self, slope: Slope) -> tuple["Reading", "Reading", Array]:
-        step = self._step(slope, _SECOND_STEP)
-        ahead, behind = (Reading(self.blend, self.points, self.designs + side * step) for side in (1, -1))
-        return ahead, behind, 2 * step.sum(axis=1)
+    def _carried_to(self, designs: Array, part: sp.Expr) -> "Reading":
+        """The same reference points in other members, so that none crosses a wall."""
+        if not self.family.drawn.varies_with(part):
+            return Reading(self.blend, self.points, designs)
+        reading = Reading(self.blend, self.blend.morph.carrier(self._origin)(designs), designs)
+        reading._origin = self._origin
+        return reading
 
     def _step(self, slope: Slope, share: float) -> Array:
         ranges = self.family.ranges

@@ -28,7 +28,7 @@ class Samples:
 
     Where the quantity passes through zero, that `measure` is at least `least` of a typical member's. It is exactly
     linear in the parameters numbered in `loads`. A member whose shape differs from the reference's may vary by less
-    than that: its `variations` entry.
+    than that: its `variations` entry. The first `unbiased` members were placed without regard to it.
     """
 
     values: Array
@@ -37,6 +37,7 @@ class Samples:
     least: float
     loads: tuple[int, ...] = ()
     variations: Array | None = None
+    unbiased: int | None = None
 
     @cached_property
     def means(self) -> Array:
@@ -53,7 +54,9 @@ class Samples:
         present = self.measures > _NOTHING * self.measures.max()
         if present.all() and (shapes @ shapes.T).min() > _OPPOSITE:
             return 0.0
-        return self.least * float(np.median(self.measures[present])) if present.any() else 1.0
+        # Later members crowd about the zero, and would drag their own floor down.
+        typical = self.measures[present][: self.unbiased]
+        return self.least * float(np.median(typical)) if len(typical) else 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -115,7 +118,9 @@ class Response:
 
     def sizes(self, designs: Array) -> Array:
         unit = self.ranges.unit(designs)
-        return np.exp(self.size.at(unit, with_ones(unit))[:, 0])
+        found = self.size.at(unit, with_ones(unit))[:, 0]
+        # Through zero it has a kink, about which the kriging overshoots.
+        return np.exp(found.real.clip(np.log(self.floor), self.size.values.max()) if self.floor else found)
 
     def coefficients(self, designs: Array, larger: float = 1.0) -> Array:
         """[designs, 1 + skeleton]: the mean, and the amount of each shape. Its size is taken so much `larger`."""

@@ -11,6 +11,7 @@ from sympy.core.function import AppliedUndef
 from pinnrun.arrays import Array
 from pinnrun.errors import BadInput
 from pinnrun.geometry.inequalities import Inequality
+from pinnrun.geometry.space import Space
 from pinnrun.problem.build import restore_problem, silent
 from pinnrun.problem.declarations import Declarations
 from pinnrun.problem.domain import read_place, read_regions
@@ -21,12 +22,13 @@ from pinnrun.problem.numeric import Evaluator, switches
 from pinnrun.problem.ranges import Ranges
 from pinnrun.problem.reading import read_expression, read_number
 from pinnrun.problem.sources import Sources
-from pinnrun.problem.symbols import NET, Nonlocal, Over, Slope
+from pinnrun.problem.symbols import NET, At, Nonlocal, Over, Slope, Whole
 from pinnrun.problem.terms import condition_places, read_terms
 from pinnrun.problem.vary import member_spec
 
 # Beside the extremes, so many designs between them are tried before a run.
 _BETWEEN = 8
+_BESIDE = 1e-7
 
 
 class Family:
@@ -55,6 +57,12 @@ class Family:
         return replace(problem, observations=tuple(drawn))
 
     @cached_property
+    def first_designs(self) -> Array:
+        """Those that every run solves: the drawn member, the extremes, and a few between them."""
+        designs = np.vstack([self.design, self.ranges.extremes(), self.ranges.spread(len(self.ranges) + 2, 0)])
+        return designs[np.sort(np.unique(self.ranges.unit(designs).round(6), axis=0, return_index=True)[1])]
+
+    @cached_property
     def reference(self) -> Problem:
         """The member in the middle of the ranges. Points of different members are compared in its coordinates."""
         return self.member(self.ranges.middle)
@@ -70,9 +78,32 @@ class Family:
         scope.operators.work = 0
         if output:
             with scope.reading(entry):
-                return read_expression(scope, entry, {text: scope.outputs[text].make()})
-        expression = read_pointwise(scope, entry)
-        return _without_inner_slopes(expression, entry)
+                expression = read_expression(scope, entry, {text: scope.outputs[text].make()})
+        else:
+            expression = _without_inner_slopes(read_pointwise(scope, entry), entry)
+        return expression.replace(
+            lambda each: isinstance(each, Whole) and self._changes_region(each), lambda each: each.inner
+        )
+
+    def _changes_region(self, expression: sp.Expr) -> bool:
+        """Whether an interface passes a point that it reads. Its value then has a kink, and the field has none."""
+        if not (self.drawn.space.regions and self.shaping.any()):
+            return False
+        positions = [[each.position[axis] for axis in self.drawn.space_axes] for each in expression.atoms(At)]
+        for position in (each for each in positions if not sp.Tuple(*each).has(*self.drawn.coordinates)):
+            places = np.column_stack([self.numbers(each, self.ranges.extremes()) for each in position])
+            # A point that rides on an interface is taken to one side of it.
+            beside = [
+                [space.region_of(at[None] + side * _BESIDE * (space.high - space.low))[0] for side in (-1, 1)]
+                for space, at in zip(self._extreme_spaces, places, strict=True)
+            ]
+            if np.ptp(beside, axis=0).any():
+                return True
+        return False
+
+    @cached_property
+    def _extreme_spaces(self) -> list[Space]:
+        return [self.member(each).space for each in self.ranges.extremes()]
 
     def number(self, text: str, key: str) -> float:
         return read_number(self._names.scope, Entry(key, text))

@@ -139,9 +139,10 @@ class Operators:
 
     def _coordinate(self, value: Value) -> sp.Symbol:
         if value not in self.coordinates:
+            names = ", ".join(map(str, self.coordinates)) + "".join(f", or the varied {each}" for each in self.varied)
             raise BadInput(
-                f"d(f, ...) differentiates along coordinates: {', '.join(map(str, self.coordinates))}. For another "
-                "direction, write a definition such as `dr(f): (x*d(f, x) + y*d(f, y))/r`."
+                f"d(f, ...) differentiates along coordinates: {names}. For another direction, write a definition "
+                "such as `dr(f): (x*d(f, x) + y*d(f, y))/r`."
             )
         return value
 

@@ -1,6 +1,8 @@
 """The parts of a family's metrics.json. Its numbers are the drawn member's, and its errors the worst member's."""
 
 import contextlib
+import copy
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -13,7 +15,7 @@ from pinnrun.errors import BadInput
 from pinnrun.estimation.outputs import OutputError, without_errors
 from pinnrun.families.answer import FamilyAnswer, MemberSolution
 from pinnrun.families.driver import FamilyDriver
-from pinnrun.families.reading import Reading
+from pinnrun.families.reading import Reading, at_designs
 from pinnrun.families.sample import graded_sample
 from pinnrun.problem.symbols import Over
 from pinnrun.reference.reference import Reference, reference_for
@@ -47,6 +49,7 @@ def family_answers(
             found["verdict"]["estimated_output_error"] |= {
                 name: answer.worst_error(each) for name, each in answer.numbers.items() if name in outputs
             }
+    found["verdict"]["remarks"] += _rough_outputs(found["verdict"])
     found["family"] = {
         "vary": problem.vary,
         "drawn": ranges.named(driver.family.design),
@@ -71,6 +74,21 @@ def family_errors(driver: FamilyDriver, answer: FamilyAnswer, reference: Referen
                 "errors"
             ].items():
                 found["errors"][name] = {key: max(each, found["errors"][name][key]) for key, each in scores.items()}
+    return found
+
+
+def of_member(metrics: Mapping[str, Any], answer: FamilyAnswer, design: Array) -> dict[str, Any]:
+    """A family's metrics, with another member in the place of the drawn one."""
+    found = copy.deepcopy({key: value for key, value in metrics.items() if key != "errors"})
+    columns = answer.columns(answer.numbers, at_designs(answer.blend, design[None]), errors=True)
+    numbers = {name: float(each[0]) if np.isfinite(each[0]) else None for name, each in columns.items()}
+    if "family" in found:
+        found["family"]["drawn"] = answer.ranges.named(design)
+        found["outputs"] = {name: numbers[name] for name in found["outputs"]}
+        found["verdict"]["absolute_output_error"] = {name: numbers[f"{name}.error"] for name in found["outputs"]}
+        found["unknowns"] = {
+            name: {"value": numbers[name], "std": numbers[f"{name}.error"]} for name in found["unknowns"]
+        }
     return found
 
 
@@ -102,3 +120,18 @@ def _error(answer: FamilyAnswer, drawn: MemberSolution, output: sp.Expr, designs
 
 def _rms(values: Array) -> float:
     return float(np.sqrt(np.mean(np.abs(values) ** 2)))
+
+
+def _rough_outputs(verdict: Mapping[str, Any]) -> list[str]:
+    """The status is the fields', and the printed ± the drawn member's, so neither would show these."""
+    rough = {
+        name: each
+        for name, each in verdict["estimated_output_error"].items()
+        if each > (verdict["tolerance"] or np.inf)
+    }
+    if not rough or verdict["status"] != "trusted":
+        return []
+    listed = ", ".join(f"{name} {error:.1e}" for name, error in rough.items())
+    return [
+        f"In its worst member, an output is beyond the tolerance, over its own size: {listed}. Use `predict --errors`."
+    ]

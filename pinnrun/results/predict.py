@@ -16,6 +16,7 @@ from pinnrun.data.request import listed
 from pinnrun.data.writer import write_csv
 from pinnrun.errors import BadInput, suggestion
 from pinnrun.problem.build import parse_expression
+from pinnrun.problem.counting import some
 from pinnrun.problem.coverage import check_at_points
 from pinnrun.problem.files import data_files
 from pinnrun.problem.points import on_the_clock, read_points
@@ -159,7 +160,7 @@ def write_table(
     """`strays` are the rows of the user's `table` that lie outside."""
     with writing(out) as scratch:
         write_csv(scratch, columns)
-    say(f"Wrote {len(table)} rows of {', '.join(columns)} to {out}.")
+    say(f"Wrote {some(len(table), 'row')} of {', '.join(columns)} to {out}.")
     if len(strays):
         say(f"Rows outside the domain, left empty: {len(strays)}. The first is {table.locate(int(strays[0]))}.")
     for note in notes_on_errors(columns):

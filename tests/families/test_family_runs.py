@@ -117,6 +117,7 @@ def test_outputs_and_total_derivatives(fin):
 def test_python_refuses_what_lies_outside(fin):
     assert fin(0.3)["T"] == pytest.approx(temperature(0.3, 1, 2), abs=0.02)
     assert fin.member(L=2)(1.9)["T"] == pytest.approx(temperature(1.9, 2, 2), abs=0.02)
+    assert fin.member(L=2).metrics["outputs"]["tip"] == pytest.approx(temperature(2, 2, 2), abs=0.02)
     assert np.isnan(fin.evaluate("T(1.5)", L=[1, 2])).tolist() == [True, False]
     for call, words in [
         ({"x": 1.5}, "outside the domain of the member"),
@@ -203,6 +204,17 @@ def test_a_family_that_jumps_is_not_trusted(tmp_path, monkeypatch):
     verdict = solved(tmp_path, DECAY, "problem.conditions.initial=u = 1 + step(k - 1.234)").metrics["verdict"]
     assert verdict["status"] != "trusted" and verdict["findings"][0]["cause"] == "few_members"
     assert float(verdict["where"].rpartition("= ")[2]) == pytest.approx(1.234, abs=0.1)
+
+
+def test_a_narrow_band_that_no_member_feels_is_found(tmp_path, monkeypatch):
+    monkeypatch.setattr("pinnrun.families.driver.MEMBERS_FOR_A_PARAMETER", 12)
+    overrides = "problem.equations.decay=u_t = k + where(1.3 < k < 1.3001, 1, 0)"
+    assert solved(tmp_path, DECAY, overrides).metrics["verdict"]["status"] in ("inaccurate", "unreliable")
+
+
+def test_a_second_derivative_holds_on_the_wall_that_moves(fin):
+    true = np.diff(temperature(1.2, 1.2 + np.array([-1e-4, 0, 1e-4]), 1.5), 2)[0] / 1e-8
+    assert fin.evaluate("d(T, L, L)", 1.2, L=1.2, m=1.5) == pytest.approx(true, rel=2e-2)
 
 
 def test_a_member_that_cannot_be_solved_is_named(tmp_path):
