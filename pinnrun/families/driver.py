@@ -115,6 +115,11 @@ class FamilyDriver:
         return self.members[len(self.blend.members) :] if self.blend and self.checking else []
 
     @property
+    def drawn(self) -> list[Member]:
+        """That member, if it is solved."""
+        return [each for each in self.members if np.array_equal(each.design, self.family.design)][:1]
+
+    @property
     def is_checked(self) -> bool:
         return self.checking and not self._queue
 

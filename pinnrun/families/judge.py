@@ -135,4 +135,4 @@ def _remarks(driver: FamilyDriver, where: str, missed: float) -> Iterator[str]:
             )
     if driver.follows_mode:
         yield "Every member has the drawn member's mode. In some, another mode may have a lower eigenvalue."
-    yield from (f"In the drawn member: {each}" for each in driver.members[0].state.remarks)
+    yield from (f"In the drawn member: {each}" for member in driver.drawn for each in member.state.remarks)

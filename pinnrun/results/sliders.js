@@ -38,6 +38,12 @@ function added(parent, name, properties = {}) {
 const written = (value, digits) => (value && Math.abs(value) < 1e-3 ? value.toExponential(digits - 1) : value.toPrecision(digits));
 const short = (value, digits = 4) => String(Number(value.toPrecision(digits)));
 
+// To a thousandth of the span that it is an end of.
+function tick(value, span) {
+  const step = 10 ** (Math.floor(Math.log10(span || 1)) - 3);
+  return short(Math.round(value / step) * step, 12);
+}
+
 function colour(share) {
   const at = Math.min(Math.max(share, 0), 0.9999) * (COLOURS.length - 1);
   const [from, to] = COLOURS.slice(Math.floor(at));
@@ -78,9 +84,9 @@ function draw(pen, unit) {
   pen.strokeRect(left, top, width, height);
   const write = (text, across, down, align) => Object.assign(pen, { textAlign: align }).fillText(text, across, down);
   write(family.title, left, top - 10, "left");
-  [short(frame[0][0]), family.axes[0], short(frame[0][1])].forEach((text, at) => write(text, left + (at * width) / 2, top + height + 18, "center"));
-  [short(frame[1][1], 6), family.axes[1] ?? "", short(frame[1][0], 6)].forEach((text, at) => write(text, left - 6, top + 5 + (at * height) / 2, "right"));
-  if (!flat) [most, least].forEach((value, at) => write(short(value), left + width + 36, top + 5 + at * height, "left"));
+  [tick(frame[0][0], spans[0]), family.axes[0], tick(frame[0][1], spans[0])].forEach((text, at) => write(text, left + (at * width) / 2, top + height + 18, "center"));
+  [tick(frame[1][1], spans[1]), family.axes[1] ?? "", tick(frame[1][0], spans[1])].forEach((text, at) => write(text, left - 6, top + 5 + (at * height) / 2, "right"));
+  if (!flat) [most, least].forEach((value, at) => write(tick(value, most - least), left + width + 36, top + 5 + at * height, "left"));
 }
 
 const table = added(holder, "table");

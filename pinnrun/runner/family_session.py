@@ -106,7 +106,7 @@ class FamilySession(Lifecycle):
                 )
         if clock.interrupted:
             return None
-        loss = driver.members[0].state.loss if driver.members else {}
+        loss = driver.drawn[0].state.loss if driver.drawn else {}
         self._write_metrics("finished", driver.ending and driver.ending.value, seconds, loss=loss, **found)
         write_report(self.folder, self.problem)
         return read_json(self.folder / METRICS)

@@ -76,6 +76,20 @@ def test_the_morph_keeps_the_inside_inside_and_the_outline_on_itself(name):
     assert morph.origin(morph.carrier(points)(mixed), mixed) == pytest.approx(points, abs=1e-6)
 
 
+def test_a_mesh_follows_a_slanted_bore_through_a_solid():
+    family = family_of(
+        PLANE,
+        coordinates={"x": [0, 2], "y": [0, 1], "z": [0, 1]},
+        shapes={"bore": {"cylinder": {"start": [1, 0.5, -0.5], "end": ["c", 0.5, 1.5], "radius": 0.25}}},
+        domain="box - bore",
+        vary={"c": [0.8, 1.3]},
+    )
+    points = np.random.default_rng(0).random((2000, 3)) * [2, 1, 1]
+    carried = Morph.of(family).carrier(points[family.reference.space.holds(points)])
+    for design in family.ranges.corners():
+        assert family.member(design).space.contains(carried(design[None]), 2e-3).all()
+
+
 def test_a_slanted_interface_keeps_each_point_in_its_region():
     regions = "regions: {a: {where: x < 1 + s*(y - 0.5)}, b: {}}\nvary: {s: [-1, 1]}\n"
     conditions = {"boundary": "u = x", "interface": ["jump(u) = 0", "jump(dn(u)) = 0"]}
