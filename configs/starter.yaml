@@ -20,6 +20,9 @@ parameters:
   h: 200          # heat transfer coefficient
   T_air: 20
 
+# To solve once for every design within some ranges:
+# vary: {k: [15, 200], h: [50, 500]}
+
 # Names for expressions that you use more than once.
 definitions:
   heating: q*(1 - exp(-t/100))

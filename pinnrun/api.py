@@ -251,7 +251,7 @@ def load(folder: str | os.PathLike[str]) -> Result:
 def _family_result(path: Path, problem: "Problem", saved: Mapping[str, Any], metrics: dict[str, Any]) -> FamilyResult:
     from pinnrun.compose.job import Job
     from pinnrun.families.answer import FamilyAnswer, MemberSolution
-    from pinnrun.families.driver import blend_of
+    from pinnrun.families.state import blend_of
     from pinnrun.problem.family import Family
 
     if not saved["family"].members:

@@ -1,8 +1,7 @@
 """The loop of a family's run: solve members, interpolate, find the worst, and check it by fresh solves."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -10,62 +9,31 @@ from pinnrun.arrays import Array
 from pinnrun.branches.form import as_eigenproblem
 from pinnrun.control.stops import StopReason
 from pinnrun.errors import BadInput, Breakdown
+from pinnrun.families.aims import ABOVE_THE_AIM, Aims, limit_reached, was_refuted
 from pinnrun.families.audit import Miss, judged_parts, misses_at, output_parts, with_doubt, worst_between
-from pinnrun.families.blend import Blend, Fitted
+from pinnrun.families.blend import Blend
 from pinnrun.families.comparison import Comparison
 from pinnrun.families.crew import MOST_WORKERS, Crew
-from pinnrun.families.member import Member, MemberState
+from pinnrun.families.member import Member
 from pinnrun.families.modes import expected_eigenvalue, followed
 from pinnrun.families.morph import Morph
-from pinnrun.families.moving_mesh import MovingMesh
 from pinnrun.families.search import Search
 from pinnrun.families.solving import SHARE, MemberSolver
+from pinnrun.families.state import FamilyState
 from pinnrun.families.surprises import surprises
 from pinnrun.problem.family import Family
 from pinnrun.settings import Settings
 
-# Shares of the tolerance: the expected error to aim at, the estimate that ends the run, and what a skeleton may miss.
-_AIM, _ACCEPTED, _CUT = 0.2, 0.7, 0.03
-# No aim is below this multiple of a typical member's own error.
-_ABOVE_MEMBERS = 3
+# Of the tolerance, what a skeleton may miss.
+_CUT = 0.03
 # A round adds this share to the members. One in so many of them is placed without regard to the interpolation.
 _GROWTH, _LONELY = 0.2, 5
 # Kernels are sought afresh whenever the members have grown by this factor.
 _RETUNED = 1.4
-MEMBERS_FOR_A_PARAMETER, MOST_MEMBERS = 400, 1200
-# The run has stalled if doubling its members, from at least so many, left this share of an error that was small.
-_FEWEST_TO_STALL, _STALLED, _SMALL = 24, 0.7, 0.1
 # Once the fields are there, outputs may take so many times their members. Until then their aims are so much looser.
 _FOR_OUTPUTS, _LATER = 2.0, 100
-# The weights of a member that may take a gigabyte to solve.
+# The weights of a steady member that may take a gigabyte to solve.
 _LARGE = 15_000
-
-
-@dataclass(frozen=True, eq=False)
-class FamilyState:
-    """The answer is made of the first `used` members. While `checking`, the rest are fresh ones that judge it.
-
-    `trail` has the members and the worst expected error of each fit, and `arrived` the members when that first met
-    its aim. `ending` is why the check in hand is the last.
-    """
-
-    members: Sequence[MemberState]
-    queue: Sequence[Array]
-    used: int
-    fitted: Mapping[str, Fitted]
-    cut: float
-    mesh: MovingMesh | None
-    checking: bool
-    tuned: int
-    trail: Sequence[Sequence[float]]
-    arrived: int
-    ending: StopReason | None
-
-
-def blend_of(family: Family, state: FamilyState) -> Blend:
-    """A run that stopped before its first fit has one made from whatever members it has."""
-    members = [Member(family, each) for each in state.members[: state.used or None]]
-    return Blend(Comparison(family, Morph(family, state.mesh)), members, state.cut, state.fitted)
 
 
 class FamilyDriver:
@@ -77,6 +45,7 @@ class FamilyDriver:
         self.morph = Morph(family, state.mesh) if state else Morph.of(family)
         self._comparison, self._solver = Comparison(family, self.morph), MemberSolver(family, settings)
         self.judged, self._outputs = judged_parts(family), output_parts(family)
+        self._judged_parts = [part for own in self.judged.values() for part in own]
         self.follows_mode = as_eigenproblem(family.drawn) is not None
         self._crew: Crew | None = None
         self.members: list[Member] = []
@@ -166,39 +135,36 @@ class FamilyDriver:
         if self.blend:
             self.expected = self.expected or self._search(self.blend).worst
             for name, fitted in [each for each in self.blend.fitted.items() if each[0] in self.expected]:
-                self.blend.fitted[name] = with_doubt(fitted, self.misses(name), self._members_error, self.between(name))
+                self.blend.fitted[name] = with_doubt(fitted, self.misses(name), self._aims.typical, self.between(name))
 
     def misses(self, name: str) -> list[Miss]:
-        parts = [*(each for own in self.judged.values() for each in own), *self._outputs]
         for member in self.fresh:
             if member not in self._misses and self.blend:
-                self._misses[member] = dict(misses_at(self.blend, member, parts))
+                self._misses[member] = dict(misses_at(self.blend, member, [*self._judged_parts, *self._outputs]))
         return [self._misses[each][name] for each in self.fresh if name in self._misses[each]]
 
     def between(self, name: str) -> float:
         """The interpolation's error in one part, at the worst member."""
         return worst_between(self.expected.get(name, math.inf), self.misses(name))
 
+    def between_in(self, name: str) -> float:
+        """The same in all the parts of a field or an unknown."""
+        return math.hypot(*(self.between(str(each)) for each in self.judged[name]))
+
     def _take_up(self, state: FamilyState) -> None:
         """Members that are too rough for a tighter tolerance are solved again."""
         self.members = [Member(self.family, each) for each in state.members]
-        if state.used:
-            self.blend = Blend(self._comparison, self.members[: state.used], state.cut, state.fitted)
-        self._queue, self._tuned, self._trail = list(state.queue), state.tuned, list(state.trail)
-        self.checking, self._arrived = state.checking and state.ending is not StopReason.OUT_OF_TIME, state.arrived
-        self.ending = state.ending if self.checking else None
+        self._queue = list(state.queue)
         if state.cut != _CUT * self.tolerance or state.ending is StopReason.BAD_MEMBER:
             rough = [each for each in self.members if each.state.solve_error > SHARE * self.tolerance]
             self.members = [each for each in self.members if each not in rough]
-            self._queue = [*(each.design for each in rough), *self._queue]
-            self.blend, self.checking, self.ending, self._tuned, self._arrived, self._trail = (
-                None,
-                False,
-                None,
-                0,
-                0,
-                [],
-            )
+            self._queue[:0] = [each.design for each in rough]
+            return
+        if state.used:
+            self.blend = Blend(self._comparison, self.members[: state.used], state.cut, state.fitted)
+        self._tuned, self._trail, self._arrived = state.tuned, list(state.trail), state.arrived
+        if state.checking and state.ending is not StopReason.OUT_OF_TIME:
+            self.checking, self.ending = True, state.ending
 
     def _solve(self, design: Array) -> None:
         follows = self.follows_mode and bool(self.members)
@@ -210,17 +176,10 @@ class FamilyDriver:
         except (BadInput, Breakdown) as error:
             if not self.members:
                 raise
-            words = str(error).removeprefix("in ").replace("\n", " ")
-            self.refusal = (
-                words
-                if isinstance(error, BadInput)
-                else f"the member with {self.family.ranges.worded(design)}: {words}"
-            )
-            return self._end(StopReason.BAD_MEMBER)
-        if not member.state.answers or member.solution.bounds[-1] < member.problem.times(member.problem.high[None])[0]:
-            said = " ".join(each.text for each in member.state.findings)
-            self.refusal = f"the member with {self.family.ranges.worded(design)}: {said}"
-            return self._end(StopReason.BAD_MEMBER)
+            named = f"in the member with {self.family.ranges.worded(design)},"
+            return self._refuse(design, " ".join(str(error).removeprefix(named).split()))
+        if not member.state.answers or not member.solution.reached(member.problem.high[None])[0]:
+            return self._refuse(design, " ".join(each.text for each in member.state.findings))
         found = (
             followed(self.members, member, self.morph) if follows and member.state.status != "unreliable" else member
         )
@@ -231,13 +190,17 @@ class FamilyDriver:
         if found.state.status == "unreliable":
             self._end(StopReason.BAD_MEMBER)
 
+    def _refuse(self, design: Array, why: str) -> None:
+        self.refusal = f"the member with {self.family.ranges.worded(design)}: {why}"
+        self._end(StopReason.BAD_MEMBER)
+
     def _end(self, reason: StopReason) -> None:
         self.ending, self.done = reason, True
         self.checking &= reason is not StopReason.BAD_MEMBER
 
     def _fit(self, afresh: bool) -> Search:
         last, blend = self.blend, Blend(self._comparison, self.members, _CUT * self.tolerance, {})
-        for part in (*(each for own in self.judged.values() for each in own), *self._outputs):
+        for part in (*self._judged_parts, *self._outputs):
             blend.fit(part, last.fitted.get(str(part)) if last else None, afresh)
         search = self._search(blend)
         self.blend, self.expected, self._misses = blend, search.worst, {}
@@ -245,79 +208,53 @@ class FamilyDriver:
         return search
 
     def _search(self, blend: Blend) -> Search:
-        aims = self._aims(blend)
-        if not self._arrived:
-            # The verdict is the fields', so they are served first.
-            aims |= {name: _LATER * aims[name] for name in map(str, self._outputs)}
+        # The verdict is the fields', so they are served first.
+        later = 1 if self._arrived else _LATER
+        aims = {str(part): self._aims.expected for part in self._judged_parts}
+        aims |= {str(part): later * self._aims.of_output(blend.of(part).own) for part in self._outputs}
         responses = {name: response for name in aims if (response := blend.fitted[name].response)}
         return Search(self.family.ranges, blend.designs, responses, aims)
 
-    def _aims(self, blend: Blend) -> dict[str, float]:
-        """A number's is above its members' own errors, so one that should be zero asks for nothing."""
-        aim = max(_AIM * self.tolerance, _ABOVE_MEMBERS * self._members_error)
-        aims = {str(part): aim for own in self.judged.values() for part in own}
-        for name in map(str, self._outputs):
-            own = blend.fitted[name].own
-            aims[name] = max(aim, _ABOVE_MEMBERS * float(np.median(np.nan_to_num(own, nan=1e9))) if len(own) else 0)
-        return aims
-
     @property
-    def _members_error(self) -> float:
-        return float(np.median([min(each.state.solve_error, 1.0) for each in self.members]))
+    def _aims(self) -> Aims:
+        return Aims(self.tolerance, [each.state.solve_error for each in self.members])
 
-    def _excess(self, errors: Callable[[str], float]) -> tuple[float, float]:
-        """By how many times the worst of what is judged, and the worst output that still counts, pass their aims."""
+    def _outputs_are_within(self, multiple: float, errors: Callable[[str], float]) -> bool:
+        """Of their aims. They always are once they have had their share of members."""
         assert self.blend is not None
-        aims, outputs = self._aims(self.blend), set(map(str, self._outputs))
-        found = {name: errors(name) / aims[name] for name in self.expected}
-        counts = not self._arrived or len(self.members) < _FOR_OUTPUTS * self._arrived
-        of_outputs = max((found[name] for name in outputs & found.keys()), default=0.0)
-        return max((found[name] for name in found.keys() - outputs), default=0.0), of_outputs * counts
+        if self._arrived and len(self.members) >= _FOR_OUTPUTS * self._arrived:
+            return True
+        aims = {str(part): self._aims.of_output(self.blend.of(part).own) for part in self._outputs}
+        return all(errors(name) <= multiple * aim for name, aim in aims.items() if name in self.expected)
 
     def _plan(self) -> dict[str, float]:
         count = len(self.members)
         search = self._fit(afresh=count >= _RETUNED * self._tuned and self.ending is None)
-        fields, outputs = self._excess(self.expected.__getitem__)
-        worst = max(self.expected.get(str(part), 0.0) for own in self.judged.values() for part in own)
-        self._arrived = self._arrived or count * (fields <= 1)
+        worst = max(self.expected.get(str(part), 0.0) for part in self._judged_parts)
+        there = worst <= self._aims.expected
+        self._arrived = self._arrived or count * there
         self._trail.append([count, worst])
-        if max(fields, outputs) > 1 or self._was_refuted:
-            self.ending = self.ending or self._limit(worst, fields)
-        self.checking = self.ending is not None or (max(fields, outputs) <= 1 and not self._was_refuted)
+        ready = there and self._outputs_are_within(1, self.expected.__getitem__) and not was_refuted(self._trail)
+        if not ready:
+            self.ending = self.ending or limit_reached(self._trail, len(self.family.ranges), not there)
+        self.checking = ready or self.ending is not None
         wanted = self.checks if self.checking else max(2, round(_GROWTH * count))
         lonely = wanted // 3 if self.checking else (wanted + len(self._trail) % _LONELY) // _LONELY
         self._queue = search.neediest(wanted - lonely, whole=self.checking)
         self._queue += search.loneliest(lonely, self._queue)
         if self.checking:
-            assert self.blend is not None
-            self._queue += surprises(self.family, self.blend.designs, self.tolerance)
+            self._queue += surprises(self.family, np.array([each.design for each in self.members]), self.tolerance)
             more = len(self._queue)
             self._say(f"{count} members leave about {worst:.1e}. Checking that on {more} more, the worst among them.")
         return {"step": count, "estimated_error": worst}
 
-    @property
-    def _was_refuted(self) -> bool:
-        """Whether the last two checks failed. More members then come before the next, whatever is expected."""
-        return [math.isnan(error) for _, error in self._trail[-4:]] == [True, False, True, False]
-
-    def _limit(self, worst: float, excess: float) -> StopReason | None:
-        count = len(self.members)
-        if count >= min(MEMBERS_FOR_A_PARAMETER * len(self.family.ranges), MOST_MEMBERS):
-            return StopReason.MANY_MEMBERS
-        fits = [(members, error) for members, error in self._trail if not math.isnan(error)]
-        early = [error for members, error in fits if _FEWEST_TO_STALL * len(self.family.ranges) <= members <= count / 2]
-        late = min(error for members, error in fits if members > count / 2)
-        return StopReason.NO_GAIN if excess > 1 and early and _STALLED * early[-1] < late < _SMALL else None
-
     def _judge(self) -> dict[str, float]:
         assert self.blend is not None
         self.expected = self.expected or self._search(self.blend).worst
-        fields, outputs = self._excess(self.between)
-        worst = max(each.measured for own in self.judged.values() for part in own for each in self.misses(str(part)))
-        if max(fields, outputs) <= _ACCEPTED / _AIM:
-            self._end(
-                StopReason.REACHED if self._members_error * _ABOVE_MEMBERS <= self.tolerance else StopReason.NO_GAIN
-            )
+        worst = max(each.measured for part in self._judged_parts for each in self.misses(str(part)))
+        fields = max(map(self.between_in, self.judged)) <= self._aims.accepted
+        if fields and self._outputs_are_within(ABOVE_THE_AIM, self.between):
+            self._end(StopReason.REACHED if self._aims.within_reach else StopReason.NO_GAIN)
         elif self.ending is not None:
             self._end(self.ending)
         else:

@@ -24,7 +24,7 @@ def judge_family(driver: FamilyDriver) -> tuple[Verdict, Array | None]:
     if blocking := list(_blocking(driver)):
         failed = members[-1].design if members and members[-1].state.status == "unreliable" else None
         return replace(verdict, findings=tuple(blocking)), failed
-    between = {name: math.hypot(*(driver.between(str(each)) for each in own)) for name, own in driver.judged.items()}
+    between = {name: driver.between_in(name) for name in driver.judged}
     own = {name: [_own_error(driver, each, name) for each in members] for name in between}
     errors = {name: between[name] + max(own[name]) for name in between}
     noise = {name: max(each.state.noise[name] for each in members) for name in members[0].state.noise}

@@ -20,12 +20,12 @@ from pinnrun.estimation.agreement import Agreement, Column, Wild
 from pinnrun.estimation.estimate import Answer, Estimate
 from pinnrun.estimation.spread import Spread
 from pinnrun.families.blend import Fitted
-from pinnrun.families.driver import FamilyState
 from pinnrun.families.kernel import Kernel
 from pinnrun.families.kriging import Kriging
 from pinnrun.families.member import MemberState
 from pinnrun.families.moving_mesh import MovingMesh
 from pinnrun.families.response import Response
+from pinnrun.families.state import FamilyState
 from pinnrun.loss.noise import DataWeights
 from pinnrun.loss.scales import Scales
 from pinnrun.problem.ranges import Ranges

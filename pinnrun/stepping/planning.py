@@ -97,13 +97,12 @@ def _stages(form: Form, share: float) -> int:
 
 def _growth(edges: Array, errors: Array, times: Array) -> Array:
     """The largest error up to each time. Where it was lost or not reached, it goes on at the rate that it had."""
-    logs = np.log(np.maximum.accumulate(errors).clip(min=1e-16))
     # The first few windows may hold a sudden start, whose error passes.
     settled = edges[1:] > edges[0] + 0.02 * np.ptp(edges)
-    logs[settled] = np.log(np.maximum.accumulate(errors[settled]).clip(min=1e-16))
-    known = settled & (logs < math.log(_SATURATED))
+    logs = np.log(np.maximum.accumulate(errors[settled]).clip(min=1e-16))
+    known = logs < math.log(_SATURATED)
     if not known.any():
         return np.ones(len(times))
-    ends, logs = edges[1:][known], logs[known]
+    ends, logs = edges[1:][settled][known], logs[known]
     rate = (logs[-1] - np.interp((ends[0] + ends[-1]) / 2, ends, logs)) / max(np.ptp(ends) / 2, 1e-300)
     return np.exp((np.interp(times, ends, logs) + rate * (times - ends[-1]).clip(min=0)).clip(max=100))

@@ -200,14 +200,14 @@ def test_every_member_keeps_the_drawn_mode_the_same_way_up(tmp_path):
 
 
 def test_a_family_that_jumps_is_not_trusted(tmp_path, monkeypatch):
-    monkeypatch.setattr("pinnrun.families.driver.MEMBERS_FOR_A_PARAMETER", 14)
+    monkeypatch.setattr("pinnrun.families.aims.MEMBERS_FOR_A_PARAMETER", 14)
     verdict = solved(tmp_path, DECAY, "problem.conditions.initial=u = 1 + step(k - 1.234)").metrics["verdict"]
     assert verdict["status"] != "trusted" and verdict["findings"][0]["cause"] == "few_members"
     assert float(verdict["where"].rpartition("= ")[2]) == pytest.approx(1.234, abs=0.1)
 
 
 def test_a_narrow_band_that_no_member_feels_is_found(tmp_path, monkeypatch):
-    monkeypatch.setattr("pinnrun.families.driver.MEMBERS_FOR_A_PARAMETER", 12)
+    monkeypatch.setattr("pinnrun.families.aims.MEMBERS_FOR_A_PARAMETER", 12)
     overrides = "problem.equations.decay=u_t = k + where(1.3 < k < 1.3001, 1, 0)"
     assert solved(tmp_path, DECAY, overrides).metrics["verdict"]["status"] in ("inaccurate", "unreliable")
 
