@@ -15,7 +15,7 @@ from pinnrun.errors import BadInput
 from pinnrun.problem.build import restore_problem
 from pinnrun.problem.model import Problem
 from pinnrun.results import format as layout
-from pinnrun.results.codecs import Unreadable
+from pinnrun.results.codecs import Codec, Unreadable
 from pinnrun.results.folder import CHECKPOINT, FORMAT, SWEEP, check_format
 from pinnrun.results.migrations import MIGRATIONS
 
@@ -23,7 +23,7 @@ from pinnrun.results.migrations import MIGRATIONS
 def save_checkpoint(folder: Path, content: Mapping[str, Any]) -> None:
     # Through memory, because torch reports a full disk as a fault of its own.
     buffer = io.BytesIO()
-    torch.save({"format": FORMAT, **layout.codec_for(content).write(content)}, buffer)
+    torch.save({"format": FORMAT, **_codec_for(content).write(content)}, buffer)
     write_whole(folder / CHECKPOINT, buffer.getbuffer())
 
 
@@ -45,13 +45,22 @@ def load_checkpoint(folder: Path) -> dict[str, Any]:
     try:
         for older in range(content["format"], FORMAT):
             content = MIGRATIONS[older](content)
-        return layout.codec_for(content).read(content)
+        return _codec_for(content).read(content)
     except Unreadable as error:
         raise damaged(folder, f"{'.'.join(error.keys)} {error.fault}") from None
     except KeyError as error:
         raise damaged(folder, f"{error} is missing") from None
     except (TypeError, ValueError, IndexError):
         raise damaged(folder, "its parts do not fit together") from None
+
+
+def _codec_for(content: Mapping[str, Any]) -> Codec:
+    if "family" not in content:
+        return layout.CHECKPOINT
+    # It imports much of SciPy, which a single run need not wait for.
+    from pinnrun.results import family_format
+
+    return family_format.CHECKPOINT
 
 
 def damaged(folder: Path, fault: str) -> BadInput:

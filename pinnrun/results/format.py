@@ -3,9 +3,6 @@
 Attributes may be renamed freely, and keys may not: to change one, raise `FORMAT` and add a step to `migrations`.
 """
 
-from collections.abc import Mapping
-from typing import Any
-
 import numpy as np
 from torch import Tensor
 
@@ -15,20 +12,11 @@ from pinnrun.control.driver import DriverState
 from pinnrun.control.marching import MarchingState
 from pinnrun.control.state import Attempt, Best, Forecast, RunState
 from pinnrun.control.stops import StopReason
-from pinnrun.control.verdict import Finding
 from pinnrun.estimation.agreement import Agreement, Column, Wild
 from pinnrun.estimation.estimate import Answer, Estimate
 from pinnrun.estimation.spread import Spread
-from pinnrun.families.blend import Fitted
-from pinnrun.families.kernel import Kernel
-from pinnrun.families.kriging import Kriging
-from pinnrun.families.member import MemberState
-from pinnrun.families.moving_mesh import MovingMesh
-from pinnrun.families.response import Response
-from pinnrun.families.state import FamilyState
 from pinnrun.loss.noise import DataWeights
 from pinnrun.loss.scales import Scales
-from pinnrun.problem.ranges import Ranges
 from pinnrun.representation.approximation import Approximation
 from pinnrun.representation.cells import Cells
 from pinnrun.representation.inputs import Corner, Inputs
@@ -319,63 +307,7 @@ TRAINING = record(
     stepping=optional(PASSES),
 )
 
-KRIGING = record(
-    Kriging,
-    kernel=record(Kernel, warp=ARRAY, metric=ARRAY, power=NUMBER, nugget=NUMBER, cubic=FLAG),
-    unit=ARRAY,
-    trend=ARRAY,
-    linear=COUNTS,
-    values=ARRAY,
-)
-RANGES = record(Ranges, names=sequence(TEXT), low=ARRAY, high=ARRAY)
-RESPONSE = record(
-    Response,
-    ranges=RANGES,
-    size=KRIGING,
-    mean=KRIGING,
-    shape=KRIGING,
-    scaled=FLAG,
-    skeleton=ARRAY,
-    centres=ARRAY,
-    spreads=ARRAY,
-    mixing=ARRAY,
-    cut=NUMBER,
-    floor=NUMBER,
-    strictness=ARRAY,
-)
-MEMBER = record(
-    MemberState,
-    design=ARRAY,
-    answers=sequence(ANSWER),
-    status=TEXT,
-    tolerance=optional(NUMBER),
-    errors=BY_NAME,
-    noise=BY_NAME,
-    deviations=BY_NAME,
-    constant=sequence(TEXT),
-    findings=sequence(record(Finding, cause=TEXT, text=TEXT, remedy=TEXT)),
-    remarks=sequence(TEXT),
-    loss=BY_NAME,
-    sign=NUMBER,
-)
-FAMILY = record(
-    FamilyState,
-    members=sequence(MEMBER),
-    queue=sequence(ARRAY),
-    used=COUNT,
-    fitted=mapping(record(Fitted, response=optional(RESPONSE), own=ARRAY, doubt=NUMBER, worst=NUMBER)),
-    cut=NUMBER,
-    mesh=optional(
-        record(MovingMesh, ranges=RANGES, shaping=ARRAY, nodes=ARRAY, cells=ARRAY, modes=ARRAY, amounts=KRIGING)
-    ),
-    checking=FLAG,
-    tuned=COUNT,
-    trail=sequence(NUMBERS),
-    arrived=COUNT,
-    ending=optional(REASON),
-)
-
-_OF_ANY_RUN = {
+OF_ANY_RUN = {
     "config": DICT,
     "problem": record(dict, source=dict_with(name=TEXT, spec=DICT, data=DICT), drawn=DICT),
     "history": record(
@@ -385,9 +317,4 @@ _OF_ANY_RUN = {
     "inherited_seconds": NUMBER,
     "threads": COUNT,
 }
-CHECKPOINT = record(dict, **_OF_ANY_RUN, solution=SOLUTION, answers=sequence(ANSWER), training=TRAINING)
-FAMILY_CHECKPOINT = record(dict, **_OF_ANY_RUN, family=FAMILY)
-
-
-def codec_for(content: Mapping[str, Any]) -> Codec:
-    return FAMILY_CHECKPOINT if "family" in content else CHECKPOINT
+CHECKPOINT = record(dict, **OF_ANY_RUN, solution=SOLUTION, answers=sequence(ANSWER), training=TRAINING)
