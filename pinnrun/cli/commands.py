@@ -71,12 +71,13 @@ def predict_command(
     at: Sequence[str],
 ) -> None:
     from pinnrun.api import FamilyResult
-    from pinnrun.results.family_predict import predict_family
     from pinnrun.results.predict import predict
 
     expressions = _named(evals, "--eval", "NAME=EXPRESSION with a name of its own, such as slope=u_x")
     result, values = _opened(run, at, case, errors)
     if isinstance(result, FamilyResult):
+        from pinnrun.results.family_predict import predict_family
+
         predict_family(result.answer, points, out, expressions, outside, print, errors, values)
     else:
         bars = result.errors if errors else None

@@ -15,7 +15,7 @@ from pinnrun.families.loads import loads_of
 from pinnrun.families.member import Member
 from pinnrun.families.morph import Morph
 from pinnrun.families.response import Samples
-from pinnrun.families.sample import cell_edges, graded_sample
+from pinnrun.families.sample import cell_edges, even_sample, graded_sample
 from pinnrun.problem.family import Family
 from pinnrun.problem.model import Field
 from pinnrun.problem.symbols import At, Over
@@ -92,7 +92,7 @@ class Comparison:
     def _gauge(self) -> Array:
         """The point of the domain that is nearest to its centroid, and so about farthest from any singular corner."""
         reference = self.family.reference
-        points, _ = graded_sample(reference, [np.empty(0)] * len(reference.coordinates), 0)
+        points = even_sample(reference)
         gaps = (points - points.mean(axis=0)) / (reference.high - reference.low)
         return points[[(gaps**2).sum(axis=1).argmin()]]
 

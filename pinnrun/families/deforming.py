@@ -108,7 +108,9 @@ class Deformer:
         facets = [facet for shape in space.shapes for facet in shape.facets()]
         levels = [Level(family.at(each, design), space.symbols) for each in (*family.interfaces, *family.place_edges)]
         walls = [wall_of(each, 0 * space.low) for each in facets]
-        return _Walls(space, facets, walls + [wall_along(each, (space.low, space.high)) for each in levels])
+        return _Walls(
+            space, facets, walls + [wall_along(each, (space.low, space.high), not each.is_linear) for each in levels]
+        )
 
 
 def neighbours_of(cells: Array) -> Array:

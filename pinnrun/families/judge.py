@@ -49,7 +49,7 @@ def judge_family(driver: FamilyDriver) -> tuple[Verdict, Array | None]:
         status = "fitted" if noise and solved and _constants_hold(between, noise, tolerance) else "inaccurate"
     findings = _findings(driver, worst, by_member) if status in ("unreliable", "inaccurate") else ()
     where = f"{name}, in the member with {family.ranges.worded(worst.design)}"
-    remarks = tuple(_remarks(driver, where, float(missed.max())))
+    remarks = tuple(_remarks(driver, float(missed.max())))
     errors = {each: error for each, error in errors.items() if each in members[0].state.errors or not noise}
     found = replace(
         verdict, status=status, errors=errors, noise_errors=noise, findings=tuple(findings), remarks=remarks
@@ -120,7 +120,7 @@ def _findings(driver: FamilyDriver, worst: Member, by_member: bool) -> Iterator[
         )
 
 
-def _remarks(driver: FamilyDriver, where: str, missed: float) -> Iterator[str]:
+def _remarks(driver: FamilyDriver, missed: float) -> Iterator[str]:
     assert driver.blend is not None
     yield (
         f"The family is interpolated between {len(driver.blend.members)} solved members. It was checked on "

@@ -26,13 +26,12 @@ class MemberState:
     """What a member's own run found. Its fields are taken times `sign`, since a mode may come either way up.
 
     `errors` are its verdict's, and `noise` the parts that observations leave. `constant` names the fields that do not
-    vary. `tolerance` is what it was asked for.
+    vary.
     """
 
     design: Array
     answers: Sequence[Answer]
     status: str
-    tolerance: float | None
     errors: Mapping[str, float]
     noise: Mapping[str, float]
     deviations: Mapping[str, float]

@@ -10,7 +10,7 @@ from pinnrun.arrays import Array
 from pinnrun.branches.form import as_eigenproblem, is_linear
 from pinnrun.families.member import Member, negated
 from pinnrun.families.morph import Morph
-from pinnrun.families.sample import graded_sample
+from pinnrun.families.sample import even_sample
 from pinnrun.problem.family import Family
 
 # Two members have the same mode if they are correlated this well.
@@ -46,7 +46,7 @@ def followed(members: Sequence[Member], new: Member, morph: Morph) -> Member | A
 
 def _correlation(first: Member, second: Member, morph: Morph) -> float:
     reference = first.family.reference
-    points, _ = graded_sample(reference, [np.empty(0)] * len(reference.coordinates), 0)
+    points = even_sample(reference)
     carried = morph.carrier(points)
     a, b = (
         np.concatenate([each.values(part, carried(each.design[None])) for part in reference.components])

@@ -42,3 +42,7 @@ def graded_sample(problem: Problem, edges: Sequence[Array], seed: int) -> tuple[
     kept = problem.space.holds(points[:, problem.space_axes]) if problem.space_axes else np.ones(len(unit), bool)
     kept = np.flatnonzero(kept)[: 2 * count]
     return points[kept], weights[kept] / weights[kept].sum()
+
+
+def even_sample(problem: Problem) -> Array:
+    return graded_sample(problem, [np.empty(0)] * len(problem.coordinates), 0)[0]

@@ -97,7 +97,6 @@ def _solved(problem: Problem, design: Array, settings: Settings) -> MemberState:
         design=design,
         answers=[replace(each, network=None, own=None) for each in driver.answers()],
         status=verdict.status,
-        tolerance=settings.tolerance,
         errors={name: float(each) for name, each in verdict.errors.items()},
         noise={name: float(each) for name, each in verdict.noise_errors.items()},
         deviations=dict(verdict.deviations),

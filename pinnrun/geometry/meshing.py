@@ -154,7 +154,7 @@ def wall_of(facet: Facet, margin: Array) -> Wall:
         origin, normal = facet.origin if isinstance(facet, Flat) else facet.center, facet.normal
         return Wall(lambda at: (at - origin) @ normal, lambda at: np.broadcast_to(normal, at.shape), bounds, False)
     if isinstance(facet, Curve | Mesh):
-        return wall_along(facet.zeros.level, bounds)
+        return wall_along(facet.zeros.level, bounds, curved=True)
     assert isinstance(facet, Circle | Sphere | Tube)
     center, radius = facet.start if isinstance(facet, Tube) else facet.center, facet.radius
     along = facet.axis / np.linalg.norm(facet.axis) if isinstance(facet, Tube) else 0 * center
@@ -165,8 +165,8 @@ def wall_of(facet: Facet, margin: Array) -> Wall:
     return Wall(lambda at: np.linalg.norm(spokes(at), axis=1) - radius, lambda at: _unit(spokes(at)), bounds, True)
 
 
-def wall_along(level: Level, bounds: Bounds) -> Wall:
-    return Wall(lambda at: level.values(at)[:, 0], level.gradient, bounds, not level.is_linear)
+def wall_along(level: Level, bounds: Bounds, curved: bool) -> Wall:
+    return Wall(lambda at: level.values(at)[:, 0], level.gradient, bounds, curved)
 
 
 def _unit(vectors: Array) -> Array:

@@ -53,7 +53,6 @@ MEMBER = record(
     design=ARRAY,
     answers=sequence(ANSWER),
     status=TEXT,
-    tolerance=optional(NUMBER),
     errors=BY_NAME,
     noise=BY_NAME,
     deviations=BY_NAME,

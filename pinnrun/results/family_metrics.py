@@ -16,7 +16,7 @@ from pinnrun.estimation.outputs import OutputError, without_errors
 from pinnrun.families.answer import FamilyAnswer, MemberSolution
 from pinnrun.families.driver import FamilyDriver
 from pinnrun.families.reading import Reading, at_designs
-from pinnrun.families.sample import graded_sample
+from pinnrun.families.sample import even_sample
 from pinnrun.problem.symbols import Over
 from pinnrun.reference.reference import Reference, reference_for
 from pinnrun.results import metrics
@@ -107,9 +107,7 @@ def _error(answer: FamilyAnswer, drawn: MemberSolution, output: sp.Expr, designs
         value = drawn.number(output)
         return OutputError(abs(value), drawn.errors(output, answer.problem.high[None])[0].item(), value)
     reference, found = answer.family.reference, []
-    points = graded_sample(reference, [np.empty(0)] * len(reference.coordinates), 0)[0][
-        : _TIMES if output.has(Over) else _POINTS
-    ]
+    points = even_sample(reference)[: _TIMES if output.has(Over) else _POINTS]
     for design in designs:
         reading = Reading(
             answer.blend, answer.blend.morph.carrier(points)(design[None]), np.tile(design, (len(points), 1))

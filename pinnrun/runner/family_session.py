@@ -3,27 +3,22 @@
 import contextlib
 import math
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 import torch
 
 from pinnrun.cancellation import Cancelled, shielded
-from pinnrun.compose.job import Job
 from pinnrun.control.stops import StopReason
 from pinnrun.families.answer import FamilyAnswer
 from pinnrun.families.driver import FamilyDriver
 from pinnrun.families.judge import judge_family
 from pinnrun.problem.family import Family
-from pinnrun.problem.model import Problem
-from pinnrun.reference.reference import Reference
 from pinnrun.results.family_metrics import family_answers, family_errors
 from pinnrun.results.figures.family import draw_family
 from pinnrun.results.folder import METRICS, read_json
 from pinnrun.results.report import write_report
 from pinnrun.runner.clock import REPORT, TRAINING, VERDICT
 from pinnrun.runner.lifecycle import Lifecycle
-from pinnrun.runner.progress import Progress
 from pinnrun.threads import only_torch_threaded
 from pinnrun.training.device import chosen_device
 
@@ -32,20 +27,12 @@ _WORTH_SHARING = 2.0
 
 
 class FamilySession(Lifecycle):
-    def __init__(
-        self,
-        job: Job,
-        problem: Problem,
-        reference: Reference | None,
-        folder: Path,
-        progress: Progress,
-        saved: Mapping[str, Any],
-    ) -> None:
-        super().__init__(job, problem, reference, folder, progress, saved)
+    def _start(self, saved: Mapping[str, Any]) -> None:
         with only_torch_threaded():
-            self.driver = FamilyDriver(Family(problem), self.settings, progress.say, saved.get("family"))
+            self.driver = FamilyDriver(Family(self.problem), self.settings, self.progress.say, saved.get("family"))
         if not saved:
-            progress.say(f"A family over {', '.join(problem.vary)}: members are solved where the answer is least sure.")
+            names = ", ".join(self.problem.vary)
+            self.progress.say(f"A family over {names}: members are solved where the answer is least sure.")
 
     @property
     def done(self) -> bool:

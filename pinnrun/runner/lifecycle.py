@@ -47,6 +47,7 @@ class Lifecycle(ABC):
             progress.say(
                 f"The run had {saved['threads']} threads and now has {torch.get_num_threads()}: digits may differ."
             )
+        self._start(saved)
 
     def run(self) -> dict[str, Any]:
         """Trains to the end, writes the folder, and returns the content of metrics.json."""
@@ -80,6 +81,10 @@ class Lifecycle(ABC):
     @property
     @abstractmethod
     def device(self) -> str: ...
+
+    @abstractmethod
+    def _start(self, saved: Mapping[str, Any]) -> None:
+        """Makes the driver, from a checkpoint if one is `saved`."""
 
     @abstractmethod
     def _step(self) -> dict[str, float] | None:

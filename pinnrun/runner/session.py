@@ -3,18 +3,14 @@
 import contextlib
 from collections.abc import Mapping
 from functools import cache, partial
-from pathlib import Path
 from typing import Any
 
 from pinnrun.cancellation import Cancelled, cancelled_when
-from pinnrun.compose.job import Job
 from pinnrun.control.driver import Driver
 from pinnrun.control.judge import unestimated
 from pinnrun.control.stops import StopReason
 from pinnrun.control.verdict import Verdict
 from pinnrun.estimation.error_bars import ErrorBars
-from pinnrun.problem.model import Problem
-from pinnrun.reference.reference import Reference
 from pinnrun.results import metrics
 from pinnrun.results.checkpoint import damaged
 from pinnrun.results.figures.run import RunView, draw_figures
@@ -23,30 +19,20 @@ from pinnrun.results.history import SCORED_POINTS
 from pinnrun.results.report import write_report
 from pinnrun.runner.clock import REPORT, TRAINING, VERDICT
 from pinnrun.runner.lifecycle import Lifecycle
-from pinnrun.runner.progress import Progress
 from pinnrun.threads import only_torch_threaded
 from pinnrun.training.solution import Solution
 from pinnrun.training.traits import traits_of
 
 
 class Session(Lifecycle):
-    def __init__(
-        self,
-        job: Job,
-        problem: Problem,
-        reference: Reference | None,
-        folder: Path,
-        progress: Progress,
-        saved: Mapping[str, Any],
-    ) -> None:
-        super().__init__(job, problem, reference, folder, progress, saved)
+    def _start(self, saved: Mapping[str, Any]) -> None:
         try:
             with self._until(TRAINING), only_torch_threaded():
-                self.driver = Driver(problem.blind(), self.settings, progress.say, saved.get("training"))
+                self.driver = Driver(self.problem.blind(), self.settings, self.progress.say, saved.get("training"))
         except KeyError as error:
             if not saved:
                 raise
-            raise damaged(folder, f"{error} is missing") from None
+            raise damaged(self.folder, f"{error} is missing") from None
 
     @property
     def done(self) -> bool:

@@ -15,9 +15,9 @@ from pinnrun.reference.reference import Reference
 from pinnrun.results.figures import fields
 from pinnrun.results.figures.bands import band
 from pinnrun.results.figures.cuts import cuts_through
-from pinnrun.results.figures.panels import FigureSpec, Image, Panel, Series, in_rows, shared, stacked
+from pinnrun.results.figures.panels import Image, Panel, Series, in_rows, shared, stacked
 from pinnrun.results.figures.render import save
-from pinnrun.results.figures.run import MOST_ROWS, draw_figures
+from pinnrun.results.figures.run import draw_figures, paged
 from pinnrun.results.figures.samples import sample
 from pinnrun.results.figures.sliders import write_sliders
 from pinnrun.results.figures.training import logged
@@ -50,10 +50,8 @@ def draw_family(
             "extremes": stacked(list(_extremes(answer, worst))),
             "members": in_rows([*_members(answer, fresh, worst), *_history(history)], 3),
         }
-        for name, rows in figures.items():
-            for start in range(0, len(rows), MOST_ROWS):
-                number = f"_{start // MOST_ROWS + 1}" if start else ""
-                save(FigureSpec(rows[start : start + MOST_ROWS]), out / f"{name}{number}.png")
+        for name, spec in paged(figures).items():
+            save(spec, out / f"{name}.png")
         write_sliders(answer, out)
     drawn = MemberSolution(answer, answer.family.design, answer.problem)
     errors = drawn.errors if answer.credible else None

@@ -95,14 +95,7 @@ def compose(view: RunView, attempt: Callable[..., Any] = operator.call) -> tuple
         "causal_front": in_rows(made(training.causal_front), 2),
         "spectrum": in_rows(spectral, 2),
     }
-    figures = {name: stacked(rows) for name, rows in figures.items()}
-    specs = {
-        name + (f"_{start // MOST_ROWS + 1}" if start else ""): FigureSpec(
-            rows[start : start + MOST_ROWS], zoom=ZOOMS.get(name, 1.0)
-        )
-        for name, rows in figures.items()
-        for start in range(0, len(rows), MOST_ROWS)
-    }
+    specs = paged({name: stacked(rows) for name, rows in figures.items()})
     if formulas := made(equation.identified):
         specs["equation"] = FigureSpec([], formulas)
     shown = [*sampled.get("solution", []), *sampled.get("unknown_fields", [])][:PREVIEWED]
@@ -110,6 +103,17 @@ def compose(view: RunView, attempt: Callable[..., Any] = operator.call) -> tuple
     preview = {each.label: panels for each in telling if (panels := attempt(_side_by_side, each, estimates))}
     chosen = [*points[:1], *over_time[:1], *spectral[2:], *history[:2]]
     return specs, preview | {TRAINING: {panel.title: panel for panel in chosen}}
+
+
+def paged(figures: Mapping[str, Sequence[Sequence[Panel | None]]]) -> dict[str, FigureSpec]:
+    """A figure with many rows goes on in NAME_2 and so on."""
+    return {
+        name + (f"_{start // MOST_ROWS + 1}" if start else ""): FigureSpec(
+            rows[start : start + MOST_ROWS], zoom=ZOOMS.get(name, 1.0)
+        )
+        for name, rows in figures.items()
+        for start in range(0, len(rows), MOST_ROWS)
+    }
 
 
 def _side_by_side(each: Sample, estimates: Mapping[str, Panel]) -> dict[str, Panel]:
