@@ -73,6 +73,13 @@ def parser_for(command: str) -> Parser:
         add("overrides", nargs="*", metavar="KEY=VALUE", help="such as tolerance, max_seconds, device and out")
     elif command == "compare":
         add("runs", type=Path, nargs="+", metavar="RUN_OR_SWEEP", help="folders of runs or sweeps")
+        add(
+            "--over",
+            action="append",
+            default=[],
+            metavar="KEY[,KEY]",
+            help="a row of medians for runs that differ only in this, such as seed, as CSV, Markdown and LaTeX",
+        )
         add("--out", type=Path, metavar="DIR", help="a new folder (default: outputs/compare/TIME)")
     elif command == "completion":
         add("shell", nargs="?", choices=["bash", "zsh"], default="bash")

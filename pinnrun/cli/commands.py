@@ -127,12 +127,16 @@ def resume_command(run: Path, overrides: Sequence[str]) -> int:
     return resume_any(run, overrides)
 
 
-def compare_command(runs: Sequence[Path], out: Path | None) -> None:
+def compare_command(runs: Sequence[Path], over: Sequence[str], out: Path | None) -> None:
     from pinnrun.results.folder import CONFIG, METRICS, REPORT, SWEEP, claimed, default_folder
+    from pinnrun.results.median_tables import FILES
     from pinnrun.results.summary import write_summary
     from pinnrun.runner.stored import check_unedited
     from pinnrun.runner.sweep import Sweep
 
+    keys = list(dict.fromkeys(key.strip() for each in over for key in each.split(",")))
+    if "" in keys:
+        raise BadInput("--over: name a key, as in --over seed, or several with commas between them.")
     folders: list[Path] = []
     labels: dict[Path, str] = {}
     for folder in runs:
@@ -147,9 +151,18 @@ def compare_command(runs: Sequence[Path], out: Path | None) -> None:
     for folder in folders:
         check_unedited(folder)
     out = out or default_folder("compare")
+    if keys:
+        # One run may have been reached by two paths, and only its sweep knows its label.
+        first = {folder.resolve(): folder for folder in reversed(folders)}
+        folders = [first[folder.resolve()] for folder in folders]
+        labels = {first[folder.resolve()]: label for folder, label in labels.items()}
+        if taken := [name for name in FILES if (out / name).exists()]:
+            raise BadInput(f"{out} already has {taken[0]}, which is never overwritten. Choose another with --out DIR.")
     with claimed(out):
-        table = write_summary(list(dict.fromkeys(folders)), out, labels or None)
+        table = write_summary(list(dict.fromkeys(folders)), out, labels or None, keys)
     print(f"{table}\n\nSummary: {out / REPORT}")
+    if keys:
+        print(f"Tables: {', '.join(str(out / name) for name in FILES)}")
 
 
 def completion_command(shell: str) -> None:

@@ -26,10 +26,20 @@ class Record:
     label: str
     settings: Mapping[str, Any]
     metrics: Mapping[str, Any]
+    pinned: Sequence[Any] = ()
 
     @property
     def status(self) -> str:
         return str(self.metrics.get("status", "not started"))
+
+    @property
+    def outcome(self) -> str:
+        """The verdict of a finished run, and the status of any other."""
+        return (self.status == "finished" and self.metric("verdict", "status")) or self.status
+
+    @property
+    def is_credible(self) -> bool:
+        return self.status == "finished" and self.metric("verdict", "status") not in (None, "unreliable")
 
     def metric(self, *keys: str) -> Any:
         value: Any = self.metrics
@@ -58,7 +68,8 @@ def read_record(folder: Path, label: str) -> Record:
     settings = {
         key.removesuffix(".name") if key.count(".") == 1 else key: value for key, value in flat if key not in INCIDENTAL
     }
-    return Record(folder, label, settings, metrics)
+    pinned = config.get("pinned") if flat else None
+    return Record(folder, label, settings, metrics, pinned if isinstance(pinned, list) else ())
 
 
 def _flattened(tree: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -67,6 +78,15 @@ def _flattened(tree: Mapping[Any, Any], prefix: str = "") -> Iterator[tuple[str,
             yield from _flattened(value, f"{prefix}{key}.")
         else:
             yield f"{prefix}{key}", json.dumps(value, default=str) if isinstance(value, list | set) else value
+
+
+def by_problem(records: Sequence[Record]) -> dict[str, list[Record]]:
+    """Different problems have few columns in common. A run with no config goes with the first problem."""
+    names = [shown(record.settings.get("problem")) for record in records]
+    groups: dict[str, list[Record]] = {}
+    for name, record in zip(names, records, strict=True):
+        groups.setdefault(name or next(filter(None, names), ""), []).append(record)
+    return groups
 
 
 def differing(records: Sequence[Record]) -> list[str]:

@@ -12,8 +12,10 @@ from pinnrun.data.writer import write_csv
 from pinnrun.results.figures.render import save
 from pinnrun.results.figures.side_by_side import choose, side_by_side
 from pinnrun.results.figures.trends import trends
+from pinnrun.results.median_tables import CSV, median_cells, remarks, write_medians
+from pinnrun.results.medians import Medians, medians_over
 from pinnrun.results.page import Markup, joined, picture, table, tag, write_page
-from pinnrun.results.records import Record, differing, read_record, shown
+from pinnrun.results.records import Record, by_problem, differing, read_record, shown
 
 MOST_PRINTED = 40
 WIDEST_CELL = 40
@@ -25,20 +27,29 @@ LEGEND = (
 )
 
 
-def write_summary(runs: Sequence[Path], out: Path, labels: Mapping[Path, str] | None = None) -> str:
-    """Writes summary.csv, report.html and figures/ under `out`, and returns the table as plain text."""
+def write_summary(
+    runs: Sequence[Path], out: Path, labels: Mapping[Path, str] | None = None, over: Sequence[str] = ()
+) -> str:
+    """Writes summary.csv, report.html and figures/ under `out`, and returns the table as plain text.
+
+    With `over`, the medians over those keys are written too, and are the table that is returned.
+    """
     names = {**_names(runs), **(labels or {})}
     records = [read_record(run, names[run]) for run in runs]
     keys = differing(records)
+    medians = medians_over(records, over, labels or ()) if over else []
     (out / "figures").mkdir(parents=True, exist_ok=True)
     with updating(out / "summary.csv") as scratch:
         write_csv(scratch, _columns(records, keys, out))
 
-    problems = _by_problem(records)
+    problems = by_problem(records)
     counts = Counter(record.metric("verdict", "status") or record.status for record in records)
     tally = f"Runs: {len(records)}" + "".join(f"; {status}: {count}" for status, count in counts.items()) + "."
     title = f"Runs of {', '.join(problems)}" if any(problems) else "Runs"
     body: list[str] = [tag("h1", title), tag("p", tally, class_="note")]
+    if medians:
+        write_medians(medians, out)
+        body += [*(part for each in medians for part in _medians(each, len(medians) > 1)), tag("h2", "Each run")]
     printed = []
     for problem, group in problems.items():
         own_keys = differing(group)
@@ -54,16 +65,20 @@ def write_summary(runs: Sequence[Path], out: Path, labels: Mapping[Path, str] | 
             body.append(picture(save(spec, out / "figures" / f"{name}.png"), heading, caption))
     finally:
         write_page(out / "report.html", title, body)
-    return "\n\n".join(printed)
+    return "\n\n".join([_printed_medians(each, len(medians) > 1) for each in medians] or printed)
 
 
-def _by_problem(records: Sequence[Record]) -> dict[str, list[Record]]:
-    """Different problems have few columns in common. A run with no config goes with the first problem."""
-    names = [shown(record.settings.get("problem")) for record in records]
-    groups: dict[str, list[Record]] = {}
-    for name, record in zip(names, records, strict=True):
-        groups.setdefault(name or next(filter(None, names), ""), []).append(record)
-    return groups
+def _medians(medians: Medians, named: bool) -> list[str]:
+    columns = median_cells(medians)
+    return [
+        tag("h2", f"Medians of {medians.problem}" if named else "Medians"),
+        table(list(columns), list(zip(*columns.values(), strict=True))),
+        tag("p", " ".join(remarks(medians)), class_="note"),
+    ]
+
+
+def _printed_medians(medians: Medians, named: bool) -> str:
+    return "\n".join([*[f"{medians.problem}:"] * named, _printed(median_cells(medians), CSV), *remarks(medians)])
 
 
 def _names(runs: Sequence[Path]) -> dict[Path, str]:
@@ -145,10 +160,10 @@ def _failures(records: Sequence[Record]) -> list[str]:
     return [tag("h2", "Failed runs"), tag("ul", *reasons)] if failed else []
 
 
-def _printed(brief: Mapping[str, Sequence[str]]) -> str:
+def _printed(brief: Mapping[str, Sequence[str]], file: str = "summary.csv") -> str:
     columns = [[name, *values[:MOST_PRINTED]] for name, values in brief.items() if any(values)]
     widths = [max(map(len, column)) for column in columns]
     lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in zip(*columns, strict=True)]
-    if len(brief["run"]) > MOST_PRINTED:
-        lines.append(f"... and {len(brief['run']) - MOST_PRINTED} more in summary.csv")
+    if (rows := max(map(len, brief.values()))) > MOST_PRINTED:
+        lines.append(f"... and {rows - MOST_PRINTED} more in {file}")
     return "\n".join(lines)
