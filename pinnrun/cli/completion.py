@@ -34,7 +34,7 @@ FLAGS = {
     "export": "--resolution --at",
     "optimize": "--maximize --minimize --subject-to --at --starts --out",
     "resume": "",
-    "compare": "--out",
+    "compare": "--over --out",
 }
 
 
@@ -42,12 +42,14 @@ def completion_script(shell: str) -> str:
     values = {group: catalogue.names(group) for group in ("problem", "experiment", *catalogue.GROUPS, "preset")}
     values |= {key: list(choices) for key, choices in CHOICES.items()}
     values["hydra/launcher"] = ["basic", "joblib", "submitit_local", "submitit_slurm"]
+    values["hydra/sweeper"] = ["optuna"]
+    keys = [*catalogue.all_keys(), "hydra/launcher", "hydra/sweeper"]
     cases = [f'{key}) words="{" ".join(names)}" ;;' for key, names in values.items()]
     flags = [f'*"pinnrun {name} "*) [[ $word == -* ]] && words="{each} --help" ;;' for name, each in FLAGS.items()]
     parts = {
         "@VALUES@": "\n".join(" " * 12 + case for case in cases),
         "@FLAGS@": "\n".join(" " * 8 + case for case in flags),
-        "@KEYS@": " ".join(["--multirun", *(f"{key}=" for key in [*catalogue.all_keys(), "hydra/launcher"])]),
+        "@KEYS@": " ".join(["--multirun", *(f"{key}=" for key in keys)]),
         "@COMMANDS@": " ".join(COMMANDS),
         "@PREFIX@": '-P "$key=" ' if shell == "zsh" else "",
     }

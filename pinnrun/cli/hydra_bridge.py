@@ -10,16 +10,18 @@ import itertools
 import os
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextvars import ContextVar
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 from uuid import uuid4
 
 from hydra import version
 from hydra._internal.callbacks import Callbacks
 from hydra._internal.config_loader_impl import ConfigLoaderImpl
 from hydra._internal.utils import create_config_search_path
+from hydra.core.hydra_config import HydraConfig
 from hydra.core.override_parser.overrides_parser import OverridesParser
-from hydra.core.override_parser.types import Glob, Quote, QuotedString
+from hydra.core.override_parser.types import Glob, IntervalSweep, Quote, QuotedString
 from hydra.core.plugins import Plugins
 from hydra.core.utils import JobRuntime, run_job, setup_globals
 from hydra.errors import HydraException
@@ -34,6 +36,8 @@ from pinnrun.errors import BadInput
 
 Answer = TypeVar("Answer")
 PLUGINS = {"joblib": "joblib", "submitit_local": "submitit", "submitit_slurm": "submitit"}
+# The sweeper takes its hook as a dotted name, so the search in hand cannot be passed to it.
+_PROPOSED: ContextVar[Callable[[int, Mapping[str, Any]], None]] = ContextVar("proposed")
 LAUNCHER_DEFAULTS = {
     # Hydra's default is to give up at the first time limit, for programs that cannot resume.
     "submitit_slurm": ["hydra.launcher.max_num_timeout=20"],
@@ -48,7 +52,10 @@ class Bridge:
         setup_globals()
         JobRuntime().set("name", "pinnrun")
         self._loader = ConfigLoaderImpl(create_config_search_path(f"file://{config_folder()}"))
-        self.launcher = dict(map(split_override, overrides)).get("hydra/launcher", "basic")
+        chosen = dict(map(split_override, overrides))
+        self.launcher = chosen.get("hydra/launcher", "basic")
+        if chosen.get("hydra/sweeper") == "optuna" and "optuna" not in self._loader.get_group_options("hydra/sweeper"):
+            raise BadInput("hydra/sweeper=optuna needs: pip install hydra-optuna-sweeper")
         if self.launcher in PLUGINS and self.launcher not in self._loader.get_group_options("hydra/launcher"):
             raise BadInput(f"hydra/launcher={self.launcher} needs: pip install hydra-{PLUGINS[self.launcher]}-launcher")
         self._overrides = [*LAUNCHER_DEFAULTS.get(self.launcher, ()), *overrides]
@@ -96,6 +103,39 @@ class Bridge:
                 raise done._return_value
         callbacks.on_multirun_end(config=config, config_name="config")
 
+    def search(
+        self,
+        space: Mapping[str, str],
+        proposed: Callable[[int, Mapping[str, Any]], None],
+        task: Callable[[int], float],
+        folder: Path,
+        at_once: int,
+    ) -> None:
+        """Has the sweeper minimise `task` over `space`, which gives a sweep function for each name.
+
+        `proposed` is called in this process with each trial's number and values, and then `task` through the launcher.
+        """
+        config = self._compose(
+            f"hydra.sweep.dir={_quoted(folder)}",
+            f"hydra.sweeper.n_jobs={at_once}",
+            f"hydra.sweeper.custom_search_space={__name__}.on_proposal",
+        )
+        callbacks = Callbacks(config)
+        with _as_bad_input():
+            sweeper = Plugins.instance().instantiate_sweeper(
+                hydra_context=HydraContext(self._loader, callbacks),
+                task_function=lambda _: task(HydraConfig.get().job.num),
+                config=config,
+            )
+        callbacks.on_multirun_start(config=config, config_name="config")
+        token = _PROPOSED.set(proposed)
+        try:
+            with _no_modules_from_working_directory():
+                sweeper.sweep([f"+{name}={values}" for name, values in space.items()])
+        finally:
+            _PROPOSED.reset(token)
+            callbacks.on_multirun_end(config=config, config_name="config")
+
     def _compose(self, *more: str) -> DictConfig:
         with _as_bad_input():
             return self._loader.load_configuration("config", [*self._overrides, *more], RunMode.MULTIRUN)
@@ -113,6 +153,21 @@ class Bridge:
         return config
 
 
+def on_proposal(_config: DictConfig, trial: Any) -> None:
+    _PROPOSED.get()(trial.number, {name.removeprefix("+"): value for name, value in trial.params.items()})
+
+
+def swept_interval(key: str, text: str) -> tuple[float, float, bool] | None:
+    """The ends of an interval(...), which are whole under int(...), and whether it has the tag log."""
+    with _as_bad_input():
+        sweep: Any = OverridesParser.create().parse_override(f"key={text}").value()
+    tags: set[str] = getattr(sweep, "tags", set())
+    is_interval = isinstance(sweep, IntervalSweep)
+    if tags - ({"log"} if is_interval else set()):
+        raise BadInput(f"{key}={text[:80]}: the only tag is log, on an interval, as in tag(log,interval(1e-4,1e-1)).")
+    return (cast(float, sweep.start), cast(float, sweep.end), bool(tags)) if is_interval else None
+
+
 def swept_values(key: str, text: str, options: Sequence[str], most: int) -> list[str]:
     """The values of one of Hydra's sweep functions, such as range(0,5) or glob(*)."""
     with _as_bad_input():
@@ -124,7 +179,8 @@ def swept_values(key: str, text: str, options: Sequence[str], most: int) -> list
         else:
             values = [] if override.is_sweep_override() else [override.get_value_element_as_str()]
     if not values:
-        raise BadInput(f"{key}={text[:80]} gives no list of values. Write them with commas, or as range(0,5).")
+        search = " To search an interval, add hydra/sweeper=optuna." * override.is_interval_sweep()
+        raise BadInput(f"{key}={text[:80]} gives no list of values. Write them with commas, or as range(0,5).{search}")
     return values
 
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 from pinnrun.cli.hydra_bridge import Bridge
 from pinnrun.results.folder import REPORT, tidy
+from pinnrun.runner.best_trial import write_best
 from pinnrun.runner.signals import Interrupted, deferred_signals
 from pinnrun.runner.sweep import Sweep
 from pinnrun.runner.worker import POLL_SECONDS, STOP, Share, in_use, share_cores, usable_cores, work
@@ -22,21 +23,19 @@ class Task:
     scheduled: bool
     parent: int
 
-    def __call__(self, index: int) -> None:
+    def __call__(self, index: int, place: str = "") -> None:
         if os.getpid() != self.parent:
             # The parent hears Ctrl-C too and stops the jobs in order. A worker that died of it would take them along.
             signal.signal(signal.SIGINT, signal.SIG_IGN)
-        work(self.sweep, index, self.share, self.scheduled)
+        work(self.sweep, index, self.share, self.scheduled, place)
 
 
 def launch(sweep: Sweep, bridge: Bridge) -> int:
     """The caller holds the sweep's lock. Returns the exit status."""
-    from pinnrun.results.summary import write_summary
-
     stop = sweep.folder / STOP
     stop.unlink(missing_ok=True)
     waiting = {index: sweep.members[index].folder for index in sweep.unfinished()}
-    task = Task(sweep, _share(bridge, len(sweep.members)), bridge.launcher.startswith("submitit"), os.getpid())
+    task = task_for(sweep, bridge, len(sweep.members))
     print(f"{len(waiting)} of {len(sweep.members)} jobs to run in {sweep.folder}", flush=True)
     try:
         with deferred_signals(stop.touch) as signals:
@@ -44,12 +43,9 @@ def launch(sweep: Sweep, bridge: Bridge) -> int:
                 if waiting:
                     bridge.launch(task, sweep.folder, waiting)
             except Exception as error:  # Each launcher has errors of its own, and the other jobs may still be running.
-                print(f"pinnrun: hydra/launcher={bridge.launcher} failed: {str(error).strip()[:500]}", file=sys.stderr)
-                while any(in_use(sweep.folder / name) for name in waiting.values()):
-                    time.sleep(POLL_SECONDS)
+                outlast(sweep, f"hydra/launcher={bridge.launcher}", error)
     finally:
-        table = write_summary([sweep.run_folder(each) for each in sweep.members], sweep.folder, sweep.labels() or None)
-        print(f"\n{table}\n\nSummary: {sweep.folder / REPORT}", *tidy(sweep.folder), sep="\n")
+        sum_up(sweep)
 
     resume = f"pinnrun resume {quoted(sweep.folder)}"
     left = Counter(sweep.status(sweep.members[index]) for index in sweep.unfinished())
@@ -61,7 +57,27 @@ def launch(sweep: Sweep, bridge: Bridge) -> int:
     return 1 if left else 0
 
 
-def _share(bridge: Bridge, jobs: int) -> Share:
+def task_for(sweep: Sweep, bridge: Bridge, jobs: int) -> Task:
+    return Task(sweep, share_among(bridge, jobs), bridge.launcher.startswith("submitit"), os.getpid())
+
+
+def outlast(sweep: Sweep, culprit: str, error: Exception) -> None:
+    """Says that a part of Hydra has failed, and waits for the jobs that it left running."""
+    print(f"pinnrun: {culprit} failed: {str(error).strip()[:500]}", file=sys.stderr)
+    while any(in_use(sweep.run_folder(member)) for member in sweep.members):
+        time.sleep(POLL_SECONDS)
+
+
+def sum_up(sweep: Sweep) -> None:
+    from pinnrun.results.summary import write_summary
+
+    table = write_summary([sweep.run_folder(each) for each in sweep.members], sweep.folder, sweep.labels() or None)
+    print(f"\n{table}\n\nSummary: {sweep.folder / REPORT}", *tidy(sweep.folder), sep="\n")
+    if sweep.trials:
+        print(f"\n{write_best(sweep)}")
+
+
+def share_among(bridge: Bridge, jobs: int) -> Share:
     """`jobs` counts the finished ones too, so that a resumed job has the threads that it began with."""
     launcher, cores = bridge.config.hydra.launcher, usable_cores()
     if bridge.launcher == "joblib":

@@ -1,5 +1,6 @@
 """A training command's words, sorted into pinnrun's overrides, Hydra's, and where the results go."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,7 +11,13 @@ from pinnrun.errors import BadInput
 MULTIRUN = ("-m", "--multirun")
 FOLDER_KEYS = ("out", "hydra.run.dir", "hydra.sweep.dir")
 NOT_USED = {
-    "hydra.sweeper": "Give the values of a sweep on the command line, as in -m seed=0,1,2.",
+    "hydra.sweeper.params": "Give the values of a sweep on the command line, as in -m seed=0,1,2.",
+    "hydra.sweeper.search_space": "Give the values to search on the command line, as in 'seed=range(0,9)'.",
+    "hydra.sweeper.custom_search_space": "Give the values to search on the command line, as in 'seed=range(0,9)'.",
+    "hydra.sweeper.direction": "A search always minimises the estimated error.",
+    "hydra.sweeper.max_failure_rate": "A trial that fails counts as the worst, and never ends a search.",
+    "hydra.sweeper.storage": "The sweep's folder is the record of a search.",
+    "hydra.sweeper.study_name": "The sweep's folder is the record of a search. Name it with out=DIR.",
     "hydra.searchpath": "Give your own problem by its path, as in problem=./mine.yaml.",
     "hydra.output_subdir": "The resolved config is the run folder's config.yaml.",
 }
@@ -29,6 +36,11 @@ class Line:
     @property
     def plain_folder(self) -> Path | None:
         return None if self.folder is None or self.pattern else Path(self.folder).expanduser()
+
+    @property
+    def sweeper(self) -> list[str]:
+        """Those of Hydra's words that are about a search."""
+        return [word for word in self.hydra if re.match(r"[+~]*hydra[./]sweeper", word)]
 
 
 def read_line(words: Sequence[str]) -> Line:

@@ -34,6 +34,7 @@ Keys (pinnrun list shows the options of each group)
   tolerance, max_seconds     the error wanted, and the time allowed
   seed, device, dtype, out, figures, animate, tensorboard, loss.balance, loss.weights.TERM
   hydra/launcher             joblib or submitit_slurm, for a sweep in parallel
+  hydra/sweeper              optuna, to search a sweep's values for the least estimated error
 
 Exit status
   0 done, 1 training broke down, 2 bad input, 130 or 143 interrupted,

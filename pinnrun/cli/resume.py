@@ -20,6 +20,11 @@ def resume_any(folder: Path, words: Sequence[str]) -> int:
     overrides = parse_overrides(f"{key}={text}" for key, text in line.texts.items())
     if line.pattern:
         raise BadInput("resume takes a plain folder, as in out=results/tighter.")
+    if line.sweeper:
+        raise BadInput(
+            f"{line.sweeper[0][:80]}: resume finishes the trials that a search began, and proposes no new ones.\n"
+            "For more, start another search with another hydra.sweeper.sampler.seed."
+        )
     if (folder / SWEEP).exists():
         return _resume_sweep(Sweep.read(folder.absolute()), line, overrides)
     if line.hydra:

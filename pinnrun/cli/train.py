@@ -9,20 +9,21 @@ from pathlib import Path
 from typing import Any
 
 from pinnrun.cli.line import Line, read_line
-from pinnrun.compose import catalogue
+from pinnrun.cli.sweep_setup import MOST_JOBS, check_devices, listed_values, sweep_folder
 from pinnrun.compose.experiments import compose_experiment
 from pinnrun.compose.job import Job, compose
-from pinnrun.compose.overrides import parse_overrides, split_commas, unquoted
+from pinnrun.compose.overrides import parse_overrides, unquoted
 from pinnrun.errors import BadInput
 from pinnrun.results.folder import claimed, default_folder
 from pinnrun.runner.closing import closing_summary, exit_status
 
-MOST_JOBS = 10_000
-SWEEP_FUNCTION = re.compile(r"(range|choice|glob|sort|shuffle|interval|int|float)\(.*\)")
-
 
 def train(words: Sequence[str]) -> int:
     line = read_line(words)
+    if line.sweeper:
+        from pinnrun.cli.search import search
+
+        return search(line)
     return _sweep(line) if line.multirun or "experiment" in line.texts else _single(line)
 
 
@@ -71,19 +72,8 @@ def _sweep(line: Line) -> int:
             "Each job needs a folder of its own inside the sweep's. Try hydra.sweep.subdir='${hydra.job.num}'."
         )
     read = check_jobs(jobs)
-    # A cluster's devices are not those of the machine that submits to it.
-    if bridge.launcher != "submitit_slurm":
-        for device in {job.config["device"] for job in jobs.values()} - {"auto", "cpu"}:
-            from pinnrun.training.device import check_present
-
-            check_present(device)
-
-    problems = {job.name for job in jobs.values()}
-    if line.pattern and line.folder:
-        folder = Path(bridge.resolve(line.folder, planned[0][2], line.texts))
-    else:
-        folder = line.plain_folder or default_folder(problems.pop() if len(problems) == 1 else "sweep")
-    sweep = Sweep(folder.absolute(), tuple(jobs), line.hydra)
+    check_devices(bridge, jobs.values())
+    sweep = Sweep(sweep_folder(line, bridge, list(jobs.values())), tuple(jobs), line.hydra)
     with claimed(sweep.folder):
         lay_out(sweep, jobs, read)
         said = Counter(remark for member, job in jobs.items() for remark in remarks(job, read[member][0]))
@@ -94,7 +84,7 @@ def _sweep(line: Line) -> int:
 
 def _expand(line: Line) -> list[tuple[str | None, dict[str, str], Job]]:
     """Each job, with its label in an experiment and the values that were swept for it."""
-    axes = {key: _values(key, text) if line.multirun else [text] for key, text in line.texts.items()}
+    axes = {key: listed_values(key, text) if line.multirun else [text] for key, text in line.texts.items()}
     if math.prod(map(len, axes.values())) > MOST_JOBS:
         raise BadInput(f"That sweep has too many jobs: at most {MOST_JOBS:,} are taken. Split it.")
     jobs: list[tuple[str | None, dict[str, str], Job]] = []
@@ -109,12 +99,3 @@ def _expand(line: Line) -> list[tuple[str | None, dict[str, str], Job]]:
         for label, job in compose_experiment(unquoted(texts["experiment"]), overrides).items():
             jobs.append((label + suffix, {"run": label, **swept}, job))
     return jobs
-
-
-def _values(key: str, text: str) -> list[str]:
-    if not SWEEP_FUNCTION.fullmatch(text):
-        return split_commas(text) or [text]
-
-    from pinnrun.cli.hydra_bridge import swept_values
-
-    return swept_values(key, text, catalogue.names(key), MOST_JOBS)

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from pinnrun.compose.job import Job
@@ -21,7 +21,7 @@ from pinnrun.results.folder import (
     write_config,
     write_json,
 )
-from pinnrun.results.shapes import SWEEP_SHAPE, check_shape
+from pinnrun.results.shapes import NAME, SWEEP_SHAPE, TEXT, check_shape
 from pinnrun.runner.idle_keys import check_learning_rate
 from pinnrun.runner.prepare import check_job, lay_out_run, read_checked
 from pinnrun.runner.stored import changed, check_unedited, read_saved, stored_job
@@ -40,26 +40,29 @@ class Member:
 
 @dataclass(frozen=True)
 class Sweep:
-    """`hydra` has the overrides that chose the launcher."""
+    """`hydra` has the overrides that chose the launcher. A search has `trials`: each job's overrides, by its folder."""
 
     folder: Path
     members: tuple[Member, ...]
     hydra: tuple[str, ...] = ()
+    trials: Mapping[str, Sequence[str]] = field(default_factory=dict)
 
     @staticmethod
     def read(folder: Path) -> "Sweep":
         content = read_json(folder / SWEEP)
         check_shape(folder / SWEEP, content, SWEEP_SHAPE, whole=True)
+        check_shape(folder / SWEEP, content, {"trials": {NAME: [TEXT]}}, whole=False)
         members = tuple(Member(each["folder"], each["overrides"], each.get("label")) for each in content["jobs"])
         if not have_own_folders(members):
             raise BadInput(
                 f"{folder / SWEEP}: each job needs a folder of its own inside the sweep's. Nothing was changed.\n"
                 "Mend the jobs' `folder` entries, or resume the runs one by one."
             )
-        return Sweep(folder, members, tuple(content["hydra"]))
+        return Sweep(folder, members, tuple(content["hydra"]), content.get("trials", {}))
 
     def write(self) -> None:
-        write_json(self.folder / SWEEP, {"jobs": [vars(each) for each in self.members], "hydra": self.hydra})
+        content = {"jobs": [vars(each) for each in self.members], "hydra": self.hydra}
+        write_json(self.folder / SWEEP, content | ({"trials": self.trials} if self.trials else {}))
 
     def run_folder(self, member: Member) -> Path:
         return self.folder / member.folder

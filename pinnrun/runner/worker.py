@@ -46,14 +46,15 @@ def usable_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def work(sweep: Sweep, index: int, share: Share, scheduled: bool) -> None:
+def work(sweep: Sweep, index: int, share: Share, scheduled: bool, place: str = "") -> None:
     """Runs one job until it ends or the sweep is stopped.
 
     A scheduler warns with SIGTERM and then either requeues or kills, so a `scheduled` job goes on meanwhile.
+    A search gives the job's `place`, as its sweep does not yet hold the jobs to come.
     """
     member = sweep.members[index]
     folder, stop = sweep.run_folder(member), sweep.folder / STOP
-    title = f"[{index + 1}/{len(sweep.members)}] {member.label or member.overrides}"
+    title = f"[{place or f'{index + 1}/{len(sweep.members)}'}] {member.label or member.overrides}"
     with _slot(sweep.folder, share.slots) as slot:
         # A job outlives a sweep that was killed, and is left to end.
         if in_use(folder):
