@@ -1,9 +1,10 @@
 """The cost of single steps.
 
-    python -m benchmarks.step_speed [gauss_newton] [adam] [points] [--problems NAME ...]
+    python -m benchmarks.step_speed [gauss_newton] [adam] [module] [points] [--problems NAME ...]
 
 gauss_newton  a step on 3,000 residuals and 1,000 weights, beside one plain J.T @ J and its Cholesky factor
 adam          a step on each classic set-up, beside nested autograd
+module        steps of a torch.nn.Module, beside the built-in network of the same shape
 points        a step's time and a process's peak memory as the points grow tenfold
 
 Steps are those of the training loop, with their share of redrawing and checking. Rivals take turns in one process.
@@ -84,6 +85,31 @@ def adam(problems: list[str]) -> None:
         print(f"  {name}: {1e3 * plain:.2f} ms, {1e3 * ours:.2f} ms, {plain / ours:.2f} times", flush=True)
 
 
+def perceptron(inputs: int, outputs: int, width: int) -> torch.nn.Module:
+    hidden = [torch.nn.Linear(each, width) for each in (inputs, width, width)]
+    return torch.nn.Sequential(
+        *(part for each in hidden for part in (each, torch.nn.Tanh())), torch.nn.Linear(width, outputs)
+    )
+
+
+def module(problems: list[str]) -> None:
+    print("The built-in network, a module of the same shape, and how many times as long that takes")
+    for problem, optimizer, width in itertools.product(
+        ("burgers", "kirsch", "beam"), ("gauss_newton", "adam"), (14, 64)
+    ):
+        if optimizer == "gauss_newton" and width > 14:
+            continue
+        line = f"problem={problem} optimizer={optimizer} representation.width={width}"
+        line += " sampler=uniform sampler.redraw=0 sampler.points=1200"
+        kinds = "plain", "module representation.target=benchmarks.step_speed:perceptron"
+        rivals = [training(f"{line} representation={kind}").step for kind in kinds]
+        turns = [[seconds_each(step, 4) for step in rivals] for _ in range(5)]
+        own, theirs = map(statistics.median, zip(*turns, strict=True))
+        print(
+            f"  {problem}, {optimizer}, 3×{width}: {1e3 * own:.1f} ms, {1e3 * theirs:.1f} ms, {theirs / own:.1f} times"
+        )
+
+
 def _cost(line: str) -> tuple[float, float]:
     run = training(line)
     run.step()
@@ -105,7 +131,7 @@ def points(problems: list[str]) -> None:
 
 def main() -> None:
     # A new process inherits its parent's peak memory, so `points` goes first.
-    parts = {each.__name__: each for each in (points, gauss_newton, adam)}
+    parts = {each.__name__: each for each in (points, gauss_newton, adam, module)}
     published = [name for name in CLASSICS if name != "kovasznay"]
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("parts", nargs="*", metavar="PART", help="all by default")

@@ -2,12 +2,14 @@
 
 import os
 import warnings
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pinnrun.errors import BadInput, suggestion
+from pinnrun.user_code import Target, UserCode
 
 if TYPE_CHECKING:
     from numpy.typing import ArrayLike
@@ -16,6 +18,7 @@ if TYPE_CHECKING:
     from pinnrun.arrays import Array
     from pinnrun.families.answer import FamilyAnswer
     from pinnrun.families.reading import Reading
+    from pinnrun.portable.module import Answer
     from pinnrun.problem.model import Problem
     from pinnrun.results.predict import Errors
     from pinnrun.settings import Settings
@@ -24,13 +27,14 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class Result:
-    """A trained run. `metrics` is the content of its metrics.json."""
+    """A trained run. `metrics` is the content of its metrics.json. It pickles whole, and then needs no folder."""
 
     folder: Path
     problem: "Problem" = field(repr=False)
     solution: "Solution" = field(repr=False)
     metrics: dict[str, Any] = field(repr=False)
     errors: "Errors" = field(repr=False)
+    _pickled: Callable[[], tuple[Any, ...]] = field(repr=False)
 
     def __call__(self, /, *arrays: "ArrayLike", errors: bool = False, **named: "ArrayLike") -> "dict[str, Array]":
         """The columns of `pinnrun predict`, by name.
@@ -64,6 +68,46 @@ class Result:
             [self.solution.evaluate(each, points[which == index]) for index, each in enumerate(parsed)]
         )
         return values[np.argsort(np.argsort(which, kind="stable"))].reshape(shape)
+
+    def to_torch(self) -> "Answer":
+        """A `torch.nn.Module` from a tensor [count, inputs] to a dict of the fields and unknown functions.
+
+        Its `inputs` are the coordinates, and then a family's parameters. Autograd differentiates by all of them.
+        """
+        from pinnrun.families.answer import MemberSolution
+        from pinnrun.portable.module import Answer
+        from pinnrun.portable.single import Single
+
+        if not isinstance(self.solution, MemberSolution):
+            return Answer(Single(self.solution), self.to_torch)
+        from pinnrun.portable.family import Members, OneMember
+
+        members = Members(self.solution.answer)
+        whole = isinstance(self, FamilyResult)
+        return Answer(members if whole else OneMember(members, self.solution.design), self.to_torch)
+
+    def to_onnx(self, file: str | os.PathLike[str]) -> "Answer":
+        """Writes the same function with the input `points`, and gives the module whose `inputs` are its columns."""
+        from pinnrun.results.export_onnx import export_onnx
+
+        answer = self.to_torch()
+        export_onnx(self.problem, answer, self._trial_points(), Path(file).expanduser(), self.metrics)
+        return answer
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return self._pickled()
+
+    def _repr_html_(self) -> str:
+        from pinnrun.results.notebook import as_html
+
+        # The folder's figures are of a whole family, and not of one member.
+        return as_html(self.folder, self.metrics, isinstance(self, FamilyResult) or "family" not in self.metrics)
+
+    def _trial_points(self) -> "Array":
+        from pinnrun.problem.probes import probes
+        from pinnrun.problem.symbols import DOMAIN
+
+        return probes(self.problem, DOMAIN, 300).points
 
     def _parse(self, expression: str) -> "Expr":
         from pinnrun.problem.build import parse_expression
@@ -143,6 +187,7 @@ class FamilyResult(Result):
             solution,
             of_member(self.metrics, self.answer, solution.design),
             solution.errors,
+            lambda: (partial(self.member, **parameters), ()),
         )
 
     def optimize(
@@ -163,6 +208,13 @@ class FamilyResult(Result):
         limits = [subject_to] if isinstance(subject_to, str) else subject_to
         goal = Goal.read(self.answer, maximize or minimize or "", 1 if maximize is None else -1, limits, at or {})
         return optimum(self.answer, goal, self.settings, starts)
+
+    def _trial_points(self) -> "Array":
+        import numpy as np
+
+        points, designs = super()._trial_points(), self.answer.ranges.spread(8, 0)
+        designs, morph = np.resize(designs, (len(points), designs.shape[1])), self.answer.blend.morph
+        return np.hstack([morph.carrier(morph.origin(points, self.answer.family.design[None]))(designs), designs])
 
     def _columns(
         self, asked: "Mapping[str, Expr]", reading: "Reading", errors: bool, shape: tuple, given: "dict[str, Array]"
@@ -207,48 +259,71 @@ class FamilyResult(Result):
         return reading, columns[0].shape
 
 
-def run(problem: str | os.PathLike[str], /, *overrides: str, quiet: bool = False, **keys: Any) -> Result:
+def run(
+    problem: str | os.PathLike[str] | Mapping[str, Any],
+    /,
+    *overrides: str,
+    functions: Mapping[str, Target] | None = None,
+    quiet: bool = False,
+    **keys: Any,
+) -> Result:
     """Trains one run, as the command line would, and returns it whatever its verdict.
 
-    `problem` is a built-in problem's name or a path. Keys are given as on the command line, "optimizer.steps=50",
-    or as keywords, with a dict for a group's keys: `optimizer={"name": "adam", "steps": 500}`.
+    `problem` is a built-in problem's name, a path, or a dict with the content of a problem file. There a `source` may
+    be a DataFrame or a dict of arrays. Expressions call the torch `functions` by name.
+    Keys are given as on the command line, "optimizer.steps=50", or as keywords, with a dict for a group's keys:
+    `optimizer={"name": "adam", "steps": 500}`. Your own network, sampler or optimizer is given as `representation=Net`.
     Raises BadInput or Breakdown.
     """
-    from pinnrun.compose.job import compose
-    from pinnrun.compose.overrides import Override, parse_overrides
+    from pinnrun.compose.call import compose_call
     from pinnrun.results.folder import default_folder
     from pinnrun.runner.closing import closing_summary
     from pinnrun.runner.progress import Progress
     from pinnrun.runner.single import start
 
-    asked = [Override("problem", os.fspath(problem)), *parse_overrides(overrides)]
-    asked += [Override(key, _plain(value)) for key, value in keys.items() if key != "problem"]
-    asked += [Override(f"problem.{key}", _plain(value)) for key, value in keys.get("problem", {}).items()]
-    job = compose([each for each in asked if each.key != "out"])
-    out = next((each.value for each in reversed(asked) if each.key == "out"), None)
+    job, out = compose_call(problem, overrides, keys, functions or {})
     folder = default_folder(job.name) if out is None else Path(out).expanduser()
     progress = Progress(quiet)
     progress.say(closing_summary(folder, start(job, folder, progress)))
-    return load(folder)
+    return _loaded(folder, job.code)
 
 
-def load(folder: str | os.PathLike[str]) -> Result:
-    """Opens a run's folder, wherever it has been moved. It needs neither the problem file nor the data."""
-    from pinnrun.results.checkpoint import load_checkpoint, unpack_problem
+def load(
+    folder: str | os.PathLike[str],
+    *,
+    functions: Mapping[str, Target] | None = None,
+    allow: Target | Sequence[Target] = (),
+) -> Result:
+    """Opens a run's folder, wherever it has been moved. It needs neither the problem file nor the data.
+
+    A folder holds no code and imports none. So give the `functions` again, and `allow` a network of your own, as its
+    class or as "my_file:Net".
+    """
+    targets = [allow] if isinstance(allow, str) or callable(allow) else allow
+    return _loaded(Path(folder), UserCode.named(targets, functions or {}))
+
+
+def _loaded(folder: Path, code: UserCode) -> Result:
+    from pinnrun.results.checkpoint import load_checkpoint
     from pinnrun.results.folder import read_metrics
+
+    path = folder.expanduser().absolute()
+    return _opened(path, load_checkpoint(path, code), read_metrics(path), code)
+
+
+def _opened(path: Path, saved: Mapping[str, Any], metrics: dict[str, Any], code: UserCode) -> Result:
+    from pinnrun.results.checkpoint import as_bytes, unpack_problem
     from pinnrun.results.stored_errors import stored_errors
     from pinnrun.training.solution import Solution
 
-    path = Path(folder).expanduser().absolute()
-    saved = load_checkpoint(path)
-    problem = unpack_problem(saved["problem"])
-    if "family" in saved:
-        return _family_result(path, problem, saved, read_metrics(path))
-    solution, metrics = Solution.from_state(problem, saved["solution"]), read_metrics(path)
-    return Result(path, problem, solution, metrics, stored_errors(solution, saved, metrics))
+    def pickled() -> tuple[Any, ...]:
+        return _unpickled, (path, bytes(as_bytes(saved)), metrics, code)
 
+    problem = unpack_problem(saved["problem"], code)
+    if "family" not in saved:
+        solution = Solution.from_state(problem, saved["solution"])
+        return Result(path, problem, solution, metrics, stored_errors(solution, saved, metrics, code), pickled)
 
-def _family_result(path: Path, problem: "Problem", saved: Mapping[str, Any], metrics: dict[str, Any]) -> FamilyResult:
     from pinnrun.compose.job import Job
     from pinnrun.families.answer import FamilyAnswer, MemberSolution
     from pinnrun.families.state import blend_of
@@ -259,17 +334,11 @@ def _family_result(path: Path, problem: "Problem", saved: Mapping[str, Any], met
     credible = metrics.get("verdict", {}).get("status", "unreliable") != "unreliable"
     answer = FamilyAnswer(blend_of(Family(problem), saved["family"]), credible)
     drawn = MemberSolution(answer, answer.family.design, answer.problem)
-    return FamilyResult(
-        path, answer.problem, drawn, metrics, drawn.errors, answer, Job.from_plain(saved["config"]).settings
-    )
+    settings = replace(Job.from_plain(saved["config"]).settings, code=code)
+    return FamilyResult(path, answer.problem, drawn, metrics, drawn.errors, pickled, answer, settings)
 
 
-def _plain(value: Any) -> Any:
-    """Paths, tuples and NumPy's values as those of YAML."""
-    if isinstance(value, Mapping):
-        return {key: _plain(each) for key, each in value.items()}
-    if isinstance(value, list | tuple):
-        return [_plain(each) for each in value]
-    if isinstance(value, os.PathLike):
-        return os.fspath(value)
-    return value.tolist() if hasattr(value, "tolist") else value
+def _unpickled(path: Path, checkpoint: bytes, metrics: dict[str, Any], code: UserCode) -> Result:
+    from pinnrun.results.checkpoint import from_bytes
+
+    return _opened(path, from_bytes(checkpoint, path, code), metrics, code)

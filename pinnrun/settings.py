@@ -1,11 +1,15 @@
 """How a run is made: the composed config as frozen values.
 
 Each group's class has the keys of all its options. An option's YAML file lists those that it uses, with their
-defaults; the others keep the neutral values given here.
+defaults; the others keep the neutral values given here. An option that runs the user's code has a `target`, and
+passes it any other keys as its `own`.
 """
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
+
+from pinnrun.user_code import UserCode
 
 CAUSAL_NOTICE = "The authors of causal training say that it is patented and not for commercial use."
 MOST_WEIGHTS = 5_000_000
@@ -23,6 +27,8 @@ class RepresentationSettings:
     scale_inputs: bool = True
     scale_fields: bool = True
     patches: bool = True
+    target: str = ""
+    own: Mapping[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -35,6 +41,8 @@ class SamplerSettings:
     cells: tuple[int, ...] | None = None
     focus_cells: tuple[int, ...] | None = None
     batch: int = 8192
+    target: str = ""
+    own: Mapping[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -59,6 +67,8 @@ class OptimizerSettings:
     decay: float = 1.0
     decay_steps: int = 1000
     memory: int = 50
+    target: str = ""
+    own: Mapping[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -83,6 +93,7 @@ class Settings:
     max_seconds: float | None = 600.0
     # The keys that the user set, such as "sampler" and "optimizer.steps". A run never changes these.
     pinned: frozenset[str] = frozenset()
+    code: UserCode = field(default_factory=UserCode, compare=False)
 
     @property
     def keeps_patches(self) -> bool:

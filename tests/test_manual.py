@@ -90,10 +90,34 @@ def test_the_guide_to_designing_finds_the_critical_radius(tmp_path, monkeypatch)
     assert names["cooling"] == pytest.approx(true, rel=2e-2)
 
 
-def test_the_added_sampler_and_optimizer_train(monkeypatch):
+def test_the_notebook_runs_and_its_heat_balances(tmp_path):
+    import nbclient
+    import nbformat
+
+    notebook = nbformat.read(ROOT / "examples/rod.ipynb", 4)
+    nbclient.execute(notebook, cwd=tmp_path, timeout=200)
+    _, solved, fitted, balanced = (cell.outputs for cell in notebook.cells if cell.cell_type == "code")
+    assert " steps" in str(solved) and "step 1," not in str(solved)
+    assert "Verdict: fitted" in fitted[-1].data["text/html"] and "<img" in fitted[-1].data["text/html"]
+    leaves, given = map(float, re.findall(r"\d+(?= W)", balanced[0].text))
+    assert leaves == pytest.approx(given, rel=0.01) and given == pytest.approx(2e4 * np.pi**0.5, rel=0.01)
+
+
+def test_the_guide_to_extending_runs_from_the_users_own_file(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("mine.py").write_text(
+        "\n".join(code for _, kind, code in blocks(ROOT / "docs/extending.md") if kind == "python")
+    )
+    lines = [code.replace("\\\n", "") for _, kind, code in blocks(ROOT / "docs/extending.md") if kind == "sh"]
+    for number, line in enumerate(each for each in lines if each.startswith("pinnrun problem=")):
+        assert main([*shlex.split(line)[1:], "preset=smoke", "figures=false", f"out={number}"]) == 0
+    assert number == 2 and "momentum: 0.95" in Path("2/config.yaml").read_text()
+
+
+def test_the_same_sampler_and_optimizer_train_from_inside_the_package(monkeypatch):
     names = {}
-    for _, _, code in blocks(ROOT / "docs/extending.md"):
-        exec(code, names)
+    for _, kind, code in blocks(ROOT / "docs/extending.md"):
+        exec(code * (kind == "python"), names)
     monkeypatch.setitem(SAMPLERS, "halton", names["halton"])
     monkeypatch.setitem(OPTIMIZERS, "momentum", names["Momentum"])
     job = compose(parse_overrides(["problem=beam", "optimizer=adam", "optimizer.steps=200", "sampler.points=32"]))

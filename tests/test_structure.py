@@ -10,7 +10,7 @@ PACKAGE = Path(__file__).parent.parent / "pinnrun"
 # Each imports only those before it. Modules at the top of the package, but for these, import no package.
 LAYERS = [
     *("geometry", "data", "problem", "sampling", "representation", "residuals", "loss", "training", "patches"),
-    *("stepping", "branches", "calibration", "estimation", "control", "families"),
+    *("stepping", "branches", "calibration", "estimation", "control", "families", "portable"),
     *("reference", "compose", "results", "runner", "api", "cli", "__main__", "__init__"),
 ]
 MODULES = {".".join(path.relative_to(PACKAGE).with_suffix("").parts): path for path in PACKAGE.rglob("*.py")}

@@ -1,6 +1,7 @@
 """The subcommands by name, and the arguments that each takes."""
 
 import argparse
+from functools import partial
 from pathlib import Path
 from typing import NoReturn
 
@@ -11,7 +12,7 @@ COMMANDS = {
     "new": "write a commented problem file to start from",
     "check": "print a problem as it is understood, with its scales, and draw its domain",
     "predict": "evaluate a run at the points of a table",
-    "export": "write a run's solution on a grid or mesh",
+    "export": "write a run's solution on a grid or mesh, or as an ONNX model",
     "optimize": "find a family's best design, and confirm it by a fresh solve",
     "resume": "carry on a run or a sweep, or take a finished one to a tighter tolerance",
     "compare": "put runs side by side, in a table and figures",
@@ -47,7 +48,7 @@ def parser_for(command: str) -> Parser:
         )
     elif command == "export":
         add("run", type=Path, metavar="RUN", help="a run's folder")
-        add("file", type=Path, metavar="FILE", help="a .vtu, .npz or .csv file")
+        add("file", type=Path, metavar="FILE", help="a .vtu, .npz, .csv or .onnx file")
         add("--resolution", type=int, metavar="N", help="points along each coordinate")
         add("--case", metavar="NAME", help="one of the run's cases (default: all)")
         _add_at(parser, "the member of a family (default: the one in `parameters`)")
@@ -83,7 +84,20 @@ def parser_for(command: str) -> Parser:
         add("--out", type=Path, metavar="DIR", help="a new folder (default: outputs/compare/TIME)")
     elif command == "completion":
         add("shell", nargs="?", choices=["bash", "zsh"], default="bash")
+    if command in ("predict", "export", "optimize", "resume"):
+        _add_code(parser)
     return parser
+
+
+def _add_code(parser: Parser) -> None:
+    add = partial(parser.add_argument, action="append", default=[])
+    add("--allow", metavar="FILE:NAME", help="import this network, sampler or optimizer, which the run needs")
+    add(
+        "--function",
+        dest="functions",
+        metavar="NAME=FILE:NAME",
+        help="import a function that the run's expressions call",
+    )
 
 
 def _add_at(parser: Parser, meaning: str) -> None:

@@ -1,6 +1,6 @@
 """The subcommands, each with the arguments that its parser gives."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -69,12 +69,13 @@ def predict_command(
     errors: bool,
     case: str | None,
     at: Sequence[str],
+    **code: Sequence[str],
 ) -> None:
     from pinnrun.api import FamilyResult
     from pinnrun.results.predict import predict
 
     expressions = _named(evals, "--eval", "NAME=EXPRESSION with a name of its own, such as slope=u_x")
-    result, values = _opened(run, at, case, errors)
+    result, values = _opened(run, code, at, case, errors)
     if isinstance(result, FamilyResult):
         from pinnrun.results.family_predict import predict_family
 
@@ -84,14 +85,27 @@ def predict_command(
         predict(result.problem, result.solution, points, out, expressions, outside, print, bars, case)
 
 
-def export_command(run: Path, file: Path, resolution: int | None, case: str | None, at: Sequence[str]) -> None:
+def export_command(
+    run: Path, file: Path, resolution: int | None, case: str | None, at: Sequence[str], **code: Sequence[str]
+) -> None:
     from pinnrun.api import FamilyResult
     from pinnrun.results.export import export
 
-    result, values = _opened(run, at, case)
-    if isinstance(result, FamilyResult):
+    is_model = file.suffix.lower() == ".onnx"
+    if is_model and (resolution is not None or case is not None):
+        raise BadInput(
+            f"{file} is a function of any point, with the outputs of all cases. Leave out --resolution and --case."
+        )
+    result, values = _opened(run, code, at, case)
+    if isinstance(result, FamilyResult) and (values or not is_model):
         print(f"The member with {result.answer.ranges.worded(result.answer.design(values, '--at'))}")
         result = result.member(**values)
+    if is_model:
+        model = result.to_onnx(file)
+        print(
+            f"Wrote {file}: from `points`, whose columns are {', '.join(model.inputs)}, to {', '.join(model.outputs)}."
+        )
+        return
     written = export(result.problem, result.solution, file, resolution, case)
     print(f"Wrote {written[0]}" + (f" and {len(written) - 1} more files beside it" if len(written) > 1 else ""))
 
@@ -104,11 +118,12 @@ def optimize_command(
     at: Sequence[str],
     starts: int | None,
     out: Path | None,
+    **code: Sequence[str],
 ) -> int:
     from pinnrun.api import FamilyResult
     from pinnrun.results.optimum import check_optimum_file, worded_optimum, write_optimum
 
-    result, values = _opened(run, at, None)
+    result, values = _opened(run, code, at, None)
     if not isinstance(result, FamilyResult):
         raise BadInput(f"{run} is one design. To optimise, solve a family: add problem.vary.NAME=[low,high].")
     if out is not None:
@@ -121,10 +136,11 @@ def optimize_command(
     return 0 if found["status"] == "confirmed" else 3
 
 
-def resume_command(run: Path, overrides: Sequence[str]) -> int:
+def resume_command(run: Path, overrides: Sequence[str], **code: Sequence[str]) -> int:
     from pinnrun.cli.resume import resume_any
+    from pinnrun.user_code import UserCode
 
-    return resume_any(run, overrides)
+    return resume_any(run, overrides, UserCode.named(code["allow"], _functions(code)))
 
 
 def compare_command(runs: Sequence[Path], over: Sequence[str], out: Path | None) -> None:
@@ -172,13 +188,14 @@ def completion_command(shell: str) -> None:
 
 
 def _opened(
-    run: Path, at: Sequence[str], case: str | None, with_errors: bool = False
+    run: Path, code: Mapping[str, Sequence[str]], at: Sequence[str], case: str | None, with_errors: bool = False
 ) -> "tuple[Result, dict[str, float]]":
     """The run, and the values that --at gives."""
     from pinnrun.api import FamilyResult, load
     from pinnrun.results.quantities import case_indices
 
-    texts, result = _named(at, "--at", "NAME=VALUE, once for each parameter, such as k=200"), load(run)
+    texts = _named(at, "--at", "NAME=VALUE, once for each parameter, such as k=200")
+    result = load(run, functions=_functions(code), allow=code["allow"])
     _warn(result.metrics, with_errors)
     if not isinstance(result, FamilyResult):
         if texts:
@@ -187,6 +204,10 @@ def _opened(
     if case is not None:
         case_indices(result.problem, case, "--case")
     return result, {name: result.answer.family.number(text, f"--at {name[:40]}") for name, text in texts.items()}
+
+
+def _functions(code: Mapping[str, Sequence[str]]) -> dict[str, str]:
+    return _named(code["functions"], "--function", "NAME=FILE:NAME, once for each, such as load=my_file:load")
 
 
 def _named(words: Sequence[str], flag: str, form: str) -> dict[str, str]:

@@ -26,10 +26,10 @@ Commands (each has --help)
 
 Keys (pinnrun list shows the options of each group)
   problem, problem.KEY       a name or a path, and any key of the file: problem.parameters.nu=0.01/pi
-  representation             .width .depth .activation .K .patches
-  sampler                    .points .points_on.PLACE
+  representation             .width .depth .activation .K .patches .target
+  sampler                    .points .points_on.PLACE .target
   schedule                   .epsilon .windows .stages
-  optimizer                  .steps .total_steps .lr .warmup
+  optimizer                  .steps .total_steps .lr .warmup .target
   preset                     default, classic (as published) or smoke (a few seconds)
   tolerance, max_seconds     the error wanted, and the time allowed
   seed, device, dtype, out, figures, animate, tensorboard, loss.balance, loss.weights.TERM

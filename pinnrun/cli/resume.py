@@ -12,10 +12,12 @@ from pinnrun.results.folder import SWEEP, claimed, default_folder, locked
 from pinnrun.runner.closing import closing_summary, exit_status
 from pinnrun.runner.progress import Progress
 from pinnrun.runner.single import branch, is_finished, resume, tightened
+from pinnrun.runner.stored import check_code, targets_in
 from pinnrun.runner.sweep import Sweep, change_unfinished, check_contained, check_labels
+from pinnrun.user_code import UserCode
 
 
-def resume_any(folder: Path, words: Sequence[str]) -> int:
+def resume_any(folder: Path, words: Sequence[str], code: UserCode) -> int:
     line = read_line(words)
     overrides = parse_overrides(f"{key}={text}" for key, text in line.texts.items())
     if line.pattern:
@@ -26,21 +28,22 @@ def resume_any(folder: Path, words: Sequence[str]) -> int:
             "For more, start another search with another hydra.sweeper.sampler.seed."
         )
     if (folder / SWEEP).exists():
-        return _resume_sweep(Sweep.read(folder.absolute()), line, overrides)
+        return _resume_sweep(Sweep.read(folder.absolute()).allowing(code.targets), line, overrides, code)
     if line.hydra:
         raise BadInput(f"{line.hydra[0][:80]} applies only to a sweep, and {folder} is not one.")
     if is_finished(folder) and (overrides or line.folder):
+        check_code(folder, code)
         source, folder = folder, line.plain_folder or default_folder(tightened(folder, overrides).name)
         branch(source, overrides, folder)
         overrides = []
     elif line.folder:
         raise BadInput(f"out: {folder} is not finished, so it carries on in its own folder. Move it first if need be.")
-    return resume_run(folder, overrides)
+    return resume_run(folder, overrides, code)
 
 
-def resume_run(folder: Path, overrides: Sequence[Override]) -> int:
+def resume_run(folder: Path, overrides: Sequence[Override], code: UserCode) -> int:
     was_finished = is_finished(folder)
-    metrics = resume(folder, overrides, Progress())
+    metrics = resume(folder, overrides, Progress(), code)
     if was_finished and metrics["verdict"]["status"] == "fitted":
         print("This run is finished. Only more or better data would make it more accurate.")
     elif was_finished:
@@ -49,13 +52,16 @@ def resume_run(folder: Path, overrides: Sequence[Override]) -> int:
     return exit_status(metrics)
 
 
-def _resume_sweep(sweep: Sweep, line: Line, overrides: Sequence[Override]) -> int:
+def _resume_sweep(sweep: Sweep, line: Line, overrides: Sequence[Override], code: UserCode) -> int:
     from pinnrun.cli.hydra_bridge import Bridge
     from pinnrun.cli.launch import launch
 
     if any(word.lstrip("+").startswith("hydra.sweep.") for word in line.hydra):
         raise BadInput("hydra.sweep: the jobs of a sweep keep their folders when it is resumed. Leave that key out.")
     check_labels(sweep)
+    for member in sweep.members:
+        if overrides or sweep.status(member) != "finished":
+            code.check_allowed(targets_in(sweep.run_folder(member)))
     # hydra.sweep.subdir has done its work, in the names of the jobs' folders.
     words = merged([word for word in sweep.hydra if "hydra.sweep.subdir=" not in word], line.hydra)
     sweep, unused = replace(sweep, hydra=tuple(words)), withheld(words, line.hydra)
@@ -73,7 +79,7 @@ def _resume_sweep(sweep: Sweep, line: Line, overrides: Sequence[Override]) -> in
             raise BadInput(f"tolerance: only some jobs of {sweep.folder} are finished. Resume it as it is first.")
         names = {tightened(sweep.run_folder(member), overrides).name for member in finished}
         folder = line.plain_folder or default_folder(names.pop() if len(names) == 1 else "sweep")
-        tighter = Sweep(folder.absolute(), finished, sweep.hydra)
+        tighter = Sweep(folder.absolute(), finished, sweep.hydra, allowed=sweep.allowed)
         with claimed(tighter.folder):
             check_contained(tighter)
             for member in finished:

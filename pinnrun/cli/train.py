@@ -74,6 +74,7 @@ def _sweep(line: Line) -> int:
     read = check_jobs(jobs)
     check_devices(bridge, jobs.values())
     sweep = Sweep(sweep_folder(line, bridge, list(jobs.values())), tuple(jobs), line.hydra)
+    sweep = sweep.allowing(target for job in jobs.values() for target in job.targets.values())
     with claimed(sweep.folder):
         lay_out(sweep, jobs, read)
         said = Counter(remark for member, job in jobs.items() for remark in remarks(job, read[member][0]))

@@ -95,7 +95,8 @@ class Trials:
         folder.mkdir(exist_ok=True)
         lay_out_run(folder, job, problem, notes)
         trials = {**self.sweep.trials, member.folder: _repeating(job, texts)}
-        self.task = replace(self.task, sweep=replace(self.sweep, members=(*self.sweep.members, member), trials=trials))
+        sweep = replace(self.sweep, members=(*self.sweep.members, member), trials=trials)
+        self.task = replace(self.task, sweep=sweep.allowing(job.targets.values()))
         self.sweep.write()
 
 

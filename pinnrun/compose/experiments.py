@@ -32,6 +32,12 @@ def _reached(key: str, runs: Mapping[str, Sequence[Override]], name: str) -> lis
     if len(set(setting.values())) > 1:
         raise BadInput(f"{key}: experiment={name} compares values of this key, so it cannot be set as well.")
     group, _, inner = key.partition(".")
-    options = catalogue.options_with(group, inner) if group in catalogue.GROUPS else []
+    # An option that runs other code passes any key on to that.
+    options = [
+        name
+        for each in (inner, "target")
+        if inner and group in catalogue.GROUPS
+        for name in catalogue.options_with(group, each)
+    ]
     having = [label for label, own in runs.items() if any(each.key == group and each.value in options for each in own)]
     return list(setting or having or runs)

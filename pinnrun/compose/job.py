@@ -1,18 +1,21 @@
 """One run to make: the problem's statement and the resolved config, as plain data."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 from pinnrun.compose import catalogue, layers
 from pinnrun.compose.layers import Entry
 from pinnrun.compose.overrides import Override
 from pinnrun.compose.statement import overridden
+from pinnrun.compose.targets import resolve_targets
 from pinnrun.compose.validate import convert
 from pinnrun.errors import BadInput
-from pinnrun.problem.files import read_problem_file
+from pinnrun.problem.files import absolute_paths, check_top_level, read_problem_file
 from pinnrun.problem.overrides import after_overrides
 from pinnrun.settings import Settings
+from pinnrun.user_code import UserCode
 
 BLOCKS = ("recipe", "classic")
 
@@ -29,19 +32,36 @@ class Recording:
 
 @dataclass(frozen=True)
 class Job:
+    """A folder holds none of what comes after `pinned`. `in_memory` are the tables that were given from Python.
+
+    `title` is how messages call the problem.
+    """
+
     name: str
     spec: Mapping[str, Any]
     config: Mapping[str, Any]
     pinned: frozenset[str]
     origins: Mapping[str, str] = field(default_factory=dict, compare=False)
+    code: UserCode = field(default_factory=UserCode, compare=False)
+    in_memory: Mapping[str, Any] = field(default_factory=dict, compare=False)
+    title: str = field(default="", compare=False)
 
     @property
     def settings(self) -> Settings:
-        return Settings(**convert(Settings, self.config, self.origins), pinned=self.pinned)
+        return Settings(**convert(Settings, self.config, self.origins), pinned=self.pinned, code=self.code)
 
     @property
     def recording(self) -> Recording:
         return Recording(**convert(Recording, self.config, self.origins))
+
+    @property
+    def targets(self) -> dict[str, str]:
+        """The code that it runs, by group."""
+        return {
+            group: self.config[group]["target"]
+            for group in catalogue.GROUPS
+            if self.config.get(group, {}).get("target")
+        }
 
     def to_plain(self) -> dict[str, Any]:
         """The content of config.yaml."""
@@ -80,7 +100,7 @@ def compose(
     for layer in asked:
         layers.check_overrides(layer)
 
-    path = catalogue.problem_file(named["problem"])
+    name, title, folder, spec = _stated(named["problem"])
     edits = [entry for entry in asked[-1] if entry.path[0] == "problem" and entry.path[1] in BLOCKS]
     for entry in edits:
         if entry.path[1] != preset["block"]:
@@ -88,10 +108,10 @@ def compose(
                 f"{entry.key[:80]} does nothing under preset={preset['name']}, which reads the `{preset['block']}` "
                 "block. Give the key itself, as in optimizer.steps=100."
             )
-    spec = overridden(read_problem_file(path), edits, path.parent)
-    blocks = {name: list(layers.read_block(spec.get(name) or {}, f"{path.name}: {name}: ")) for name in BLOCKS}
+    spec = overridden(spec, edits, folder)
+    blocks = {key: list(layers.read_block(spec.get(key) or {}, f"{title}: {key}: ")) for key in BLOCKS}
     if preset["block"] == "classic" and "classic" not in spec:
-        raise BadInput(f"preset=classic: {path.name} has no `classic` block. Leave the preset out, or add the block.")
+        raise BadInput(f"preset=classic: {title} has no `classic` block. Leave the preset out, or add the block.")
 
     beneath, above = (
         list(layers.read_block(preset[key], f"preset={preset['name']}: ")) for key in ("beneath", "above")
@@ -106,12 +126,23 @@ def compose(
 
     changes = [entry for entry in entries if entry.path[0] == "problem" and entry.path[1] not in BLOCKS]
     statement = {key: value for key, value in spec.items() if key not in BLOCKS}
-    statement = overridden(statement, [entry for entry in changes if not entry.strict], path.parent)
-    spec = after_overrides(statement, overridden(statement, [entry for entry in changes if entry.strict], path.parent))
+    statement = overridden(statement, [entry for entry in changes if not entry.strict], folder)
+    spec = after_overrides(statement, overridden(statement, [entry for entry in changes if entry.strict], folder))
     pinned = frozenset(
         key.removesuffix(".name") for key, entry in setters.items() if entry.strict or entry in allowance
     )
-    return checked(Job(path.stem, spec, config, pinned, {key: entry.origin for key, entry in setters.items()}))
+    origins, code = {key: entry.origin for key, entry in setters.items()}, UserCode(resolve_targets(config, setters))
+    return checked(Job(name, spec, config, pinned, origins, code, title=title))
+
+
+def _stated(problem: Any) -> tuple[str, str, Path, dict[str, Any]]:
+    """Its name, how messages call it, the folder from which its paths lead, and its content."""
+    if not isinstance(problem, Mapping):
+        path = catalogue.problem_file(problem)
+        return path.stem, path.name, path.parent, read_problem_file(path)
+    spec = {key: value for key, value in problem.items() if key != "name"}
+    check_top_level(spec)
+    return str(problem.get("name") or "problem"), "the problem", Path(), absolute_paths(spec, Path())
 
 
 def checked(job: Job) -> Job:
@@ -124,12 +155,14 @@ def checked(job: Job) -> Job:
         if isinstance(typed, Mapping):
             return dict(typed)
         if isinstance(node, Mapping):
-            return {key: plain(value, getattr(typed, key)) for key, value in node.items() if key in vars(typed)}
+            known = {key: each for key, each in vars(typed).items() if key != "own"}
+            own = getattr(typed, "own", {})
+            return {key: plain(value, known[key]) for key, value in node.items() if key in known} | own
         return list(typed) if isinstance(typed, tuple) else typed
 
     typed = vars(settings) | vars(recording)
-    config = {key: plain(value, typed[key]) for key, value in job.config.items() if key in typed}
-    return Job(job.name, job.spec, config, job.pinned)
+    config = {key: plain(value, typed[key]) for key, value in job.config.items() if key in typed and key != "code"}
+    return replace(job, config=config, origins={})
 
 
 def _entries(overrides: Sequence[Override]) -> list[Entry]:

@@ -4,7 +4,8 @@ An entry may be meant for some options only. It then waits on them, and has no e
 """
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Any
 
 from pinnrun.compose import catalogue
@@ -27,13 +28,17 @@ TRAINING = ("representation", "sampler", "schedule", "optimizer", "loss")
 
 @dataclass(frozen=True)
 class Entry:
-    """`strict` entries were asked for by name, so the chosen option must have their key."""
+    """`strict` entries were asked for by name, so the chosen option must have their key.
+
+    So must one that `insists`, having been written for the user's own code.
+    """
 
     path: tuple[str, ...]
     value: Any
     origin: str = ""
     waits_on: tuple[Choice, ...] = ()
     strict: bool = False
+    insists: bool = False
 
     @property
     def key(self) -> str:
@@ -99,15 +104,17 @@ def merge(entries: Sequence[Entry], chosen: Mapping[str, str]) -> tuple[dict[str
                 f"{shown} does nothing under {'='.join(choice)}, which trains no network.\n"
                 f"Leave it out, or choose {choice[0]}=auto."
             )
-        if head in GROUPS and entry.path[1] not in config[head]:
-            if entry.strict and entry.key == "representation.patches":
-                _check_patches(entry.value, chosen[head])
-            elif entry.strict:
-                others = catalogue.options_with(head, entry.path[1])
-                raise BadInput(
-                    f"{entry.origin}{entry.key}: {head}={chosen[head]} has no such key. "
-                    f"It belongs to {head}={' or '.join(others)}."
+        if head in GROUPS and entry.path[1] not in catalogue.option(head, names[head]):
+            if entry.key == "representation.patches":
+                if entry.strict:
+                    _check_patches(entry.value, chosen[head])
+            elif "target" in config[head] and (entry.strict or entry.insists):
+                setters[entry.key] = entry
+                reduce(lambda node, part: node.setdefault(part, {}), entry.path[:-1], config)[entry.path[-1]] = (
+                    entry.value
                 )
+            elif entry.strict:
+                raise _not_a_key(entry, chosen[head])
             continue
         setters[entry.key] = entry
         if not entry.chooses:
@@ -131,6 +138,19 @@ def check_overrides(entries: Sequence[Entry]) -> None:
             f"schedule=lbfgs is short for schedule=naive optimizer=lbfgs, so it cannot go with "
             f"optimizer={given['optimizer.name']}. Use schedule=naive."
         )
+
+
+def _not_a_key(entry: Entry, option: str) -> BadInput:
+    group, key = entry.path[:2]
+    if others := catalogue.options_with(group, key):
+        return BadInput(
+            f"{entry.origin}{entry.key}: {group}={option} has no such key. It belongs to {group}={' or '.join(others)}."
+        )
+    return BadInput(f"{entry.origin}{entry.key[:80]}: there is no such key. {suggestion(key, _keys(group) - {'name'})}")
+
+
+def _keys(group: str, only: str | None = None) -> set[str]:
+    return {key for name in ([only] if only else catalogue.names(group)) for key in catalogue.option(group, name)}
 
 
 def _without_network(entry: Entry, choices: Collection[Choice]) -> Choice | None:
@@ -164,21 +184,25 @@ def _items(block: Any, origin: str) -> list[tuple[str, Any]]:
 def _read_group(
     group: str, block: Any, origin: str, strict: bool, waits_on: tuple[Choice, ...], only: str | None = None
 ) -> Iterator[Entry]:
-    keys = {key for name in ([only] if only else catalogue.names(group)) for key in catalogue.option(group, name)}
-    for key, value in _items(block, f"{origin}{group}: "):
+    keys, items = _keys(group, only), _items(block, f"{origin}{group}: ")
+    for_code = "target" in (keys if only else block) or block.get("name") in catalogue.options_with(group, "target")
+    for key, value in items:
         head, _, rest = key.partition(".")
         is_option = head in catalogue.names(group) and not only and not strict
         if key == "name" and not only:
             yield from _read_choice(group, value, origin, strict, waits_on)
         # `patches` is both a key and an option, whose block is a mapping.
         elif head in keys - {"name"} and not (is_option and (rest or isinstance(value, Mapping))):
-            yield from _leaves(Entry((group, *key.split(".")), value, origin, waits_on, strict))
+            yield from _leaves(Entry((group, *key.split(".")), value, origin, waits_on, strict, for_code))
         elif is_option:
             yield from _read_group(
                 group, {rest: value} if rest else value, origin, strict, (*waits_on, (group, head)), head
             )
         elif only and head in {*GROUPS, *catalogue.top_level(), "problem"}:
             yield from read_block({key: value}, origin, strict, waits_on)
+        elif strict or for_code:
+            # It may be an argument of the user's own code, which is known only once the options are chosen.
+            yield from _leaves(Entry((group, *key.split(".")), value, origin, waits_on, strict, True))
         else:
             where = f"{group}.{only}" if only else group
             raise BadInput(f"{origin}{where}.{key[:60]}: there is no such key. {suggestion(head, keys - {'name'})}")
@@ -200,7 +224,7 @@ def _leaves(entry: Entry) -> Iterator[Entry]:
         return
     for key, value in entry.value.items():
         path = (*entry.path, *str(key).split("."))
-        yield from _leaves(Entry(path, value, entry.origin, entry.waits_on, entry.strict))
+        yield from _leaves(replace(entry, path=path, value=value))
 
 
 def _check_top_level(entry: Entry) -> None:

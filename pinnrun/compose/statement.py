@@ -7,7 +7,7 @@ from typing import Any
 
 from pinnrun.compose.layers import Entry
 from pinnrun.errors import BadInput, suggestion
-from pinnrun.problem.files import KEYS
+from pinnrun.problem.files import KEYS, is_file
 from pinnrun.problem.overrides import is_mentioned
 
 WITH_FILES = ("observations", "tables", "reference")
@@ -26,7 +26,7 @@ def overridden(spec: Mapping[str, Any], entries: Iterable[Entry], folder: Path) 
         if (names := _declared_beside(spec, path)) is not None and path[-1] not in names:
             added.append((entry, names))
         value = entry.value
-        if path[0] in WITH_FILES and path[-1] == "source" and isinstance(value, str) and value != "reference":
+        if path[0] in WITH_FILES and path[-1] == "source" and is_file(value):
             value = str(((Path.cwd() if entry.strict else folder) / Path(value).expanduser()).absolute())
         _assign(changed, path, value, entry)
     for entry, names in added:

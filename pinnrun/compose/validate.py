@@ -57,8 +57,14 @@ CHOICES = {
 def convert(kind: type, config: Mapping[str, Any], origins: Mapping[str, str], prefix: str = "") -> dict[str, Any]:
     """The checked arguments of the dataclass `kind`. `origins` says which file, if any, set each key."""
     arguments: dict[str, Any] = {}
+    if (group := prefix.rstrip(".")) in catalogue.GROUPS:
+        listed = catalogue.option(group, config["name"])
+        if "target" in listed:
+            arguments["own"] = {str(key): value for key, value in config.items() if key not in listed}
+        config = {key: value for key, value in config.items() if key not in ("own", *arguments.get("own", ()))}
+        config = {key: value for key, value in config.items() if key != "target" or key in listed}
     for name, hint in typing.get_type_hints(kind).items():
-        if name not in config:
+        if name not in config or name == "code":
             continue
         key, value = prefix + name, config[name]
         if (dataclasses.is_dataclass(hint) or typing.get_origin(hint) is Mapping) and not isinstance(value, Mapping):
@@ -72,7 +78,6 @@ def convert(kind: type, config: Mapping[str, Any], origins: Mapping[str, str], p
             arguments[name] = {str(each): _checked(f"{key}.{each}", value[each], inner, origins) for each in value}
         else:
             # Only what is optional by default can be left unset: causal weights need their epsilon.
-            group = prefix.rstrip(".")
             needed = group in catalogue.GROUPS and catalogue.option(group, config["name"]).get(name) is not None
             arguments[name] = _checked(key, value, hint, origins, needed)
     return arguments

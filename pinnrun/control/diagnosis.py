@@ -222,6 +222,5 @@ def _unfinished(settings: Settings, ending: Stop, error: float) -> Finding:
     if settings.aim is None:
         key = "total_steps" if settings.optimizer.total_steps else "steps"
         return Finding("unfinished", text, f"optimizer.{key}={4 * getattr(settings.optimizer, key)}")
-    return Finding(
-        "unfinished", text, f"representation.depth={settings.representation.depth + 1} seed={settings.seed + 1}"
-    )
+    deeper = "" if settings.representation.target else f"representation.depth={settings.representation.depth + 1} "
+    return Finding("unfinished", text, f"{deeper}seed={settings.seed + 1}")

@@ -67,6 +67,6 @@ def freedom(problem: Problem, settings: Settings) -> Freedom:
         train=not alone,
         small_features=check and any(each.small for each in features(problem)),
         steady=problem.time is None,
-        widen="representation.width" not in settings.pinned,
+        widen="representation.width" not in settings.pinned and not settings.representation.target,
         try_starts=bool(problem.unknowns) and traits_of(settings).linearises and settings.representation.scale_fields,
     )

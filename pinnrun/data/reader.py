@@ -5,7 +5,7 @@ import zipfile
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -23,7 +23,7 @@ UNREAD_FORMATS = frozenset(
 
 
 def read_columns(
-    path: Path,
+    source: Any,
     wanted: Mapping[str, str | int | None],
     *,
     coordinates: Sequence[str],
@@ -35,6 +35,7 @@ def read_columns(
 ) -> Columns:
     """Read the wanted columns of a text table, an .xlsx workbook, or the arrays of an .npz or .mat file.
 
+    A `source` that is no Path is a DataFrame, or arrays by name.
     `wanted` maps a name to a header, a column number from 1, or None for the header of that name. The names in
     `optional` are read if the file has them. Those in `coordinates` must be real and never empty, and are the axes
     of a grid; `axes` gives their order where the sizes leave it open. A header in `reserved` is not taken for a
@@ -44,12 +45,25 @@ def read_columns(
     wanted = {**wanted, **{name: None for name in optional if name not in wanted}}
     may_lack = frozenset(name for name in optional if wanted[name] is None)
     coordinates = tuple(name for name in coordinates if name in wanted)
-    request = Request(short(path.name, 80), wanted, coordinates, may_lack, frozenset(reserved), day_first, tuple(cases))
+    title = short(source.name, 80) if isinstance(source, Path) else f"the {type(source).__name__}"
+    request = Request(title, wanted, coordinates, may_lack, frozenset(reserved), day_first, tuple(cases))
+    if not isinstance(source, Path):
+        from pinnrun.data.in_memory import select_in_memory
+
+        return checked(select_in_memory(source, request, axes), request)
     try:
-        check_file(path, request.file)
-        return checked(read_any(path, request, axes), request)
+        check_file(source, request.file)
+        return checked(read_any(source, request, axes), request)
     except OSError as fault:
-        raise BadInput(f"{short(path, 300)} cannot be read: {fault.strerror}. Check the path.") from None
+        raise BadInput(f"{short(source, 300)} cannot be read: {fault.strerror}. Check the path.") from None
+
+
+def may_have_stamps(source: Any) -> bool:
+    if isinstance(source, Path):
+        return source.suffix.lower() not in ARRAYS
+    from pinnrun.data.in_memory import is_frame
+
+    return is_frame(source)
 
 
 def check_file(path: Path, file: str) -> None:

@@ -111,6 +111,8 @@ def _thinned(subnetwork: Subnetwork, share: float) -> Subnetwork:
     """Only the first few neurons of each layer keep their columns."""
     if share >= 1:
         return subnetwork
+    if subnetwork.module is not None:
+        return replace(subnetwork, active=tuple(max(1, round(share * rows)) for rows, _ in subnetwork.shapes))
     budget = share * sum(subnetwork.counts) / max(1, len(subnetwork.shapes) - 1.7)
     hidden = [min(rows, max(1, round(budget / columns))) for rows, columns in subnetwork.shapes[:-1]]
     return replace(subnetwork, active=(*hidden, subnetwork.sizes[-1]))

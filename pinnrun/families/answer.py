@@ -100,11 +100,11 @@ class MemberSolution(Solution):
     """One member of the family, for whatever draws, scores or exports a single problem's answer."""
 
     def __init__(self, answer: FamilyAnswer, design: Array, problem: Problem) -> None:
-        self.problem, self.design, self.bounds, self._answer = problem, design, list(time_range(problem)), answer
+        self.problem, self.design, self.bounds, self.answer = problem, design, list(time_range(problem)), answer
 
     @property
     def constants(self) -> dict[str, float]:
-        return {each.name: float(np.real(self.number(each))) for each in self._answer.family.constants}
+        return {each.name: float(np.real(self.number(each))) for each in self.answer.family.constants}
 
     @property
     def windows(self) -> None:
@@ -118,7 +118,7 @@ class MemberSolution(Solution):
         return self._reading(points).values(sp.sympify(expression))
 
     def errors(self, expression: sp.Expr, points: Array) -> Array:
-        credible = self._answer.credible
+        credible = self.answer.credible
         return self._reading(points).errors(expression) if credible else np.full(len(points), complex(np.nan, np.nan))
 
     def enrichment_part(self, field: str, points: Array) -> None:
@@ -126,5 +126,5 @@ class MemberSolution(Solution):
 
     def _reading(self, points: Array) -> Reading:
         return Reading(
-            self._answer.blend, np.asarray(points, float), np.tile(self.design, (len(points), 1)), self.problem
+            self.answer.blend, np.asarray(points, float), np.tile(self.design, (len(points), 1)), self.problem
         )

@@ -25,28 +25,28 @@ class Axes:
     def __init__(self, family: Family, walls: bool) -> None:
         self._family, coordinates = family, family.drawn.coordinates
         probes = np.vstack([family.ranges.middle, family.ranges.corners(), family.ranges.spread(_PROBES, 0)])
-        self._knots = [
+        self.knots = [
             self._ordered([*ends, *(_across(family, axis) if walls or name.name == "t" else ())], probes)
             for axis, (name, ends) in enumerate(zip(coordinates, family.box, strict=True))
         ]
-        self._moving = [axis for axis, knots in enumerate(self._knots) if sp.Tuple(*knots).free_symbols]
-        self._reference = {axis: self._at(axis, probes[:1]) for axis in self._moving}
+        self._moving = [axis for axis, knots in enumerate(self.knots) if sp.Tuple(*knots).free_symbols]
+        self.reference = {axis: self.at(axis, probes[:1]) for axis in self._moving}
 
     def image(self, reference: Array, designs: Array) -> Array:
         """`designs` has one row, or one for each point."""
         points = reference.copy()
         for axis in self._moving:
-            points[:, axis] = _carried(reference[:, axis], self._reference[axis], self._at(axis, designs))
+            points[:, axis] = _carried(reference[:, axis], self.reference[axis], self.at(axis, designs))
         return points
 
     def origin(self, points: Array, designs: Array) -> Array:
         reference = points.copy()
         for axis in self._moving:
-            reference[:, axis] = _carried(points[:, axis], self._at(axis, designs), self._reference[axis])
+            reference[:, axis] = _carried(points[:, axis], self.at(axis, designs), self.reference[axis])
         return reference
 
-    def _at(self, axis: int, designs: Array) -> Array:
-        return np.column_stack([self._family.numbers(each, designs) for each in self._knots[axis]])
+    def at(self, axis: int, designs: Array) -> Array:
+        return np.column_stack([self._family.numbers(each, designs) for each in self.knots[axis]])
 
     def _ordered(self, knots: list[sp.Expr], probes: Array) -> list[sp.Expr]:
         low, high, *others = (self._family.numbers(each, probes) for each in knots)

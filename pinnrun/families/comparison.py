@@ -26,6 +26,8 @@ LEAST_VARIATION = 0.03
 _PLACING = 17
 _TIMES_OF_AN_INTEGRAL = 64
 _FOR_A_VARIATION = 1024
+# As a share of the box.
+_NUDGE = 1e-10
 
 
 class Comparison:
@@ -81,15 +83,22 @@ class Comparison:
 
     def read(self, member: Member, part: sp.Expr, points: Array) -> Array:
         """A field that is fixed only up to a constant is taken less its value at one point, at each time."""
-        values, problem = member.values(part, points), self.family.drawn
+        values, problem = member.values(part, points + self.nudge), self.family.drawn
         if problem.space_axes and any(each.up_to_constant and part in each.components for each in problem.fields):
-            position = self.morph.carrier(self._gauge)(member.design[None])[:, problem.space_axes]
+            position = self.morph.carrier(self.gauge)(member.design[None])[:, problem.space_axes]
             times, which = np.unique(problem.times(points), return_inverse=True)
             values = values - member.values(part, problem.join(position.repeat(len(times), axis=0), times))[which]
         return values
 
     @cached_property
-    def _gauge(self) -> Array:
+    def nudge(self) -> Array:
+        """A mesh carries round numbers onto the edges of patches, where its rounding would else choose the side."""
+        problem = self.family.reference
+        shares = _NUDGE * (self.morph.mesh is not None) * np.sqrt(1.0 + np.arange(len(problem.low)))
+        return shares * (problem.high - problem.low) * (np.arange(len(shares)) != problem.time_axis)
+
+    @cached_property
+    def gauge(self) -> Array:
         """The point of the domain that is nearest to its centroid, and so about farthest from any singular corner."""
         reference = self.family.reference
         points = even_sample(reference)

@@ -94,7 +94,7 @@ class Kriging:
         towards, basis, prior = self._towards(unit, trend), self._whole(unit, trend), np.zeros(len(unit))
         if less is not None:
             squares = ((places - self.kernel.places(less[0])) ** 2).sum(axis=1)
-            prior = -2 * self.kernel.at(squares) * (self._factors(trend) * self._factors(less[1])).sum(axis=1)
+            prior = -2 * self.kernel.at(squares) * (self.factors(trend) * self.factors(less[1])).sum(axis=1)
             towards, basis = towards - self._towards(*less), basis - self._whole(*less)
         exact = basis @ self._fitting
         drawn = exact @ self._matrix
@@ -110,7 +110,7 @@ class Kriging:
 
     def correlations(self, unit: Array, trend: Array) -> Array:
         """Between the errors at each two designs."""
-        places, factors, towards = self.kernel.places(unit), self._factors(trend), self._towards(unit, trend)
+        places, factors, towards = self.kernel.places(unit), self.factors(trend), self._towards(unit, trend)
         exact = self._whole(unit, trend) @ self._fitting
         drawn = exact @ self._matrix
         crossed, explained = exact @ (drawn / 2 - towards).T, (towards - drawn) @ self._root
@@ -147,7 +147,7 @@ class Kriging:
         """The cubic kernel is definite only beside a trend that is linear in its own coordinates."""
         if not self.kernel.cubic:
             return trend
-        return np.hstack([trend, *(unit * each[:, None] for each in self._factors(trend).T)])
+        return np.hstack([trend, *(unit * each[:, None] for each in self.factors(trend).T)])
 
     @cached_property
     def _fitting(self) -> Array:
@@ -194,9 +194,9 @@ class Kriging:
         return self.kernel.between(self.kernel.places(unit), self.places) * self._coupling(trend)
 
     def _coupling(self, trend: Array) -> Array:
-        return self._factors(trend) @ self._factors(self.trend).T
+        return self.factors(trend) @ self.factors(self.trend).T
 
-    def _factors(self, trend: Array) -> Array:
+    def factors(self, trend: Array) -> Array:
         return with_ones(2 * trend[:, list(self.linear)] - 1)
 
     def _along_gradients(self, kernel: Kernel) -> Kernel:

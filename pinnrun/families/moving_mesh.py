@@ -65,12 +65,12 @@ class MovingMesh:
 
     def positions(self, spots: Spots, designs: Array | None = None) -> Array:
         """In the members with these designs, one or one for each, or else in the reference."""
-        corners = self._corners(spots.cells, self._amounts(designs))
+        corners = self._corners(spots.cells, self.amounts_at(designs))
         return np.einsum("pc,pca->pa", spots.shares, corners)
 
     def find(self, positions: Array, designs: Array | None = None) -> Spots:
         """A point outside the mesh gets a cell at its edge, and a share below zero."""
-        amounts = self._amounts(designs)
+        amounts = self.amounts_at(designs)
         few = np.unique(np.linspace(0, len(self.cells) - 1, _FIRST_STARTS).astype(int))
         every = np.arange(len(self.cells))
         found = self._walk(
@@ -92,7 +92,7 @@ class MovingMesh:
     def _beyond(self) -> Array:
         return neighbours_of(self.cells)
 
-    def _amounts(self, designs: Array | None) -> Array:
+    def amounts_at(self, designs: Array | None) -> Array:
         if designs is None:
             return np.zeros((1, self.modes.shape[2]))
         own = designs[:, self.shaping]

@@ -18,7 +18,7 @@ from pinnrun.training.solution import as_one, real_parts
 # Shares of a range: the step of a second derivative's difference, and that across which a slope's error is taken.
 _SECOND_STEP, _ERROR_STEP = 1e-3, 0.02
 # How far outside its domain a point may lie, as a share of the box. A moved mesh tells it less exactly.
-_SLACK, _MESH_SLACK = 1e-6, 1e-3
+_SLACK, MESH_SLACK = 1e-6, 1e-3
 # So many members have their own geometry built, to tell which points near its outline lie in it.
 _MOST_BUILT = 100
 
@@ -59,7 +59,7 @@ class Reading:
             return kept & problem.space.contains(boxed[:, problem.space_axes], _SLACK)
         distinct, which = distinct_rows(self.designs[:, self.family.shaping])
         if len(distinct) > _MOST_BUILT:
-            return kept & problem.space.contains(self._origin[:, problem.space_axes], _MESH_SLACK)
+            return kept & problem.space.contains(self._origin[:, problem.space_axes], MESH_SLACK)
         for index, design in enumerate(self.family.shaped(distinct)):
             positions = self.points[which == index][:, problem.space_axes]
             kept[which == index] &= self.family.member(design).space.contains(positions, _SLACK)

@@ -77,7 +77,7 @@ class Domain:
         if not self.is_box:
             doubtful |= self.solid.distance(positions, margin / 2) > -1
         rows = np.flatnonzero(doubtful)
-        for shift in self._shifts([self.frame.step, 1e-5, 1e-2], fine=False):
+        for shift in self.region_shifts():
             if not len(rows):
                 break
             moved = positions[rows] + shift
@@ -87,6 +87,10 @@ class Domain:
             index[rows[found]] = beside[found]
             rows = rows[~found]
         return np.maximum(index, 0)
+
+    def region_shifts(self) -> Iterator[Array]:
+        """Where the region beside a doubtful position is sought, in turn."""
+        return self._shifts([self.frame.step, 1e-5, 1e-2], fine=False)
 
     def _shifts(self, radii: Sequence[float], fine: bool) -> Iterator[Array]:
         """Steps in many directions, at each radius in turn. Fine ones also find the way into a sharp tip."""

@@ -38,22 +38,22 @@ class Level:
 
 class Inequality:
     def __init__(self, condition: sp.Basic, symbols: Sequence[sp.Symbol], key: str) -> None:
-        self._condition = sp.to_nnf(condition, simplify=False)
-        if foreign := sorted(str(symbol) for symbol in self._condition.free_symbols - set(symbols)):
+        self.condition = sp.to_nnf(condition, simplify=False)
+        if foreign := sorted(str(symbol) for symbol in self.condition.free_symbols - set(symbols)):
             names = ", ".join(map(str, symbols))
             raise BadInput(f"{key}: the condition depends on {foreign[0]}. Use only parameters and {names}.")
-        self._relations = list(sp.ordered(self._condition.atoms(sp.Rel)))
+        self._relations = list(sp.ordered(self.condition.atoms(sp.Rel)))
         differences = [relation.lhs - relation.rhs for relation in self._relations]
         self._differences = _compile(differences, symbols)
         self.branches = _branches(differences, key)
 
     def contains(self, positions: Array) -> Array:
-        return self._decide(self._condition, self._differences(positions))
+        return self._decide(self.condition, self._differences(positions))
 
     def holds_between(self, behind: Array, ahead: Array) -> Array:
         """The condition on a surface, from positions just off it, so that rounding cannot tell `<` from `<=`."""
         signs = np.sign(self._differences(behind)) + np.sign(self._differences(ahead))
-        return self._decide(self._condition, signs)
+        return self._decide(self.condition, signs)
 
     def _decide(self, node: sp.Basic, differences: Array) -> Array:
         if isinstance(node, sp.Rel):

@@ -60,10 +60,10 @@ class Space:
         parts = [self._region(name, where, named) for name, where in regions.items()]
         self._conditions = {name: Inequality(where, symbols, f"places.{name}") for name, (_, where) in places.items()}
         levels = self._levels(parts)
-        self._domain = Domain(self._frame, box, parse_solid(domain, named, "domain"), parts, levels)
+        self.domain = Domain(self._frame, box, parse_solid(domain, named, "domain"), parts, levels)
         if self.dimension:
             dividers = levels + self._levels(list(self._conditions.values()))
-            self._cells = Surfaces(self._domain, list(shapes.values()), dividers).survey()
+            self._cells = Surfaces(self.domain, list(shapes.values()), dividers).survey()
             self._check_domain(domain)
             self._check_regions()
             for name in places:
@@ -84,24 +84,24 @@ class Space:
 
     def contains(self, positions: Array, slack: float = 1e-9) -> Array:
         """Whether each position is in the domain, or within `slack` times the box's size of it."""
-        return self._domain.contains(positions, slack)
+        return self.domain.contains(positions, slack)
 
     def holds(self, positions: Array) -> Array:
         """Whether each position is in the domain, with no slack: on the boundary, rounding decides."""
-        return self._domain.inside(positions)
+        return self.domain.inside(positions)
 
     def region_of(self, positions: Array) -> Array:
         """The index of each position's region. On the boundary and just outside it, that of the region beside it."""
-        return self._domain.region_of(positions)
+        return self.domain.region_of(positions)
 
     @property
     def is_box(self) -> bool:
-        return self._domain.is_box
+        return self.domain.is_box
 
     def region_inside(self, positions: Array) -> Array:
         """The index of each position's region, and -1 outside the domain. On an outline, rounding decides."""
-        regions = self._domain.match(positions).clip(min=0)
-        return regions if self.is_box else np.where(self._domain.inside(positions), regions, -1)
+        regions = self.domain.match(positions).clip(min=0)
+        return regions if self.is_box else np.where(self.domain.inside(positions), regions, -1)
 
     def place(self, name: str) -> Place:
         return self._interior if name == "domain" else self._surface(name, cut=False)
@@ -146,7 +146,7 @@ class Space:
             return []
         sides, names = self._cells.sides, []
         left = self._unclaimed(sides)
-        used = [name for name, shape in self._shapes.items() if shape in self._domain.solid.shapes]
+        used = [name for name, shape in self._shapes.items() if shape in self.domain.solid.shapes]
         for name in (*self._faces, *used):
             if np.any(part := left & self._test(name, cut=False)(sides)):
                 names.append(name)
@@ -164,7 +164,7 @@ class Space:
         cells, surfaces = self._cells, self._cells.sides.surfaces
         shown = cells.sides.bounding | cells.sides.interface
         on, off = (np.bincount(cells.facet, each, len(surfaces.facets)) > 0 for each in (shown, ~shown))
-        named = {"box": self._domain.box, **self._shapes}
+        named = {"box": self.domain.box, **self._shapes}
         own = {
             name: surfaces.ranks == surfaces.outlines.index(each)
             for name, each in named.items()
@@ -175,11 +175,11 @@ class Space:
     @property
     def shapes(self) -> list[Shape]:
         """The box, and those of the domain and its regions."""
-        return [self._domain.box, *self._domain.shapes]
+        return [self.domain.box, *self.domain.shapes]
 
     def shape_bounds(self) -> Array:
         """[shapes, 2, dimension]: the box about each shape of the domain and its regions."""
-        return np.reshape([shape.bounds for shape in self._domain.shapes], (-1, 2, self.dimension))
+        return np.reshape([shape.bounds for shape in self.domain.shapes], (-1, 2, self.dimension))
 
     @property
     def frame(self) -> Frame:
@@ -213,7 +213,7 @@ class Space:
     @cached_property
     def _interior(self) -> Interior:
         cells = self._cells if self.dimension else None
-        return Interior(self._domain, cells, self._cells.extremes if self.dimension == 3 else self.corners)
+        return Interior(self.domain, cells, self._cells.extremes if self.dimension == 3 else self.corners)
 
     @cached_property
     def _corners(self) -> Array:
@@ -228,7 +228,7 @@ class Space:
         return corners[[row for row, same in enumerate(coinciding(unit, 10 * self._frame.step)) if row == same.min()]]
 
     def _balls(self, test: Test) -> list[tuple[Array, float]]:
-        balls = [shape for shape in self._domain.shapes if isinstance(shape, Ball)]
+        balls = [shape for shape in self.domain.shapes if isinstance(shape, Ball)]
         passed = test(self._cells.sides) if balls else False
         return [(ball.center.copy(), ball.radius) for ball in balls if np.any(passed & self._cells.sides.on(ball))]
 
@@ -368,7 +368,7 @@ class Space:
 
     def _check_domain(self, text: str) -> None:
         sides = self._cells.sides
-        beyond = np.logical_or(*(sides.both(self._domain.solid.contains) & ~sides.both(self._domain.box.contains)))
+        beyond = np.logical_or(*(sides.both(self.domain.solid.contains) & ~sides.both(self.domain.box.contains)))
         if np.any(beyond):
             raise BadInput(
                 f"domain: '{text[:100]}' reaches outside the coordinates' ranges, as at {self._spot(beyond)}. "

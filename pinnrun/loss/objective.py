@@ -21,7 +21,7 @@ from pinnrun.residuals.engine import Engine, Mode
 from pinnrun.residuals.priors import PriorBlock, has_priors
 from pinnrun.residuals.system import Rows, System, evaluate
 from pinnrun.sampling.ground import Ground, Points, Request
-from pinnrun.sampling.samplers import SAMPLERS, attends_to_features
+from pinnrun.sampling.samplers import attends_to_features, sampled
 from pinnrun.sampling.sobol import even_points
 from pinnrun.sampling.zoned import with_own_points
 from pinnrun.sampling.zones import zones_of
@@ -156,7 +156,9 @@ class Objective:
                     self._sizer(collocation_set, approximation),
                     collocation_set.place == DOMAIN,
                 )
-                parts.append(SAMPLERS[sampler.name](request) if ground.dimension else even_points(ground, 1, random)[0])
+                parts.append(
+                    sampled(request, self.settings.code) if ground.dimension else even_points(ground, 1, random)[0]
+                )
             joined = Points.join(parts)
             first = self.before is None or not any(
                 each.diffusivity for each in approximation.model.subnetworks[0].inputs.corners

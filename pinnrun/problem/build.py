@@ -21,11 +21,12 @@ from pinnrun.problem.forward import forward_spec
 from pinnrun.problem.joining import joined
 from pinnrun.problem.model import Observation, Problem, SolverReference
 from pinnrun.problem.observations import ObservationReader
-from pinnrun.problem.overrides import without_answers
+from pinnrun.problem.overrides import is_mentioned, without_answers
 from pinnrun.problem.scope import Scope
 from pinnrun.problem.sources import Sources
 from pinnrun.problem.symbols import FINAL, INITIAL
 from pinnrun.problem.terms import condition_places, read_terms
+from pinnrun.problem.user_functions import UserFunction
 from pinnrun.problem.values import Vector
 from pinnrun.problem.vary import with_ranges
 
@@ -35,21 +36,30 @@ def silent(message: str) -> None:
 
 
 def build_problem(
-    spec: Mapping[str, Any], name: str, say: Callable[[str], None] = silent, all_hold: bool = False
+    spec: Mapping[str, Any],
+    name: str,
+    say: Callable[[str], None] = silent,
+    all_hold: bool = False,
+    in_memory: Mapping[str, Any] | None = None,
+    functions: Mapping[str, Callable[..., Any]] | None = None,
+    title: str = "",
 ) -> Problem:
     """Reads the data files and makes every check before training. `name` is the stem of the problem's file.
 
     `all_hold` is for a stored problem from before `ends` was a key: its tables keep their end values.
+    The tables `in_memory` and the `functions` come from Python. `title` is how messages call the problem.
     """
     try:
         statement = {key: value for key, value in spec.items() if key not in PRESETS}
         statement = _without_stale_answers(statement, say)
-        sources = Sources.of({"spec": statement, "data": {}, "ends_stated": not all_hold}, say)
+        used = _used_functions(statement, functions or {}, say)
+        stored = {"spec": statement, "data": {}, "ends_stated": not all_hold, "functions": used}
+        sources = Sources.of(stored, say, in_memory)
         Entry("", statement).having(*KEYS, required=["coordinates", "fields"])
         statement = with_ranges(statement, sources, say)
         return _whole({"name": name, "spec": statement}, sources, checked=True)
     except BadInput as error:
-        raise BadInput(f"{name}.yaml, {error}") from None
+        raise BadInput(f"{title or f'{name}.yaml'}, {error}") from None
 
 
 def restore_problem(source: Mapping[str, Any], checked: bool = False) -> Problem:
@@ -74,6 +84,15 @@ def parse_vector(problem: Problem, value: Any, key: str) -> Vector:
 
 def _scope(problem: Problem) -> Scope:
     return Declarations(Entry("", problem.source["spec"]), Sources.of(problem.source, silent)).scope
+
+
+def _used_functions(
+    spec: Mapping[str, Any], functions: Mapping[str, Callable[..., Any]], say: Callable[[str], None]
+) -> dict[str, UserFunction]:
+    used = {name: UserFunction(name, code) for name, code in functions.items() if is_mentioned(name, spec)}
+    for name in functions.keys() - used.keys():
+        say(f"functions.{name}: no expression calls it, so it is left out")
+    return used
 
 
 def _without_stale_answers(spec: dict[str, Any], say: Callable[[str], None]) -> dict[str, Any]:

@@ -12,12 +12,14 @@ from sympy.core.function import AppliedUndef
 
 from pinnrun.arrays import Array
 from pinnrun.geometry.boxes import at_points
+from pinnrun.problem.black_boxes import SCANS, scanned
 from pinnrun.problem.intervals import Bounds
 from pinnrun.problem.paving import Paving
 from pinnrun.problem.sets import EVERYWHERE, Beyond, Set, Within, all_of, any_of, further_from_zero, where_true
 from pinnrun.problem.spikes import spikes
 from pinnrun.problem.symbols import At, Nonlocal, Step
 from pinnrun.problem.tables import Table
+from pinnrun.problem.user_functions import Call
 
 PIECE, PEAK = "piece", "peak"
 _SWITCHES = (sp.Piecewise, Step, sp.Min, sp.Max, sp.Abs)
@@ -59,6 +61,8 @@ class Candidates:
             if isinstance(node, Table):
                 for boxes in spikes(node.rows):
                     self._note(all_of(within, Within(node.args, boxes)), PEAK)
+            elif isinstance(node, Call):
+                self._add_call(node, within)
             elif not isinstance(node, sp.Add):
                 node = self._add_function(node, within)
             for argument in node.args:
@@ -74,6 +78,17 @@ class Candidates:
     def _is_known(self, node: sp.Basic) -> bool:
         given = self._symbols(node) <= self._coordinates | self._paving.constants.keys()
         return given and not node.has(AppliedUndef, Nonlocal, sp.I)
+
+    def _add_call(self, call: Call, within: Set) -> None:
+        """An argument that only the solution gives is taken as 1."""
+        bounds = [self._on_roots.of(each) if self._is_known(each) else np.ones((2, 1)) for each in call.args]
+        ends = [(float(low.min()), float(high.max())) for low, high in bounds]
+        varying = tuple(each for each, (low, high) in zip(call.args, ends, strict=True) if low < high)
+        if 0 < len(varying) <= len(SCANS) and np.isfinite(ends).all():
+            for boxes in spikes(
+                scanned(call.function, call.orders, tuple((low, high) if low < high else low for low, high in ends))
+            ):
+                self._note(all_of(within, Within(varying, boxes)), PEAK)
 
     def _add_switch(self, node: sp.Basic, within: Set, kind: str) -> None:
         left = within
@@ -103,7 +118,9 @@ class Candidates:
 
     def _foot(self, factor: sp.Expr, within: Set) -> Set | None:
         """Where a smooth factor is not negligible, if that is a narrow part of the place."""
-        if isinstance(factor, (*_SWITCHES, Table)) or not factor.atoms(sp.Function, sp.Pow) - factor.atoms(*_SWITCHES):
+        if isinstance(factor, (*_SWITCHES, Table, Call)) or not factor.atoms(sp.Function, sp.Pow) - factor.atoms(
+            *_SWITCHES
+        ):
             return None
         least, most = self._range(factor, within)
         foot = further_from_zero(factor, _foot_share(factor) * max(-least, most))
@@ -126,7 +143,7 @@ class Candidates:
         if not self._is_known(node):
             return node
         while len(inner := [each for each in node.args if self._varies(each)]) == 1:
-            if isinstance(inner[0], (*_SWITCHES, Table, sp.Symbol)):
+            if isinstance(inner[0], (*_SWITCHES, Table, Call, sp.Symbol)):
                 break
             if isinstance(inner[0], sp.Mul) and sum(map(self._varies, inner[0].args)) > 1:
                 break

@@ -7,6 +7,7 @@ import sympy as sp
 
 from pinnrun.data.labels import CASE
 from pinnrun.problem.balance import imbalance
+from pinnrun.problem.black_boxes import check_calls
 from pinnrun.problem.completeness import Completeness
 from pinnrun.problem.coverage import check_coverage
 from pinnrun.problem.declarations import field_entries
@@ -30,6 +31,7 @@ def check_problem(
     problem: Problem, root: Entry, places: Mapping[str, Entry], stated: list[Stated], say: Callable[[str], None]
 ) -> None:
     notes: list[str] = []
+    check_calls(problem, notes.append)
     for entry, place, expressions in _expressions(problem, root, stated):
         site = probes(problem, place)
         with entry.blamed():

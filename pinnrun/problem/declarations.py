@@ -19,6 +19,7 @@ from pinnrun.problem.sources import Sources
 from pinnrun.problem.symbols import FINAL, INITIAL, REGION
 from pinnrun.problem.tables import Table, read_table
 from pinnrun.problem.unknowns import declared_unknown, read_unknown
+from pinnrun.problem.user_functions import UserFunction
 from pinnrun.problem.values import Value, scalar
 
 
@@ -57,6 +58,8 @@ class Declarations:
         for key, entry in root["definitions"].items():
             self._declare_definition(key, entry)
         self._tables = [self._declare_table(key, entry, sources) for key, entry in root["tables"].items()]
+        for function in sources.functions.values():
+            self._declare_function(function)
         for name, entry in root["outputs"].items():
             self.scope.outputs[entry.check_name(name)] = Declared(
                 entry, partial(self._output, entry), of=self.coordinates
@@ -180,6 +183,18 @@ class Declarations:
         fields = {name for name, _ in self._field_entries}
         bare = not arguments or (fields & set(arguments) and set(arguments) <= fields | {*map(str, self.coordinates)})
         self.scope.declare(name, Declared(entry, make, arguments, self.coordinates if bare else ()))
+
+    def _declare_function(self, function: UserFunction) -> None:
+        entry = Entry(f"functions.{function.name}", function.formula)
+
+        def make(*values: Value) -> Value:
+            reals = [real_only(scalar(value), function.name) for value in values]
+            # The problem may have given one of the formula's own words another meaning.
+            if entry.given and self.scope.declared.keys().isdisjoint(re.findall(rf"({NAME})\(", entry.value)):
+                return self.scope.read(entry, dict(zip(function.arguments, reals, strict=True)))
+            return function.call((0,) * len(reals))(*reals)
+
+        self.scope.declare(function.name, Declared(entry, make, function.arguments))
 
     def _declare_table(self, key: str, entry: Entry, sources: Sources) -> Callable[[], type[Table]]:
         name, arguments = _signature(key, entry)

@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterator, Mapping
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeGuard
 
 import yaml
 
@@ -50,6 +50,8 @@ KEYS = (
 PRESETS = ("recipe", "classic")
 # The `source` of observations that are drawn from the reference.
 SYNTHETIC = "reference"
+# How the `source` of a table that was given from Python starts.
+IN_MEMORY = "from Python: "
 
 _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
 # What a web page leaves in copied text. YAML's own complaint would point elsewhere.
@@ -67,27 +69,35 @@ def read_problem_file(path: str | Path) -> dict[str, Any]:
         spec = _plain(_compose(path), count(), 0)
         if not isinstance(spec, dict):
             raise BadInput("a problem file holds keys such as `coordinates:`, `fields:` and `equations:`.")
-        root = Entry("", spec).having(*KEYS)
-        for preset in PRESETS:
-            if root[preset]["hydra"].given:
-                raise root[preset].fault("a problem file cannot set `hydra`. Give those keys on the command line.")
+        check_top_level(spec)
     except BadInput as error:
         raise BadInput(f"{path}: {error}") from None
     return absolute_paths(spec, path.parent)
+
+
+def check_top_level(spec: Mapping[str, Any]) -> None:
+    root = Entry("", spec).having(*KEYS)
+    for preset in PRESETS:
+        if root[preset]["hydra"].given:
+            raise root[preset].fault("a problem file cannot set `hydra`. Give those keys on the command line.")
 
 
 def absolute_paths(spec: Mapping[str, Any], folder: Path) -> dict[str, Any]:
     """A copy in which each data file's path is taken from `folder`."""
     result = copy.deepcopy(dict(spec))
     for holder in _data_holders(result):
-        if isinstance(holder.get("source"), str) and holder["source"] != SYNTHETIC:
+        if is_file(holder.get("source")):
             holder["source"] = str((folder / holder["source"]).absolute())
     return result
 
 
 def data_files(spec: Mapping[str, Any]) -> list[Path]:
     sources = (holder.get("source") for holder in _data_holders(dict(spec)))
-    return [Path(source) for source in sources if isinstance(source, str) and source != SYNTHETIC]
+    return [Path(source) for source in sources if is_file(source)]
+
+
+def is_file(source: Any) -> TypeGuard[str]:
+    return isinstance(source, str) and source != SYNTHETIC and not source.startswith(IN_MEMORY)
 
 
 def _data_holders(spec: dict[str, Any]) -> Iterator[dict[str, Any]]:

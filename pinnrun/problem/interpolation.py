@@ -128,10 +128,10 @@ class Grid(Interpolant):
         return np.maximum(super().excess(points), self._past_hull(points)) if self.gaps else super().excess(points)
 
     def at(self, points: Array, orders: tuple[int, ...]) -> Array:
-        return self._spline(points, nu=orders)
+        return self.b_spline(points, nu=orders)
 
     @cached_property
-    def _spline(self) -> Any:
+    def b_spline(self) -> Any:
         from scipy.interpolate import NdBSpline, PchipInterpolator
 
         coefficients = self._filled()
@@ -224,7 +224,7 @@ class Scattered(Interpolant):
             )
 
     @cached_property
-    def _coefficients(self) -> tuple[Array, Array]:
+    def coefficients(self) -> tuple[Array, Array]:
         """Of each row's r³, and of 1 and each argument."""
         from scipy.linalg import lu_factor, lu_solve
         from scipy.spatial.distance import cdist
@@ -238,7 +238,7 @@ class Scattered(Interpolant):
     def at(self, points: Array, orders: tuple[int, ...]) -> Array:
         from scipy.spatial.distance import cdist
 
-        (weights, plane), centres, shares = self._coefficients, self.shares(self.points), self.shares(points)
+        (weights, plane), centres, shares = self.coefficients, self.shares(self.points), self.shares(points)
         result = np.zeros(len(points))
         if sum(orders) < 2:
             result += plane[1:] @ orders if any(orders) else plane[0] + shares @ plane[1:]

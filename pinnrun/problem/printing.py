@@ -8,6 +8,7 @@ from sympy.printing.str import StrPrinter
 from pinnrun.problem.laws import Law
 from pinnrun.problem.symbols import DOMAIN, At, Over
 from pinnrun.problem.tables import Table
+from pinnrun.problem.user_functions import Call
 
 
 def written(expression: sp.Basic, digits: int = 6) -> str:
@@ -39,7 +40,7 @@ class _Printer(StrPrinter):
             return self._call(call.func.__name__, *call.args)
         if isinstance(call, AppliedUndef):
             return str(call.func.__name__)
-        name = call.spelt() if isinstance(call, Table) else call.func.__name__.lower()
+        name = call.spelt() if isinstance(call, Table | Call) else call.func.__name__.lower()
         return self._call(name, *call.args)
 
     def _print_Min(self, call: sp.Expr) -> str:

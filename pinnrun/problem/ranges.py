@@ -56,8 +56,12 @@ class Ranges:
 
     def holds(self, designs: Array) -> Array:
         """Whether each value is within its range."""
-        low, high = self.stretches(self.low), self.stretches(self.high)
-        return (designs >= self.low - _SLACK * low) & (designs <= self.high + _SLACK * high)
+        return (designs >= self.limits[0]) & (designs <= self.limits[1])
+
+    @cached_property
+    def limits(self) -> tuple[Array, Array]:
+        """The ends, with their slack."""
+        return self.low - _SLACK * self.stretches(self.low), self.high + _SLACK * self.stretches(self.high)
 
     def contains(self, designs: Array) -> Array:
         return np.logical_and.reduce(self.holds(designs), axis=1)

@@ -10,11 +10,12 @@ from typing import Any
 from pinnrun.data.columns import Columns, Locator
 from pinnrun.data.labels import CASE
 from pinnrun.data.midnight import past_midnight
-from pinnrun.data.reader import ARRAYS, read_columns
+from pinnrun.data.reader import may_have_stamps, read_columns
 from pinnrun.errors import suggestion
 from pinnrun.problem.clock import Clock
 from pinnrun.problem.entries import NAME, Entry, shown
-from pinnrun.problem.files import SYNTHETIC
+from pinnrun.problem.files import IN_MEMORY, SYNTHETIC
+from pinnrun.problem.user_functions import UserFunction
 
 Wanted = Mapping[str, str | int | None]
 
@@ -24,11 +25,21 @@ FILE_KEYS = ("columns", "factor", "axes", "start", "day_first", CASE)
 
 @dataclass(frozen=True)
 class Files:
-    """Reads files for one `case` among `cases`, if there are any. `seen` spares the others from reading them again."""
+    """Reads files for one `case` among `cases`, if there are any. `seen` spares the others from reading them again.
+
+    `in_memory` has the tables that were given from Python, by their `source`.
+    """
 
     case: str = ""
     cases: tuple[str, ...] = ()
     seen: dict[tuple[Any, ...], Columns] = field(default_factory=dict)
+    in_memory: Mapping[str, Any] = field(default_factory=dict)
+
+    def source(self, entry: Entry) -> Any:
+        text = entry["source"].text()
+        if text.startswith(IN_MEMORY) and text not in self.in_memory:
+            raise entry["source"].fault("this table was given from Python, and only its own run has it. Name a file.")
+        return self.in_memory[text] if text in self.in_memory else Path(text)
 
     def read(
         self, entry: Entry, wanted: Wanted, coordinates: Sequence[str], optional: Sequence[str], reserved: Sequence[str]
@@ -36,7 +47,7 @@ class Files:
         labels = [CASE] * bool(self.cases)
         if (asked := (entry.key, tuple(wanted), tuple(optional))) not in self.seen:
             self.seen[asked] = read_columns(
-                Path(entry["source"].text()),
+                self.source(entry),
                 wanted,
                 coordinates=[*labels, *coordinates],
                 optional=[*labels, *optional],
@@ -67,14 +78,19 @@ class Sources:
     kept: dict[str, Any]
     origins: dict[str, Any]
     all_hold: bool
+    functions: Mapping[str, UserFunction]
     tables: dict[str, Any] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, stored: Mapping[str, Any], say: Callable[[str], None]) -> "Sources":
+    def of(
+        cls, stored: Mapping[str, Any], say: Callable[[str], None], in_memory: Mapping[str, Any] | None = None
+    ) -> "Sources":
         """From a problem's `source`."""
-        files, origins = Files(stored.get(CASE, "")), dict(stored.get("origins", {}))
+        files, origins = Files(stored.get(CASE, ""), in_memory=in_memory or {}), dict(stored.get("origins", {}))
         clock = Clock(partial(_stamped_files, Entry("", stored["spec"]), files))
-        return cls(say, clock, files, dict(stored["data"]), origins, not stored.get("ends_stated"))
+        return cls(
+            say, clock, files, dict(stored["data"]), origins, not stored.get("ends_stated"), stored.get("functions", {})
+        )
 
     def for_case(self, name: str, cases: Sequence[str], spec: Mapping[str, Any]) -> "Sources":
         files = replace(self.files, case=name, cases=tuple(cases))
@@ -86,6 +102,7 @@ class Sources:
             "clock": self.clock.stored(),
             "ends_stated": not self.all_hold,
             "origins": self.origins,
+            "functions": self.functions,
         }
 
     def key(self, entry: Entry) -> str | None:
@@ -138,7 +155,7 @@ def _stamped_files(root: Entry, files: Files, but: str) -> Iterator[tuple[Entry,
     entries += [(entry, re.findall(NAME, key)[1:]) for key, entry in root["tables"].items()]
     for entry, axes in entries:
         source = entry["source"].text() if entry["source"].given else SYNTHETIC
-        if entry.key != but and "t" in axes and source != SYNTHETIC and Path(source).suffix.lower() not in ARRAYS:
+        if entry.key != but and "t" in axes and source != SYNTHETIC and may_have_stamps(files.source(entry)):
             with entry.blamed():
                 columns = files.read(entry, column_choices(entry["columns"]), axes, axes, ())
                 if columns.stamps and len(columns):

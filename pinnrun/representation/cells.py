@@ -14,7 +14,7 @@ from pinnrun.representation.streams import Index
 from pinnrun.representation.tree import Tree
 
 # A polynomial grows wildly outside its box, so a point is taken no farther out than this, in half sides.
-_FARTHEST = 1.1
+FARTHEST = 1.1
 _POINTS_AT_ONCE = 256
 
 
@@ -46,7 +46,7 @@ class Cells:
         periodic = np.array([each in problem.periodic for each in problem.coordinates])
         points = Frame(problem.low, problem.high, periodic).wrap(points)
         regions = problem.space.region_of(points[:, problem.space_axes])
-        found = self._table[self.tree.leaf_of(points), np.minimum(regions, self._table.shape[1] - 1)]
+        found = self.table[self.tree.leaf_of(points), np.minimum(regions, self.table.shape[1] - 1)]
         stray, size = np.flatnonzero(found < 0), self.tree.high[0] - self.tree.low[0]
         for start in range(0, len(stray), _POINTS_AT_ONCE):
             rows = stray[start : start + _POINTS_AT_ONCE]
@@ -61,14 +61,15 @@ class Cells:
         for axis in (problem.coordinates.index(each) for each in problem.periodic):
             length = problem.high[axis] - problem.low[axis]
             offsets[:, axis] -= length * np.round(offsets[:, axis] / length * (1 - 1e-9))
-        return polynomials(np.clip(2 * offsets / self.sides[patches], -_FARTHEST, _FARTHEST), self.degree, indices)
+        return polynomials(np.clip(2 * offsets / self.sides[patches], -FARTHEST, FARTHEST), self.degree, indices)
 
     def stretches(self, indices: Sequence[Index]) -> Array:
         """[patches, indices]: what turns a derivative in a patch's half sides into one in the coordinates."""
         return ((2 / self.sides[:, None]) ** np.reshape(indices, (-1, self.low.shape[1]))).prod(axis=2)
 
     @cached_property
-    def _table(self) -> Array:
+    def table(self) -> Array:
+        """The patch of each node of the tree in each region, or -1."""
         table = np.full((len(self.tree.child), self.region.max() + 2), -1)
         table[self.leaf, self.region] = np.arange(len(self))
         return table

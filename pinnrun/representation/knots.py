@@ -35,14 +35,20 @@ class Knots:
         return splines % self.size, values
 
     @cached_property
+    def vector(self) -> Array:
+        """Every knot. Round a periodic axis they go on beyond both ends."""
+        count, knots = self.degree + 1, np.repeat(self.edges, self.repeats)
+        if not self.periodic:
+            return knots
+        turns, own = np.divmod(np.arange(-count, self.size + 2 * count), self.size)
+        return knots[own] + turns * (self.edges[-1] - self.edges[0])
+
+    @cached_property
     def _comb(self) -> Any:
         """Each of its outputs is the sum of splines that are too far apart to overlap."""
         from scipy.interpolate import BSpline
 
-        count, knots = self.degree + 1, np.repeat(self.edges, self.repeats)
-        if self.periodic:
-            turns, own = np.divmod(np.arange(-count, self.size + 2 * count), self.size)
-            knots = knots[own] + turns * (self.edges[-1] - self.edges[0])
+        count, knots = self.degree + 1, self.vector
         teeth = np.arange(len(knots) - count)[:, None] % count == np.arange(count)
         return BSpline.construct_fast(knots, teeth.astype(float), self.degree)
 

@@ -14,6 +14,7 @@ from torch import Tensor
 
 from pinnrun.representation.cells import Cells
 from pinnrun.representation.inputs import Inputs
+from pinnrun.representation.modules import Module
 from pinnrun.representation.splines import Splines
 from pinnrun.representation.stepped import Windows
 
@@ -30,7 +31,7 @@ class Subnetwork:
 
     With `cells` it is no network but patches: one matrix, [outputs, patches * terms], and no columns. With `splines`
     it is an unknown function: one matrix, [1, terms]. With `windows` it is a stepped answer: one row of all their
-    coefficients.
+    coefficients. With `module` it is the user's own network, whose `sizes` are its inputs, widest matrix and outputs.
     """
 
     head: int
@@ -47,6 +48,7 @@ class Subnetwork:
     cells: Cells | None = None
     splines: Splines | None = None
     windows: Windows | None = None
+    module: Module | None = None
 
     @classmethod
     def of_splines(cls, head: int, axes: tuple[int, ...], splines: Splines) -> "Subnetwork":
@@ -73,6 +75,8 @@ class Subnetwork:
 
     @cached_property
     def shapes(self) -> list[tuple[int, int]]:
+        if self.module is not None:
+            return self.module.shapes
         if self.windows is not None:
             return [(1, int(self.windows.starts[-1]))]
         if self.cells is not None:
@@ -89,7 +93,7 @@ class Subnetwork:
 
     @property
     def trained(self) -> tuple[int, ...]:
-        return self.sizes[1:] if self.active is None else self.active
+        return tuple(rows for rows, _ in self.shapes) if self.active is None else self.active
 
     @property
     def columns(self) -> int:

@@ -82,11 +82,19 @@ def _through_numpy(function: Callable[..., Any], *arguments: Value) -> Value:
 
 
 class Program:
-    """Expressions of `fixed` and `varying` symbols. What depends on the fixed ones alone is computed once."""
+    """Expressions of `fixed` and `varying` symbols. What depends on the fixed ones alone is computed once.
+
+    `implemented` gives the function for a table or a call of the user's code.
+    """
 
     def __init__(
-        self, expressions: Sequence[sp.Basic], fixed: Sequence[sp.Symbol], varying: Sequence[sp.Symbol] = ()
+        self,
+        expressions: Sequence[sp.Basic],
+        fixed: Sequence[sp.Symbol],
+        varying: Sequence[sp.Symbol] = (),
+        implemented: Callable[[Any], Callable[..., Value]] = lambda node: partial(_through_numpy, node._imp_),
     ) -> None:
+        self._implemented = implemented
         self._slots = {symbol: slot for slot, symbol in enumerate([*fixed, *varying])}
         self._start: list[Any] = [None] * len(self._slots)
         self._inputs = slice(len(fixed), len(self._slots))
@@ -147,7 +155,7 @@ class Program:
         if hasattr(node, "_imp_"):
             if node.is_number:
                 return self._constant(float(node._imp_(*map(float, node.args))))
-            return self._emit(partial(_through_numpy, node._imp_), *map(self._slot, node.args))
+            return self._emit(self._implemented(node), *map(self._slot, node.args))
         raise BadInput(f"{node} has no value here. Normals and jumps belong on a boundary or an interface.")
 
     def _constant(self, value: float) -> int:

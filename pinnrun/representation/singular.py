@@ -52,8 +52,7 @@ class SingularPoints:
 
     def for_networks(self, points: Array, model: Model) -> Array:
         """Out of each corner's core, along a direction that lies in the domain."""
-        corners = dict.fromkeys(corner for each in model.subnetworks for corner in each.inputs.corners)
-        for corner in (each for each in (*corners, *self._poles) if not each.is_periodic(self.problem)):
+        for corner in self.corners(model):
             if corner not in self._distances:
                 self._distances[corner] = corner.distance(self.problem) * corner.size / self._size
             rows = np.flatnonzero(Evaluator(self.problem, points).values(self._distances[corner]) < _NEAR)
@@ -67,6 +66,15 @@ class SingularPoints:
             # A face's features are sound at every time, and a later one would give another value.
             points[rows[:, None], corner.axes] = near[:, corner.axes]
         return points
+
+    def corners(self, model: Model) -> list[Corner]:
+        corners = dict.fromkeys(corner for each in model.subnetworks for corner in each.inputs.corners)
+        return [each for each in (*corners, *self._poles) if not each.is_periodic(self.problem)]
+
+    @property
+    def is_rough(self) -> bool:
+        """Whether a formula may have a pole or a cut."""
+        return bool(self._rough)
 
     @cached_property
     def _rough(self) -> list[sp.Expr]:

@@ -55,7 +55,7 @@ class Axis:
         shares = (values - self.low) / self.length
         within = shares.remainder(1.0) if self.periodic else shares.clamp(edges[0], edges[-1])
         piece = torch.bucketize(within, edges[1:-1], right=True)
-        offsets, found = (within - edges[piece])[:, None], values.new_zeros(len(values), table.shape[2])
+        offsets, found = (within - edges[piece])[:, None], values.new_zeros(1, table.shape[2])
         for power in reversed(range(order, len(table))):
             found = found * offsets + perm(power, order) / self.length**order * table[power][piece]
         held = order and self.tail
@@ -63,6 +63,7 @@ class Axis:
 
 
 @lru_cache(maxsize=64)
+@torch.inference_mode(False)
 def _pieces(axis: Axis, dtype: torch.dtype, device: torch.device) -> tuple[Tensor, Tensor]:
     """The edges of the pieces, and each weight's Taylor coefficients [powers, pieces, weights] at their starts."""
     from scipy.interpolate import make_interp_spline

@@ -11,6 +11,7 @@ from pinnrun.representation.model import Subnetwork
 from pinnrun.representation.network import Tape
 from pinnrun.representation.patches import PlacedPatches
 from pinnrun.representation.placed import Features, Placed, PlacedNetwork
+from pinnrun.representation.placed_module import PlacedModule
 from pinnrun.representation.placed_splines import PlacedSplines
 from pinnrun.representation.placed_windows import PlacedWindows
 from pinnrun.representation.streams import Streams, single
@@ -26,6 +27,10 @@ def lagrange(nodes: Array, times: Array, order: int = 0) -> Array:
     coefficients = np.linalg.inv(legendre.legvander((nodes - nodes[0]) / half - 1, degree))
     coefficients = legendre.legder(coefficients, order, scl=1 / half)
     return legendre.legvander((times - nodes[0]) / half - 1, len(coefficients) - 1) @ coefficients
+
+
+def _network(subnetwork: Subnetwork, streams: Streams, points: Array, features: Features) -> Placed:
+    return (PlacedNetwork if subnetwork.module is None else PlacedModule)(subnetwork, streams, points, features)
 
 
 def _spatial(streams: Streams, axis: int) -> tuple[Streams, list[int], list[int]]:
@@ -52,7 +57,7 @@ class StageOutputs:
         axis = features.problem.time_axis
         assert axis is not None
         unique, owner = _positions(points, axis)
-        self.network = PlacedNetwork(subnetwork, streams, unique, features)
+        self.network = _network(subnetwork, streams, unique, features)
         self.nodes, self.positions = len(subnetwork.nodes), len(unique)
         self.owner, self.node = (torch.as_tensor(each, device=features.device) for each in (owner, node))
 
@@ -94,7 +99,7 @@ class Interpolated:
         if not self.subnetwork.stage_outputs:
             positions = np.repeat(positions, len(nodes), axis=0)
             positions[:, self.axis] = np.resize(nodes, len(positions))
-        values, _ = PlacedNetwork(self.subnetwork, self.spatial, positions, self.features).forward(layers, False)
+        values, _ = _network(self.subnetwork, self.spatial, positions, self.features).forward(layers, False)
         if self.subnetwork.stage_outputs:
             return values.unflatten(0, (-1, len(nodes))).permute(0, 2, 3, 1)
         return values.unflatten(2, (-1, len(nodes)))
@@ -127,7 +132,7 @@ def place(subnetwork: Subnetwork, streams: Streams, points: Array, features: Fea
     if subnetwork.cells is not None:
         return PlacedPatches(features.problem, subnetwork.cells, streams, points, features.tensor(np.zeros(1)))
     if not subnetwork.nodes or (on_nodes and not subnetwork.stage_outputs):
-        return PlacedNetwork(subnetwork, streams, points, features)
+        return _network(subnetwork, streams, points, features)
     if not on_nodes:
         return Interpolated(subnetwork, streams, points, features)
     nodes = np.array(subnetwork.nodes)

@@ -40,6 +40,8 @@ INITS: dict[str, Callable[[int, int, int, np.random.Generator], Array]] = {
 def random_layers(subnetwork: Subnetwork, init: str, random: np.random.Generator) -> list[Array]:
     if subnetwork.splines is not None:
         return [np.zeros(subnetwork.shapes[0])]
+    if subnetwork.module is not None:
+        return subnetwork.module.first_layers(random)
     layers = [INITS[init](rows, columns - 1, depth, random) for depth, (rows, columns) in enumerate(subnetwork.shapes)]
     if init == "spread":
         # Starting near the offset keeps a nonlinear equation within the values for which it was written.
@@ -59,6 +61,9 @@ def reshaped(
     networks, stored = len(subnetworks), model.unpack(vector).layers
     grown = []
     for old, new, matrices in zip(model.subnetworks, subnetworks, stored, strict=False):
+        if old.module is not None:
+            grown.append(matrices)
+            continue
         layers = [vector.new_tensor(matrix) for matrix in random_layers(new, "spread", random)]
         features = new.inputs.expressions(problem)
         for depth, (target, matrix) in enumerate(zip(layers, matrices, strict=True)):

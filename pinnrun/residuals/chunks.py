@@ -26,6 +26,9 @@ def borders(engine: Engine, model: Model, points: Array) -> list[int]:
 
 def chunk_length(engine: Engine, model: Model, formula: Formula) -> float:
     room, most = _CHUNK[engine.device.type]
+    if model.subnetworks[0].module is not None:
+        # Each call of it costs more in Python than the cache could save.
+        return most
     streams = max(map(len, formula.streams.values()), default=1)
     fitting = room / (model.subnetworks[0].sizes[1] * streams * engine.features.dtype.itemsize)
     # Corrections bring wide layers and long Jacobians.

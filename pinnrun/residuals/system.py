@@ -159,7 +159,8 @@ class System:
 
     def expect_many_gradients(self) -> None:
         for run in self.runs:
-            run.lasting = True
+            # What torch.func does cannot be recorded.
+            run.lasting = not any(each.module for each in self.model.subnetworks)
 
     def joined(self, other: "System") -> "System":
         """These rows and then the other's, each with its own recording."""

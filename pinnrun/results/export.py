@@ -37,7 +37,7 @@ def export(
     chosen = list(range(len(problem.cases))) if case is None else [int(case_indices(problem, case, "--case"))]
     suffix, cases = path.suffix.lower(), [problem.cases[index] for index in chosen]
     if suffix not in (".vtu", ".npz", ".csv"):
-        raise BadInput(f"{path}: export writes .vtu, .npz or .csv. End the name in one of these.")
+        raise BadInput(f"{path}: export writes .vtu, .npz, .csv or .onnx. End the name in one of these.")
     # Time is an axis of the mesh where the picture stays flat, and else a series of frames.
     mesh_axes = problem.space_axes if len(problem.space_axes) > 1 else list(range(len(problem.coordinates)))
     if suffix == ".vtu" and len(mesh_axes) > 3:

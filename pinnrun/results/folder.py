@@ -18,7 +18,7 @@ from pinnrun.errors import BadInput
 from pinnrun.results.shapes import METRICS_SHAPE, check_shape
 from pinnrun.shell import quoted
 
-FORMAT = 4
+FORMAT = 5
 CONFIG = "config.yaml"
 CHECKPOINT = "checkpoint.pt"
 METRICS = "metrics.json"

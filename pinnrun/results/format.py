@@ -22,6 +22,7 @@ from pinnrun.representation.cells import Cells
 from pinnrun.representation.inputs import Corner, Inputs
 from pinnrun.representation.knots import Basis, Knots
 from pinnrun.representation.model import Model, Subnetwork
+from pinnrun.representation.modules import Module
 from pinnrun.representation.smoothness import Smoothness
 from pinnrun.representation.splines import Axis, Splines
 from pinnrun.representation.stepped import Windows
@@ -74,6 +75,18 @@ SPLINES = record(
     prior=record(Smoothness, size=NUMBER, lengths=NUMBERS, order=NUMBER),
 )
 BASIS = record(Basis, knots=sequence(sequence(record(Knots, edges=ARRAY, repeats=ARRAY, degree=COUNT, periodic=FLAG))))
+MODULE = record(
+    Module,
+    target=TEXT,
+    keys=DICT,
+    inputs=COUNT,
+    outputs=COUNT,
+    trained=mapping(COUNTS),
+    fixed=mapping(TENSOR),
+    marks=ARRAY,
+    # Code is never stored. Whoever opens the run may put it here.
+    factory=Codec(lambda _: None, lambda given: given if callable(given) else None),
+)
 SUBNETWORK = record(
     Subnetwork,
     head=COUNT,
@@ -90,6 +103,7 @@ SUBNETWORK = record(
     cells=optional(CELLS),
     splines=optional(SPLINES),
     windows=optional(record(Windows, edges=ARRAY, terms=COUNT, used=ARRAY, bases=sequence(BASIS))),
+    module=optional(MODULE),
 )
 MODEL = record(
     Model,

@@ -98,5 +98,15 @@ def _from_format_3(content: Stored) -> Stored:
     return content | {key: _completed(content[key], _ADDED_IN_4) for key in ("solution", "answers", "training")}
 
 
+def _from_format_4(content: Stored) -> Stored:
+    answers = content.keys() & {"solution", "answers", "training", "family"}
+    return content | {key: _completed(content[key], {"stage_outputs": {"module": None}}) for key in answers}
+
+
 # By the format that each step reads.
-MIGRATIONS: dict[int, Callable[[Stored], Stored]] = {1: _from_format_1, 2: _from_format_2, 3: _from_format_3}
+MIGRATIONS: dict[int, Callable[[Stored], Stored]] = {
+    1: _from_format_1,
+    2: _from_format_2,
+    3: _from_format_3,
+    4: _from_format_4,
+}

@@ -33,7 +33,7 @@ if TYPE_CHECKING:
     Errors = Callable[[sp.Expr, Array], Array]
 
 OUTSIDE = ("refuse", "skip")
-OTHER_FORMATS = (".vtu", ".pvd", ".npz", ".npy", ".mat", ".xlsx", ".tsv", ".json", ".yaml", ".pt", ".png")
+OTHER_FORMATS = (".vtu", ".pvd", ".npz", ".npy", ".mat", ".xlsx", ".tsv", ".json", ".yaml", ".pt", ".png", ".onnx")
 
 
 def tabulate(

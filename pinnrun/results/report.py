@@ -47,8 +47,8 @@ def write_report(folder: Path, problem: Problem) -> Path:
     body = [
         tag("h1", problem.name),
         tag("p", problem.description, class_="note"),
-        _verdict(metrics),
-        *_numbers(metrics),
+        verdict_part(metrics),
+        *numbers_part(metrics),
         *sliders,
         *_calibration(metrics),
         tag("h2", "Problem"),
@@ -76,7 +76,7 @@ def _sliders(path: Path) -> Iterator[str]:
         yield tag("script", Markup(data), type="application/json", id="family")
 
 
-def _verdict(metrics: Mapping[str, Any]) -> Markup:
+def verdict_part(metrics: Mapping[str, Any]) -> Markup:
     verdict = metrics.get("verdict")
     status = str((verdict or metrics).get("status"))
     steps = some(metrics.get("steps", 0), "member" if "family" in metrics else "step")
@@ -99,7 +99,7 @@ def _verdict(metrics: Mapping[str, Any]) -> Markup:
     )
 
 
-def _numbers(metrics: Mapping[str, Any]) -> list[str]:
+def numbers_part(metrics: Mapping[str, Any]) -> list[str]:
     verdict = metrics.get("verdict") or {}
     credible = verdict.get("status") != "unreliable"
     of_outputs = verdict.get("estimated_output_error", {}) if credible else {}

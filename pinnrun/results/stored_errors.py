@@ -12,13 +12,14 @@ from pinnrun.arrays import Array
 from pinnrun.estimation.assessment import LARGEST_CREDIBLE
 from pinnrun.estimation.error_bars import ErrorBars
 from pinnrun.training.solution import Solution
+from pinnrun.user_code import UserCode
 
 
 def stored_errors(
-    solution: Solution, saved: Mapping[str, Any], metrics: Mapping[str, Any]
+    solution: Solution, saved: Mapping[str, Any], metrics: Mapping[str, Any], code: UserCode
 ) -> Callable[[sp.Expr, Array], Array]:
     """A function for the standard errors of an expression at points. It seeks the estimates when it is first called."""
-    bars = cache(partial(_error_bars, solution, saved, metrics))
+    bars = cache(partial(_error_bars, solution, saved, metrics, code))
 
     def errors(expression: sp.Expr, points: Array) -> Array:
         found = bars()
@@ -27,7 +28,9 @@ def stored_errors(
     return errors
 
 
-def _error_bars(solution: Solution, saved: Mapping[str, Any], metrics: Mapping[str, Any]) -> ErrorBars | None:
+def _error_bars(
+    solution: Solution, saved: Mapping[str, Any], metrics: Mapping[str, Any], code: UserCode
+) -> ErrorBars | None:
     """None if the run has no credible estimate. A march that stopped short may have one as far as it got."""
     answers, verdict = saved["answers"], metrics.get("verdict", {})
     status, errors = verdict.get("status"), verdict.get("estimated_error", {})
@@ -36,7 +39,7 @@ def _error_bars(solution: Solution, saved: Mapping[str, Any], metrics: Mapping[s
         from pinnrun.compose.job import Job
         from pinnrun.control.driver import Driver
 
-        settings = replace(Job.from_plain(saved["config"]).settings, device="cpu")
+        settings = replace(Job.from_plain(saved["config"]).settings, device="cpu", code=code)
         driver = Driver(solution.problem, settings, lambda _: None, saved["training"])
         fresh = driver.verdict()
         answers, status, errors = driver.answers(), fresh.status, fresh.errors

@@ -10,6 +10,7 @@ from pinnrun.problem.build import build_problem
 from pinnrun.problem.family import Family
 from pinnrun.problem.files import data_files
 from pinnrun.problem.model import Problem
+from pinnrun.problem.user_functions import stored_source
 from pinnrun.results.figures.choices import check_figures
 from pinnrun.results.folder import write_config
 from pinnrun.results.inputs import write_inputs
@@ -22,20 +23,25 @@ from pinnrun.training.applicable import check_applicable
 def read_checked(job: Job, all_hold: bool = False) -> tuple[Problem, list[str]]:
     """The job's problem, and what there is to say about how it was read."""
     notes: list[str] = []
-    problem = build_problem(job.spec, job.name, notes.append, all_hold)
+    problem = build_problem(job.spec, job.name, notes.append, all_hold, job.in_memory, job.code.functions, job.title)
     check_job(job, problem)
     if problem.vary:
         try:
             Family(problem).check()
         except BadInput as error:
-            raise BadInput(f"{job.name}.yaml, {error}") from None
+            raise BadInput(f"{job.title or f'{job.name}.yaml'}, {error}") from None
     note_inputs(data_files(job.spec))
     return problem, notes
 
 
 def check_job(job: Job, problem: Problem) -> None:
-    check_applicable(problem, job.settings)
-    if job.settings.schedule.name == "stepped":
+    job.code.check_allowed(job.targets)
+    check_applicable(problem, settings := job.settings)
+    if settings.representation.target:
+        from pinnrun.training.architecture import try_own_network
+
+        try_own_network(problem, settings)
+    if settings.schedule.name == "stepped":
         from pinnrun.stepping.serving import why_not_stepped
 
         if reason := why_not_stepped(problem):
@@ -53,5 +59,5 @@ def remarks(job: Job, problem: Problem) -> list[str]:
 
 def lay_out_run(folder: Path, job: Job, problem: Problem, notes: Sequence[str]) -> None:
     """From here on the run needs neither its problem file nor its data files."""
-    write_inputs(folder, {"config": job.to_plain(), "source": problem.source, "notes": list(notes)})
+    write_inputs(folder, {"config": job.to_plain(), "source": stored_source(problem.source), "notes": list(notes)})
     write_config(folder, job.to_plain())

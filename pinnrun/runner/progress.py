@@ -1,8 +1,10 @@
-"""What a run shows as it goes: a bar on a terminal, and a few plain lines in a log."""
+"""What a run shows as it goes: a bar on a terminal or in a notebook, and a few plain lines in a log."""
 
 import contextlib
+import importlib.util
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 
 from tqdm import tqdm
 
@@ -40,9 +42,9 @@ class Progress:
         """`end` is that of the problem's time."""
         if self._quiet:
             return
-        if sys.stderr.isatty():
-            if self._bar is None:
-                self._bar = tqdm(initial=steps, total=planned, unit=" steps", leave=False, dynamic_ncols=True)
+        if self._bar is None and (kind := _kind_of_bar()) is not None:
+            self._bar = kind(initial=steps, total=planned, unit=" steps", leave=False, dynamic_ncols=True)
+        if self._bar is not None:
             self._bar.total = planned
             if row is not None:
                 self._bar.set_postfix_str(_figures(row, end), refresh=False)
@@ -55,6 +57,18 @@ class Progress:
         if self._bar is not None:
             self._bar.close()
             self._bar = None
+
+
+def _kind_of_bar() -> Callable[..., tqdm] | None:
+    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
+    if getattr(shell, "kernel", None) is None:
+        return tqdm if sys.stderr.isatty() else None
+    if importlib.util.find_spec("ipywidgets") is None:
+        # A notebook shows what goes to stderr as a warning.
+        return partial(tqdm, file=sys.stdout)
+    from tqdm import notebook
+
+    return notebook.tqdm
 
 
 def _figures(row: Mapping[str, float], end: float) -> str:

@@ -13,6 +13,7 @@ from pinnrun.control.stops import StopReason
 from pinnrun.errors import BadInput, Breakdown
 from pinnrun.problem.build import restore_problem
 from pinnrun.problem.model import Problem
+from pinnrun.problem.user_functions import with_functions
 from pinnrun.reference.reference import reference_for
 from pinnrun.reference.synthetic import with_synthetic_data
 from pinnrun.results.folder import (
@@ -34,6 +35,7 @@ from pinnrun.runner.idle_keys import check_learning_rate
 from pinnrun.runner.prepare import check_job, lay_out_run, read_checked, remarks
 from pinnrun.runner.progress import Progress
 from pinnrun.runner.stored import changed, check_unbegun, ignored_keys, read_saved, stored_job
+from pinnrun.user_code import NO_CODE, UserCode
 
 if TYPE_CHECKING:
     from pinnrun.runner.lifecycle import Lifecycle
@@ -51,26 +53,27 @@ def start(job: Job, folder: Path, progress: Progress, around: Callable[[Any], An
         return around(lambda: _train(job, problem, folder, progress, notes))
 
 
-def resume(folder: Path, overrides: Sequence[Override], progress: Progress) -> dict[str, Any]:
+def resume(folder: Path, overrides: Sequence[Override], progress: Progress, code: UserCode = NO_CODE) -> dict[str, Any]:
     """Carries an unfinished run on in its own folder. A finished one is only read."""
     read_config(folder)
     if is_finished(folder):
-        return _finished(folder, progress)
+        return _finished(folder, progress, code)
     with locked(folder):
-        saved = read_saved(folder)
-        job = changed(stored_job(folder, saved), overrides)
+        saved = read_saved(folder, code)
+        job = replace(changed(stored_job(folder, saved), overrides), code=code)
         ignored = ignored_keys(folder, job)
         if not (folder / CHECKPOINT).exists():
             check_unbegun(folder)
-            problem, notes = (
-                (restore_problem(saved["source"]), saved["notes"]) if saved else read_checked(job, all_hold=True)
-            )
+            if saved:
+                problem, notes = restore_problem(with_functions(saved["source"], code.functions)), saved["notes"]
+            else:
+                problem, notes = read_checked(job, all_hold=True)
             check_job(job, problem)
             return _train(job, problem, folder, progress, [*ignored, *map(str, notes)])
 
         from pinnrun.results.checkpoint import unpack_problem
 
-        problem = unpack_problem(saved["problem"])
+        problem = unpack_problem(saved["problem"], code)
         check_job(job, problem)
         return _train(job, problem, folder, progress, [f"Resuming {folder}", *ignored], saved)
 
@@ -108,7 +111,7 @@ def is_finished(folder: Path) -> bool:
     return read_metrics(folder).get("status") == "finished"
 
 
-def _finished(folder: Path, progress: Progress) -> dict[str, Any]:
+def _finished(folder: Path, progress: Progress, code: UserCode) -> dict[str, Any]:
     """Writes only what the run itself could not: its report, and files that were open in other programs."""
     from pinnrun.results.checkpoint import load_checkpoint, unpack_problem
     from pinnrun.results.report import write_report
@@ -118,7 +121,7 @@ def _finished(folder: Path, progress: Progress) -> dict[str, Any]:
     stored_job(folder, read_saved(folder))
     if outdated(folder) or not (folder / REPORT).exists():
         with locked(folder), _tidied(folder, progress):
-            write_report(folder, unpack_problem(load_checkpoint(folder)["problem"]))
+            write_report(folder, unpack_problem(load_checkpoint(folder)["problem"], code))
     return metrics
 
 

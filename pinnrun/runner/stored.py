@@ -9,20 +9,22 @@ from pinnrun.compose.job import Job, checked
 from pinnrun.compose.overrides import Override
 from pinnrun.errors import BadInput
 from pinnrun.problem.files import KEYS
+from pinnrun.problem.user_functions import with_functions
 from pinnrun.results.folder import CHECKPOINT, CONFIG, HISTORY, read_config, read_metrics
 from pinnrun.results.inputs import read_inputs
+from pinnrun.user_code import NO_CODE, UserCode
 
 CHANGEABLE = ("tolerance", "max_seconds", "device", "figures", "animate", "tensorboard", "checkpoint_seconds")
 
 
-def read_saved(folder: Path) -> dict[str, Any]:
+def read_saved(folder: Path, code: UserCode | None = None) -> dict[str, Any]:
     """The checkpoint or, before there is one, the inputs. A run that an earlier release laid out has neither."""
     if not (folder / CHECKPOINT).exists():
         return read_inputs(folder)
 
     from pinnrun.results.checkpoint import load_checkpoint
 
-    return load_checkpoint(folder)
+    return load_checkpoint(folder, code)
 
 
 def stored_job(folder: Path, saved: Mapping[str, Any]) -> Job:
@@ -39,6 +41,21 @@ def stored_job(folder: Path, saved: Mapping[str, Any]) -> Job:
         )
     free = {key: job.config[key] for key in CHANGEABLE if key in written}
     return replace(trained, config={**trained.config, **free}, pinned=job.pinned)
+
+
+def check_code(folder: Path, code: UserCode) -> None:
+    """That the user has named all that this run needs to go on."""
+    saved = read_saved(folder)
+    code.check_allowed(stored_job(folder, saved).targets)
+    with_functions(saved.get("problem", saved).get("source", {}), code.functions)
+
+
+def targets_in(folder: Path) -> dict[str, str]:
+    """For a run among others, which a config that cannot be read must not hold up."""
+    try:
+        return Job.from_plain(read_config(folder)).targets
+    except BadInput:
+        return {}
 
 
 def check_unedited(folder: Path) -> None:
@@ -88,7 +105,9 @@ def _job(plain: Mapping[str, Any], path: Path) -> Job:
 
 def _deciding(job: Job) -> dict[str, Any]:
     problem = {"name": job.name} | {key: value for key, value in job.spec.items() if key in KEYS}
-    settings = {key: value for key, value in asdict(job.settings).items() if key not in CHANGEABLE}
+    settings = {
+        key: value for key, value in asdict(replace(job, code=NO_CODE).settings).items() if key not in CHANGEABLE
+    }
     return settings | {"problem": problem, "pinned": sorted(job.pinned - set(CHANGEABLE))}
 
 

@@ -1,8 +1,8 @@
 """A sweep's folder. Every job is laid out as a run that has not begun, so starting and resuming are one thing."""
 
 import json
-from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from pinnrun.compose.job import Job
@@ -25,6 +25,7 @@ from pinnrun.results.shapes import NAME, SWEEP_SHAPE, TEXT, check_shape
 from pinnrun.runner.idle_keys import check_learning_rate
 from pinnrun.runner.prepare import check_job, lay_out_run, read_checked
 from pinnrun.runner.stored import changed, check_unedited, read_saved, stored_job
+from pinnrun.user_code import SHIPPED
 
 LOG = "log.txt"
 
@@ -40,12 +41,16 @@ class Member:
 
 @dataclass(frozen=True)
 class Sweep:
-    """`hydra` has the overrides that chose the launcher. A search has `trials`: each job's overrides, by its folder."""
+    """`hydra` has the overrides that chose the launcher. A search has `trials`: each job's overrides, by its folder.
+
+    `allowed` is the code that the present command has named. It is never stored.
+    """
 
     folder: Path
     members: tuple[Member, ...]
     hydra: tuple[str, ...] = ()
     trials: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    allowed: tuple[str, ...] = ()
 
     @staticmethod
     def read(folder: Path) -> "Sweep":
@@ -63,6 +68,9 @@ class Sweep:
     def write(self) -> None:
         content = {"jobs": [vars(each) for each in self.members], "hydra": self.hydra}
         write_json(self.folder / SWEEP, content | ({"trials": self.trials} if self.trials else {}))
+
+    def allowing(self, targets: Iterable[str]) -> "Sweep":
+        return replace(self, allowed=tuple(sorted({*self.allowed, *targets} - SHIPPED.keys())))
 
     def run_folder(self, member: Member) -> Path:
         return self.folder / member.folder

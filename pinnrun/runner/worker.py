@@ -9,7 +9,7 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -64,9 +64,9 @@ def work(sweep: Sweep, index: int, share: Share, scheduled: bool, place: str = "
         if stop.exists() or sweep.status(member) == "finished":
             return
         print(f"{title}: started", flush=True)
-        status = _run_child(folder, stop, slot, share.threads)
+        status = _run_child(folder, stop, slot, share.threads, sweep.allowed)
         while scheduled and status in INTERRUPTED and not stop.exists():
-            status = _run_child(folder, stop, slot, share.threads)
+            status = _run_child(folder, stop, slot, share.threads, sweep.allowed)
     if sweep.status(member) != "finished" and (status < 0 or status == 2 or sweep.status(member) in UNTOLD):
         with contextlib.suppress(BadInput), locked(folder):
             _record(folder, status, stop.exists())
@@ -81,9 +81,9 @@ def in_use(folder: Path) -> bool:
         return isinstance(error.__context__, Timeout)
 
 
-def _run_child(folder: Path, stop: Path, slot: int, threads: int | None) -> int:
+def _run_child(folder: Path, stop: Path, slot: int, threads: int | None, allowed: Sequence[str]) -> int:
     # -P keeps a file in the working directory from standing in for a module.
-    command = [sys.executable, "-P", "-m", "pinnrun.cli.job", str(folder), str(slot)]
+    command = [sys.executable, "-P", "-m", "pinnrun.cli.job", str(folder), str(slot), *allowed]
     environment = os.environ | dict.fromkeys(THREAD_VARIABLES if threads else (), str(threads))
     environment["PYTHONIOENCODING"] = "utf-8"
     (folder / STOP).unlink(missing_ok=True)

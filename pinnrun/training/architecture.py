@@ -18,7 +18,8 @@ from pinnrun.representation.model import Model, Subnetwork
 from pinnrun.sampling.sobol import even_points
 from pinnrun.settings import Settings
 from pinnrun.training.functions import first_splines
-from pinnrun.training.plan import Plan, is_decomposed, is_enriched
+from pinnrun.training.own_network import module_for
+from pinnrun.training.plan import Plan, first_plan, is_decomposed, is_enriched
 
 # Each hole or jump adds inputs, and a step's cost grows as the cube of the weights.
 _MOST_HOLES = _MOST_KINKS = 32
@@ -41,8 +42,19 @@ def subnetworks_for(
         inputs = replace(inputs, frequencies=plan.frequencies)
         outputs = len(problem.components) * (len(nodes) if staged else 1)
         sizes = (len(inputs.expressions(problem)), *[plan.width] * chosen.depth, outputs)
-        subnetworks.append(Subnetwork(0, inputs, sizes, chosen.activation, region, nodes=nodes, stage_outputs=staged))
+        subnetwork = Subnetwork(0, inputs, sizes, chosen.activation, region, nodes=nodes, stage_outputs=staged)
+        if chosen.target:
+            module = module_for(problem, settings, sizes[0], outputs)
+            subnetwork = replace(subnetwork, sizes=(sizes[0], max(map(max, module.shapes)), outputs), module=module)
+        subnetworks.append(subnetwork)
     return tuple(subnetworks)
+
+
+def try_own_network(problem: Problem, settings: Settings) -> None:
+    """Refuses one that cannot serve, before a run has its folder."""
+    subnetworks_for(
+        problem, settings, first_plan(problem, settings, [0] * len(problem.coordinates)), time_range(problem)
+    )
 
 
 def model_for(problem: Problem, settings: Settings, subnetworks: tuple[Subnetwork, ...], scales: Scales) -> Model:
@@ -64,9 +76,11 @@ def describe(problem: Problem, model: Model) -> str:
     kinds += [f"fourier with K={count} along {coordinate}" for coordinate, count in waves if count]
     for coordinate, frequencies in zip(problem.coordinates, own[0].inputs.frequencies, strict=False):
         kinds += [f"waves of period {2 * math.pi / each:.4g} along {coordinate}" for each in frequencies]
-    kinds = (kinds or ["plain"]) + ["features for round holes"] * bool(own[0].inputs.holes)
+    kinds = (kinds or ["module" if own[0].module else "plain"]) + ["features for round holes"] * bool(
+        own[0].inputs.holes
+    )
     kinds += ["features for jumps in the equations"] * any(own[0].inputs.kinks)
-    shape = f"{len(own[0].sizes) - 2}×{own[0].sizes[1]}"
+    shape = own[0].module.target if own[0].module else f"{len(own[0].sizes) - 2}×{own[0].sizes[1]}"
     return f"{', '.join(kinds)}: {f'{len(own)} networks of ' * (len(own) > 1)}{shape}, {model.size} weights"
 
 

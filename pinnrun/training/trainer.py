@@ -27,7 +27,7 @@ from pinnrun.training.adam import Adam
 from pinnrun.training.balance import BALANCES, balanced
 from pinnrun.training.causal import Causal, CausalState
 from pinnrun.training.optimizer import Optimizer
-from pinnrun.training.optimizers import OPTIMIZERS
+from pinnrun.training.optimizers import optimizer_for
 from pinnrun.training.plan import SKETCH_COLUMNS, is_sketched, points_for
 from pinnrun.training.summary import TrainingSummary
 from pinnrun.training.traits import traits_of
@@ -91,7 +91,7 @@ class WindowTrainer:
         self.best = Approximation(self.model, best)
         self.record = replace(state.record, trail=list(state.record.trail))
         self.sketched = is_sketched(settings, len(self.vector))
-        self.optimizer = OPTIMIZERS[settings.optimizer.name](settings, self.vector)
+        self.optimizer = optimizer_for(settings, self.vector)
         self.starter = Adam(settings, self.vector) if state.warmup else None
         for optimizer, saved in ((self.optimizer, state.optimizer), (self.starter, state.starter)):
             if optimizer is not None and saved is not None:

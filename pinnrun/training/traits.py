@@ -24,4 +24,6 @@ _TRAITS = {
 
 
 def traits_of(settings: Settings) -> Traits:
+    if target := settings.optimizer.target:
+        return getattr(settings.code.target("optimizer", target), "traits", Traits())
     return _TRAITS.get(settings.optimizer.name, Traits())

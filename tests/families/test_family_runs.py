@@ -3,12 +3,14 @@
 import contextlib
 import json
 import os
+import pickle
 import re
 import signal
 from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 import yaml
 
 import pinnrun
@@ -112,6 +114,20 @@ def test_outputs_and_total_derivatives(fin):
         -160 * 1.5**3 * np.tanh(1.5) / np.cosh(1.5) ** 2, rel=2e-2
     )
     assert fin.evaluate("integral(x*T_xx)", L=L, m=M) == pytest.approx(100 - temperature(L, L, M), rel=2e-3)
+
+
+def test_torch_and_onnx_take_the_parameters_too(fin, exported):
+    module = exported(pickle.loads(pickle.dumps(fin)), [(0.5, 1), (1.3, 2.2), (2, 3)])
+    assert (module.inputs, module.outputs) == (["x", "L", "m"], ["T", "Q", "tip"])
+    points = torch.tensor([[0.4, 1.3, 2.2], [1.4, 1.3, 2.2], [0.4, 1.3, 4]], dtype=torch.float64, requires_grad=True)
+    found = module(points)
+    slopes = torch.autograd.grad(found["T"][0], points)[0][0].numpy()
+    assert slopes == pytest.approx(
+        [fin.evaluate(f"d(T, {each})", 0.4, L=1.3, m=2.2).item() for each in "xLm"], rel=1e-5
+    )
+    assert found["T"].isnan().tolist() == [False, True, True] and found["Q"].isnan().tolist() == [False, False, True]
+    member = pickle.loads(pickle.dumps(fin.member(L=1.3, m=2.2)))
+    assert member.to_torch()(points[:1, :1])["T"].item() == pytest.approx(found["T"][0].item(), rel=1e-12)
 
 
 def test_python_refuses_what_lies_outside(fin):

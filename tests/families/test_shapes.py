@@ -2,11 +2,13 @@
 
 import numpy as np
 import pytest
+import torch
 import yaml
 
 from pinnrun.errors import BadInput
 from pinnrun.families.loads import loads_of
 from pinnrun.families.morph import Morph
+from pinnrun.portable.morphs import Morphing
 from pinnrun.problem.build import build_problem
 from pinnrun.problem.family import Family
 
@@ -74,6 +76,17 @@ def test_the_morph_keeps_the_inside_inside_and_the_outline_on_itself(name):
         assert own.contains(edge, 1e-3).all() and np.mean(np.all(beside, axis=0)) < 0.02
     mixed = designs[np.arange(len(points)) % len(designs)]
     assert morph.origin(morph.carrier(points)(mixed), mixed) == pytest.approx(points, abs=1e-6)
+    assert_the_same_on_tensors(family, morph, np.vstack([points, outline]), designs)
+
+
+def assert_the_same_on_tensors(family, morph, points, designs):
+    mixed, morphing = designs[np.arange(len(points)) % len(designs)], Morphing(family, morph)
+    images = morph.carrier(points)(mixed)
+    given, origin = [torch.from_numpy(each) for each in (images, mixed)], morph.origin(images, mixed)
+    found = morphing.origin(morphing.boxed(*given), given[1])
+    assert found.numpy() == pytest.approx(origin, abs=1e-9)
+    carried = morphing.image(found, morphing.spots(found), designs[0])
+    assert carried.numpy() == pytest.approx(morph.carrier(origin)(designs[:1]), abs=1e-9)
 
 
 def test_a_mesh_follows_a_slanted_bore_through_a_solid():
@@ -85,7 +98,9 @@ def test_a_mesh_follows_a_slanted_bore_through_a_solid():
         vary={"c": [0.8, 1.3]},
     )
     points = np.random.default_rng(0).random((2000, 3)) * [2, 1, 1]
-    carried = Morph.of(family).carrier(points[family.reference.space.holds(points)])
+    morph, points = Morph.of(family), points[family.reference.space.holds(points)]
+    carried = morph.carrier(points)
+    assert_the_same_on_tensors(family, morph, points[:200], family.ranges.corners())
     for design in family.ranges.corners():
         assert family.member(design).space.contains(carried(design[None]), 2e-3).all()
 

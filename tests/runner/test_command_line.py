@@ -85,7 +85,7 @@ def test_a_run_writes_its_whole_folder(command, metrics):
     assert files <= {path.name for path in folder.iterdir()}
     assert "could not be drawn" not in printed and (folder / "figures/solution.png").exists()
     found = metrics(folder)
-    assert (found["format"], found["status"], found["steps"]) == (4, "finished", 5)
+    assert (found["format"], found["status"], found["steps"]) == (5, "finished", 5)
     assert set(found["errors"]["u"]) >= {"rel_l2", "max", "mean"} and "middle" in found["outputs"]
 
 

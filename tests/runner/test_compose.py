@@ -152,8 +152,8 @@ def test_values_are_read_as_typed(text, value):
     assert parse_value(text) == value
 
 
-def test_the_catalogue_has_thirteen_experiments():
-    assert len(catalogue.names("experiment")) == 13
+def test_the_catalogue_has_fourteen_experiments():
+    assert len(catalogue.names("experiment")) == 14
 
 
 @pytest.mark.parametrize("name", catalogue.names("experiment"))
@@ -161,10 +161,17 @@ def test_an_experiment_is_fair_and_its_jobs_apply(name):
     jobs = compose_experiment(name, [])
     check_jobs({Member(label, label): job for label, job in jobs.items()})
     fair = {
-        (s.seed, s.tolerance, s.representation.width, s.representation.depth, s.representation.activation, s.optimizer)
-        for s in (job.settings for job in jobs.values())
+        (
+            s.seed,
+            s.tolerance,
+            *map(job.config["representation"].get, ("width", "depth")),
+            s.representation.activation,
+            repr(s.optimizer),
+        )
+        for job in jobs.values()
+        for s in [job.settings]
     }
-    ((_, tolerance, width, *_, optimizer),) = fair
+    ((_, tolerance, width, *_),), optimizer = fair, next(iter(jobs.values())).settings.optimizer
     assert not any(job.settings.keeps_patches for job in jobs.values())
     assert tolerance is None and width is not None and optimizer.total_steps is not None
     assert len({repr(job.to_plain()) for job in jobs.values()}) == len(jobs) > 1
@@ -180,5 +187,7 @@ def test_a_remedys_key_reaches_only_the_runs_with_that_remedy():
     for name, reached in (("causality", "causal"), ("time_marching", "both")):
         jobs = compose_experiment(name, parse_overrides(["schedule.epsilon=7"]))
         assert [label for label, job in jobs.items() if job.settings.schedule.epsilon == 7] == [reached]
+    widened = compose_experiment("architectures", parse_overrides(["representation.width=8"])).values()
+    assert [job.config["representation"]["width"] for job in widened] == [8] * 3
     with pytest.raises(BadInput, match="compares values"):
         compose_experiment("sweep_K", parse_overrides(["representation.K=3"]))

@@ -110,7 +110,7 @@ def test_a_moved_run_needs_neither_its_problem_file_nor_its_data(command, number
     Path("cooling.yaml").unlink()
     Path("heating.csv").unlink()
     shutil.move(stopped, "moved")
-    assert torch.load("moved/checkpoint.pt", weights_only=True)["format"] == 4
+    assert torch.load("moved/checkpoint.pt", weights_only=True)["format"] == 5
     command("resume moved")
     assert numbers("moved") == numbers("whole")
     assert pinnrun.load("moved")(0.3, 0.1)["u"] == pinnrun.load("whole")(0.3, 0.1)["u"]
@@ -128,7 +128,7 @@ def test_an_unreadable_checkpoint_is_named_and_left_alone(command, contents, sto
     path = stopped / "checkpoint.pt"
     whole = path.read_bytes()
     if harm == "newer":
-        torch.save(torch.load(path) | {"format": 5}, path)
+        torch.save(torch.load(path) | {"format": 6}, path)
     else:
         path.write_bytes(whole[: len(whole) // 2] if harm == "cut" else whole.replace(b"cooling", b"cooking"))
     before = contents(stopped)

@@ -17,6 +17,8 @@ from pinnrun.runner.prepare import read_checked
 
 PROBLEMS = catalogue.names("problem")
 OPTIONS = [f"{group}={name}" for group in catalogue.GROUPS for name in catalogue.names(group)]
+# Those need the user's own code, and have tests of their own.
+OPTIONS = [each for each in OPTIONS if not each.endswith(("=module", "=custom"))]
 OPTIONS += [f"{key}={name}" for key, names in CHOICES.items() for name in names[1:]]
 NEEDS = {
     "representation=enriched": "problem=beam",

@@ -10,6 +10,7 @@ import sympy as sp
 
 from pinnrun.atomic import replacing
 from pinnrun.problem.tables import Table as Tabulated
+from pinnrun.problem.user_functions import Call
 from pinnrun.reference.solver.convergence import Answer
 from pinnrun.reference.solver.evolution import Evolution
 from pinnrun.reference.solver.table import Axis, Table
@@ -18,12 +19,17 @@ KEPT_FILES = 40
 AXIS_PARTS = ("edges", "stencils", "positions")
 
 
-def path_for(evolution: Evolution) -> Path:
-    """Named after all that the answer depends on: the mathematics, the data of tables, and the solver's code."""
+def path_for(evolution: Evolution) -> Path | None:
+    """Named after all that the answer depends on: the mathematics, the data of tables, and the solver's code.
+
+    Nothing names what a Python function does, so an answer that depends on one is not kept.
+    """
     digest = hashlib.sha256()
     for part in (evolution.fields, evolution.span, evolution.times, list(evolution.initial), list(evolution.joints)):
         digest.update(repr(part).encode())
     for expressions in (evolution.equations, evolution.initial.values(), *evolution.joints.values()):
+        if any(each.has(Call) for each in expressions):
+            return None
         digest.update(sp.srepr(list(expressions)).encode())
         for table in sorted({type(call) for each in expressions for call in each.atoms(Tabulated)}, key=str):
             digest.update(table.rows.points.tobytes() + table.rows.values.tobytes() + bytes([table.holds]))

@@ -43,11 +43,12 @@ def solve(problem: Problem, forward: Problem, say: Callable[[str], None]) -> Sol
         evolution = as_evolution(forward)
         _check_ranges(problem, forward)
         path = cache.path_for(evolution)
-        answer = cache.load(path)
+        answer = cache.load(path) if path else None
         if answer is None:
             say("Computing the classical reference solution.")
             answer = _compute(evolution)
-            cache.save(path, answer)
+            if path:
+                cache.save(path, answer)
     except Unsolved as reason:
         raise BadInput(
             f"{problem.name}: `reference: solver` cannot solve this problem: {reason}.\n"
