@@ -1,1 +1,1 @@
-"""Error against wall time: pinnrun beside DeepXDE, plain PyTorch and a classical solver."""
+"""Error against wall time: pinnrun beside jinns, scimba, DeepXDE, plain PyTorch and a classical solver."""

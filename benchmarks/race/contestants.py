@@ -1,79 +1,73 @@
-"""Running each contestant in a process of its own. A result's `curve` holds pairs of seconds and error."""
+"""Who races, what each needs, and running each in a process of its own."""
 
 import json
-import os
+import shlex
 import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TextIO
 
-import numpy as np
+from benchmarks.race import ladder
+from benchmarks.race.heat import Heat, Result
 
-from benchmarks.race.courses import COURSES
-from benchmarks.race.stopwatch import relative_error
-
-PINNRUN = str(Path(sys.executable).with_name("pinnrun"))
-SEEDS = (0, 1, 2)
 _LEVELS = 4
-# An answer that is more wrong than this is none, so pinnrun is never asked for less.
-_LOOSEST = 0.1
 
 
-def _launch(module: str, problem: str, cap: float, folder: Path, *more: str) -> dict[str, Any]:
-    with tempfile.TemporaryDirectory() as scratch, (folder / f"{module}.log").open("w") as log:
-        result, truth = Path(scratch, "result.json"), folder / "truth.npz"
-        words = [problem, time.time(), cap, truth, result, *more]
-        subprocess.run(
-            [sys.executable, "-m", f"benchmarks.race.{module}", *map(str, words)],
-            env=os.environ | {"DDE_BACKEND": "pytorch"},
-            stdout=log,
-            stderr=log,
-            check=True,
-        )
+@dataclass(frozen=True)
+class Contestant:
+    """`module` must be importable, and `requirement` is what pip installs for it. pinnrun has none."""
+
+    label: str
+    run: Callable[[Heat, TextIO], Result]
+    module: str
+    requirement: str | None = None
+
+
+def _launch(module: str, heat: Heat, log: TextIO, *more: str) -> Result:
+    with tempfile.TemporaryDirectory() as scratch:
+        result = Path(scratch, "result.json")
+        words = [heat.problem, time.time(), heat.cap, heat.truth, result, *more]
+        command = [heat.python, "-m", f"benchmarks.race.{module}", *map(str, words)]
+        subprocess.run(command, stdout=log, stderr=log, check=True, timeout=heat.patience)
         return json.loads(result.read_text())
 
 
-def deepxde(problem: str, cap: float, folder: Path) -> dict[str, Any]:
-    return _launch("with_deepxde", problem, cap, folder)
+def _classical(heat: Heat, log: TextIO) -> Result:
+    curve = []
+    for level in range(_LEVELS):
+        curve += _launch("with_classical", heat, log, str(level))["curve"]
+        # A finer level takes several times as long.
+        if curve[-1][0] > heat.cap / 4:
+            break
+    return {"curve": curve}
 
 
-def pytorch(problem: str, cap: float, folder: Path) -> dict[str, Any]:
-    return _launch("with_pytorch", problem, cap, folder)
+# The peers come first, since pinnrun's ladder ends by their errors.
+CONTESTANTS = {
+    "jinns": Contestant("jinns", partial(_launch, "with_jinns"), "jinns", "jinns>=1.10,<1.11"),
+    "scimba": Contestant("scimba", partial(_launch, "with_scimba"), "scimba_jax", "scimba>=1.4,<1.5"),
+    "deepxde": Contestant("DeepXDE", partial(_launch, "with_deepxde"), "deepxde", "deepxde>=1.15,<1.16"),
+    "pytorch": Contestant("plain PyTorch", partial(_launch, "with_pytorch"), "torch", "torch>=2.10"),
+    "classical": Contestant("classical solver", _classical, "skfem", "scikit-fem>=12"),
+    "network": Contestant("pinnrun, network alone", ladder.network, "pinnrun.cli.main, torch"),
+    "patches": Contestant("pinnrun with patches", ladder.patches, "pinnrun.cli.main, torch"),
+}
 
 
-def classical(problem: str, cap: float, folder: Path) -> dict[str, Any]:
-    runs = [_launch("with_classical", problem, cap, folder, str(level)) for level in range(_LEVELS)]
-    return {"curve": [each["curve"][0] for each in runs]}
-
-
-def pinnrun(problem: str, cap: float, folder: Path) -> dict[str, Any]:
-    """Whole commands, asked for the error at which DeepXDE ended, a hundredth of it, and the course's tightest."""
-    course, rival = COURSES[problem], folder / "deepxde.json"
-    ended = json.loads(rival.read_text())["curve"][-1][1] if rival.exists() else 1e-2
-    asked = [min(ended, _LOOSEST), ended / 100, *[course.tight] * (course.tight < ended / 300)]
-    tolerances = [float(f"{each:.1e}") for each in asked]
-    curves = [[_command(problem, cap, folder, seed, tolerance) for tolerance in tolerances] for seed in SEEDS]
-    return {"tolerances": tolerances, "curves": curves}
-
-
-def _command(problem: str, cap: float, folder: Path, seed: int, tolerance: float) -> tuple[float, float]:
-    course = COURSES[problem]
-    with tempfile.TemporaryDirectory() as scratch, np.load(folder / "truth.npz") as saved:
-        run, points, values = (f"{scratch}/{name}" for name in ("run", "points.csv", "values.csv"))
-        words = [f"seed={seed}", f"tolerance={tolerance}", f"max_seconds={cap}", "figures=false", f"out={run}"]
-        words.append("representation.patches=false")  # the race is between networks
-        start = time.perf_counter()
-        done = subprocess.run([PINNRUN, *course.words, *words], capture_output=True, text=True)
-        seconds = time.perf_counter() - start
-        # 3 is an answer that the run does not trust. It is scored all the same.
-        if done.returncode not in (0, 3):
-            raise RuntimeError(done.stderr)
-        np.savetxt(points, saved["points"], delimiter=",", header=",".join(course.coordinates), comments="")
-        subprocess.run([PINNRUN, "predict", run, points, "--out", values], capture_output=True, check=True)
-        table = np.genfromtxt(values, delimiter=",", names=True)
-        return seconds, relative_error(np.column_stack([table[name] for name in course.fields]), saved["truth"])
-
-
-CONTESTANTS = {each.__name__: each for each in (deepxde, pytorch, classical, pinnrun)}
+def missing(names: list[str], python: str) -> str:
+    """Who cannot be imported, and the mend. The imports also spare each contestant's first run a cold disk."""
+    faults, wanted = [], {}
+    for contestant in (CONTESTANTS[name] for name in names):
+        interpreter = python if contestant.requirement else sys.executable
+        done = subprocess.run([interpreter, "-c", f"import {contestant.module}"], capture_output=True, text=True)
+        if done.returncode:
+            reason = done.stderr.strip().rpartition("\n")[2]
+            faults.append(f"{contestant.label} cannot run: {reason}")
+            wanted.setdefault(interpreter, []).append(contestant.requirement or ".")
+    mends = [shlex.join([each, "-m", "pip", "install", *dict.fromkeys(listed)]) for each, listed in wanted.items()]
+    return "\n".join([*faults, "Leave these out with --only, or install them:", *mends]) if faults else ""

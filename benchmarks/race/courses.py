@@ -8,18 +8,18 @@ import numpy as np
 
 from benchmarks.race import truths
 
+# The errors that are raced to.
+GOALS = (1e-2, 1e-3, 1e-4, 1e-5, 1e-6, 1e-7, 1e-8)
+
 
 @dataclass(frozen=True)
 class Course:
-    """`tight` is the last tolerance that pinnrun is given."""
-
     title: str
     words: tuple[str, ...]
     coordinates: tuple[str, str]
     fields: tuple[str, ...]
     points: np.ndarray
     truth: Callable[[np.ndarray], np.ndarray]
-    tight: float
 
 
 def _grid(first: np.ndarray, second: np.ndarray) -> np.ndarray:
@@ -32,7 +32,7 @@ _SQUARE = _grid(np.linspace(-3, 3, 121), np.linspace(-3, 3, 121))
 
 COURSES = {
     "burgers": Course(
-        "Burgers", ("problem=burgers", "problem.reference=null"), ("x", "t"), ("u",), _STRIP, truths.burgers, 1e-6
+        "Burgers", ("problem=burgers", "problem.reference=null"), ("x", "t"), ("u",), _STRIP, truths.burgers
     ),
     "allen_cahn": Course(
         "Allen–Cahn",
@@ -41,7 +41,6 @@ COURSES = {
         ("u",),
         _STRIP,
         truths.allen_cahn,
-        1e-4,
     ),
     "convection": Course(
         "Convection",
@@ -50,7 +49,6 @@ COURSES = {
         ("u",),
         _grid(np.linspace(0, 2 * np.pi, 129), np.linspace(0, 1, 201)),
         truths.convection,
-        1e-6,
     ),
     "kirsch": Course(
         "Kirsch",
@@ -59,7 +57,6 @@ COURSES = {
         ("srr", "stt", "srt"),
         _SQUARE[(_SQUARE**2).sum(1) >= 1],
         truths.kirsch,
-        1e-6,
     ),
     "kovasznay": Course(
         "Kovasznay",
@@ -68,6 +65,5 @@ COURSES = {
         ("u", "v", "p"),
         _grid(np.linspace(-0.5, 1, 101), np.linspace(-0.5, 1.5, 101)),
         truths.kovasznay,
-        1e-6,
     ),
 }

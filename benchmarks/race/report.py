@@ -1,96 +1,69 @@
-"""The table and the plot of the results in a folder."""
+"""The tables of the results in a folder."""
 
-import json
+import math
 from pathlib import Path
-from typing import Any
 
-import numpy as np
-from matplotlib.figure import Figure
+from benchmarks.race.courses import COURSES, GOALS
+from benchmarks.race.figure import draw
+from benchmarks.race.heat import PEERS
+from benchmarks.race.lines import Line, read_lines
 
-from benchmarks.race.contestants import CONTESTANTS
-from benchmarks.race.courses import COURSES
-
-Results = dict[str, dict[str, Any]]
-_STYLES = {
-    "deepxde": {"label": "DeepXDE", "color": "tab:orange"},
-    "pytorch": {"label": "plain PyTorch", "color": "tab:green"},
-    "classical": {"label": "classical solver", "color": "gray", "marker": "s", "linestyle": ":"},
-}
-_COLUMNS = (
-    "Problem",
-    "DeepXDE ends at",
-    "pinnrun gets there in",
-    "Sooner",
-    "pinnrun's least error",
-    "Smaller",
-    "Plain PyTorch ends at",
-    "Classical solver",
-)
+_KEY = """\
+Seconds from the start of the process to each relative error. A dash is an error that was not reached within the cap,
+or for pinnrun one that it was not asked for. A ratio above 1 is pinnrun's lead. One with > or < is a bound: for
+whoever did not arrive, it takes the time that they had."""
 
 
 def write_report(folder: Path) -> str:
-    found = {
-        problem: {
-            name: json.loads(path.read_text())
-            for name in CONTESTANTS
-            if (path := folder / problem / f"{name}.json").exists()
-        }
-        for problem in COURSES
-        if (folder / problem).exists()
-    }
-    rows = [_COLUMNS, ["---"] * len(_COLUMNS), *(_row(problem, results) for problem, results in found.items())]
+    found = read_lines(folder)
+    if not found:
+        return f"{folder} holds no results."
+    text = "\n\n".join([_KEY, *(_section(problem, lines) for problem, lines in found.items())])
+    (folder / "results.md").write_text(text + "\n", encoding="utf-8")
+    draw(found).savefig(folder / "race.png", dpi=90)
+    return text
+
+
+def _section(problem: str, lines: list[Line]) -> str:
+    head = ["Seconds to", *(f"1e{math.log10(goal):.0f}" for goal in GOALS), "Least error"]
+    rows = [head, ["---"] * len(head), *map(_times, lines), *_ratios(lines)]
     table = "\n".join(f"| {' | '.join(row)} |" for row in rows)
-    (folder / "results.md").write_text(table + "\n", encoding="utf-8")
-    _plot(found).savefig(folder / "race.png", dpi=90)
-    return table
+    caps = " or ".join(dict.fromkeys(f"{line.limit:g}" for line in lines if not line.without_compiling))
+    remarks = [f"The cap was {caps} s", *(f"{line.label} {line.remark}" for line in lines if line.remark)]
+    return f"## {COURSES[problem].title}\n\n{table}\n\n{'; '.join(remarks)}."
 
 
-def against(curves: list[list[list[float]]], seconds: float, error: float) -> tuple[np.ndarray, np.ndarray]:
-    """For each seed: the least time in which it reached this error, and its run of least error within this time."""
-    times = [min((took for took, left in curve if left <= error), default=np.inf) for curve in curves]
-    within = [[run for run in curve if run[0] <= seconds] or [[np.inf, np.inf]] for curve in curves]
-    return np.array(times), np.array([min(runs, key=lambda run: run[1]) for runs in within])
+def _rounded(number: float) -> str:
+    return f"{number:.{1 if number < 9.95 else 0}f}" if math.isfinite(number) else "–"
 
 
-def _at(seconds: float, error: float) -> str:
-    return f"{error:.1e}, {seconds:.{1 if seconds < 10 else 0}f} s"
+def _times(line: Line) -> list[str]:
+    least = f"{line.least_error:.1e}" if math.isfinite(line.least_error) else "–"
+    return [line.label, *(_rounded(line.time_to(goal)) for goal in GOALS), least]
 
 
-def _row(problem: str, results: Results) -> list[str]:
-    cells = [COURSES[problem].title, *["not run"] * (len(_COLUMNS) - 1)]
-    if "deepxde" in results:
-        seconds, error = results["deepxde"]["curve"][-1]
-        cells[1] = _at(seconds, error)
-        if "pinnrun" in results:
-            times, best = against(results["pinnrun"]["curves"], seconds, error)
-            cells[2] = f"{np.median(times):.1f} s ({times.min():.1f} to {times.max():.1f})"
-            cells[3] = f"{seconds / np.median(times):.0f}×"
-            cells[4] = f"{_at(*np.median(best, axis=0))} (worst {best[:, 1].max():.1e})"
-            cells[5] = f"{error / np.median(best[:, 1]):,.0f}×"
-    if plain := results.get("pytorch"):
-        cells[6] = _at(*plain["curve"][-1])
-        if plain["steps"] < plain["planned"]:
-            cells[6] += f"; all its steps would take {plain['whole'] / 3600:.1f} h, extrapolated"
-    if "classical" in results:
-        cells[7] = _at(*results["classical"]["curve"][-1])
-    return cells
+def _ratios(lines: list[Line]) -> list[list[str]]:
+    peers = [line for line in lines if line.contestant in PEERS]
+    rivals = {
+        "Faster peer": [line for line in peers if not line.without_compiling],
+        "Faster peer without compiling": [line for line in peers if line.without_compiling],
+        "DeepXDE": [line for line in lines if line.contestant == "deepxde"],
+    }
+    return [
+        [f"**{label} ÷ network**", *(_ratio(others, network, goal) for goal in GOALS), ""]
+        for network in lines
+        if network.contestant == "network"
+        for label, others in rivals.items()
+        if others
+    ]
 
 
-def _plot(found: dict[str, Results]) -> Figure:
-    columns = min(len(found) + 1, 3)
-    rows = len(found) // columns + 1
-    figure = Figure(figsize=(4 * columns, 3.4 * rows), layout="constrained")
-    handles = {}
-    for place, (problem, results) in enumerate(found.items(), 1):
-        axes = figure.add_subplot(rows, columns, place, xscale="log", yscale="log", title=COURSES[problem].title)
-        for name in _STYLES.keys() & results.keys():
-            axes.plot(*np.transpose(results[name]["curve"]), **_STYLES[name])
-        for curve in results.get("pinnrun", {}).get("curves", []):
-            axes.plot(*np.transpose(curve), label="pinnrun, three seeds", color="tab:blue", marker="o", alpha=0.7)
-        axes.set(xlabel="wall time in seconds", ylabel="relative error", xlim=(0.5, 1000))
-        axes.grid(alpha=0.3)
-        handles |= {line.get_label(): line for line in axes.lines}
-    legend = figure.add_subplot(rows, columns, len(found) + 1)
-    legend.legend(handles=[handles[label] for label in sorted(handles, key=str.lower)], loc="center", frameon=False)
-    legend.axis("off")
-    return figure
+def _ratio(rivals: list[Line], network: Line, goal: float) -> str:
+    theirs, ours = min(line.time_to(goal) for line in rivals), network.time_to(goal)
+    if math.isinf(theirs) and math.isinf(ours):
+        return "–"
+    if math.isinf(theirs):
+        return f"> {_rounded(min(line.limit for line in rivals) / ours)}×"
+    if math.isinf(ours):
+        return f"< {theirs / network.limit:.2f}×"
+    return f"{theirs / ours:.2f}×" if theirs < ours else f"{_rounded(theirs / ours)}×"
