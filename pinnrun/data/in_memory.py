@@ -17,9 +17,11 @@ from pinnrun.errors import BadInput
 
 
 def is_frame(table: Any) -> bool:
-    """Arrays that hold dates or text are read as one too."""
+    """Arrays that hold dates or text are read as one too, and so are Series, which go by their indices."""
     if isinstance(table, Mapping):
-        return any(each.dtype.kind in "MmO" and each.ndim == 1 for each in _arrays(table).values())
+        return all(map(is_frame, table.values())) or any(
+            each.dtype.kind in "MmO" and each.ndim == 1 for each in _arrays(table).values()
+        )
     return type(table).__module__.partition(".")[0] == "pandas"
 
 
@@ -56,9 +58,8 @@ def _sheet(table: Any, title: str) -> Sheet:
             f"{title} has {len(frame):,} rows of {len(frame.columns)} columns. Give 1 to {MOST_ROWS:,} rows."
         )
     counted = pd.api.types.is_integer_dtype(frame.index) and frame.index.name is None
-    columns = list(frame.items())
-    if not counted:
-        columns += [(name or "index", frame.index.to_frame().iloc[:, at]) for at, name in enumerate(frame.index.names)]
+    levels = [(name or "index", frame.index.to_frame().iloc[:, at]) for at, name in enumerate(frame.index.names)]
+    columns = [*levels * (not counted), *frame.items()]
     headers, cells = zip(*(pair for name, column in columns for pair in _as_text(str(name), column)), strict=True)
     rows = list(zip(*cells, strict=True))
     numbers = frame.index.tolist() if counted else list(range(len(frame)))
@@ -74,5 +75,13 @@ def _as_text(header: str, column: Any) -> Iterator[tuple[str, list[str]]]:
         for suffix, part in ((".re", np.real), (".im", np.imag)):
             yield from _as_text(header + suffix, type(column)(part(column.to_numpy())))
         return
-    cells = (each.total_seconds() if isinstance(each, datetime.timedelta) else each for each in column.tolist())
-    yield header, ["" if empty else spelt(cell) for cell, empty in zip(cells, column.isna().tolist(), strict=True)]
+
+    def text(cell: Any) -> str:
+        if isinstance(cell, datetime.datetime):
+            return cell.isoformat()
+        return spelt(cell.total_seconds() if isinstance(cell, datetime.timedelta) else cell)
+
+    yield (
+        header,
+        ["" if empty else text(cell) for cell, empty in zip(column.tolist(), column.isna().tolist(), strict=True)],
+    )

@@ -43,6 +43,8 @@ def _implemented(node: Table | Call) -> Callable[..., Value]:
     def called(*arguments: Value) -> Value:
         if not (tensors := [each for each in arguments if isinstance(each, Tensor)]):
             return float(node._imp_(*arguments))
+        if isinstance(node, Call):
+            node.function.check_unchanged()
         return function(*(torch.zeros_like(tensors[0]) + each for each in arguments))
 
     return called

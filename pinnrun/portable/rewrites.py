@@ -53,6 +53,16 @@ def gelu(x: Tensor, approximate: str = "none") -> Tensor:
     return x * erfc(-x / math.sqrt(2)) / 2
 
 
+def elu(x: Tensor, alpha: float = 1, scale: float = 1, input_scale: float = 1) -> Tensor:
+    return scale * torch.where(x > 0, x, alpha * expm1(input_scale * x.clamp(max=0)))
+
+
+def native_batch_norm(x: Tensor, weight: Any, bias: Any, mean: Tensor, variance: Tensor, *rest: Any) -> Any:
+    """With its stored statistics. Torch's own gives two more results, which only training reads."""
+    x = (x - mean) / (variance + rest[-1]).sqrt()
+    return x if weight is None else x * weight + bias, mean.new_empty(0), mean.new_empty(0)
+
+
 def _softmax(x: Tensor, dim: int, _: bool) -> Tensor:
     powers = (x - x.amax(dim, keepdim=True)).exp()
     return powers / powers.sum(dim, keepdim=True)
@@ -75,7 +85,10 @@ def searchsorted(edges: Tensor, x: Tensor, right: bool = False) -> Tensor:
 
 # By the names of torch's own operators.
 REWRITES: dict[str, Callable[..., Tensor]] = {
-    **{each.__name__: each for each in (atan, atan2, erfc, expm1, log1p, gelu, _softmax, clamp, searchsorted)},
+    **{
+        each.__name__: each
+        for each in (atan, atan2, erfc, expm1, log1p, gelu, elu, native_batch_norm, _softmax, clamp, searchsorted)
+    },
     "erf": lambda x: 1 - erfc(x),
     "asin": lambda x: atan2(x, ((1 - x) * (1 + x)).sqrt()),
     "acos": lambda x: atan2(((1 - x) * (1 + x)).sqrt(), x),

@@ -72,10 +72,10 @@ class _Tracer(TorchDispatchMode):
 
     def _in_place(self, name: str, arguments: Any, options: Any) -> Tensor:
         """The tensor gets a new name. Its base would not, so a view is refused."""
-        if arguments[0]._base is not None or not hasattr(torch, name):
+        if arguments[0]._base is not None or not hasattr(torch.ops.aten, name):
             raise _unwritable(f"{name}_")
         with self:
-            out = getattr(torch, name)(*arguments, **options)
+            out = getattr(torch.ops.aten, name)(*arguments, **options)
         self._graph.note(arguments[0], self._graph.name(out, arguments[0].dtype))
         return arguments[0].copy_(out)
 

@@ -11,7 +11,6 @@ Function = Callable[[Array], Array]
 _SUSPECTS, _HALVINGS, _SETTLING = 32, 24, 8
 # Below this share of the values around it, a jump may be the rounding of float32.
 _FAINT = 1e-5
-_STEP = 1e-6
 
 
 @np.errstate(all="ignore")
@@ -34,10 +33,10 @@ def find_jump(value: Function, slope: Function, edges: Array) -> float | None:
 
 @np.errstate(all="ignore")
 def is_slope_of(value: Function, slope: Function, edges: Array) -> bool:
-    """At most places. Differences tell nothing where they change with their step."""
-    places, steps = (edges[:-1] + edges[1:]) / 2, np.diff(edges) * _STEP**0.5
+    """At most places. Differences tell nothing where they change with their step, or may be rounding."""
+    places, steps = (edges[:-1] + edges[1:]) / 2, np.diff(edges) / 4
     fine, coarse = ((value(places + each) - value(places - each)) / (2 * each) for each in (steps, 2 * steps))
-    telling = np.abs(fine - coarse) < _STEP**0.5 * np.abs(fine)
+    telling = (np.abs(fine - coarse) < 3e-3 * np.abs(fine)) & (np.abs(fine * steps) > _FAINT * np.abs(value(places)))
     wrong = np.abs(fine - slope(places)) > 0.02 * np.abs(fine)
     return bool(np.count_nonzero(telling & wrong) <= max(np.count_nonzero(telling) / 10, len(places) / 100))
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Mapping
 from functools import cache, partial
+from typing import Any, cast
 
 import sympy as sp
 
@@ -11,7 +12,8 @@ from pinnrun.problem.algebra import folded
 from pinnrun.problem.coverage import check_constant
 from pinnrun.problem.entries import NAME, Entry, shown
 from pinnrun.problem.functions import real_only
-from pinnrun.problem.model import Field, Unknown
+from pinnrun.problem.model import Field, Problem, Unknown
+from pinnrun.problem.numeric import Evaluator
 from pinnrun.problem.reading import check_closed, read_expression, read_number, read_positive, read_real
 from pinnrun.problem.scope import Declared, Scope
 from pinnrun.problem.slopes import as_whole
@@ -19,7 +21,7 @@ from pinnrun.problem.sources import Sources
 from pinnrun.problem.symbols import FINAL, INITIAL, REGION
 from pinnrun.problem.tables import Table, read_table
 from pinnrun.problem.unknowns import declared_unknown, read_unknown
-from pinnrun.problem.user_functions import UserFunction
+from pinnrun.problem.user_functions import UserFunction, agree
 from pinnrun.problem.values import Value, scalar
 
 
@@ -187,10 +189,19 @@ class Declarations:
     def _declare_function(self, function: UserFunction) -> None:
         entry = Entry(f"functions.{function.name}", function.formula)
 
+        @cache
+        def is_formula() -> bool:
+            """The problem may give one of its words another meaning, and the code may treat a real tensor otherwise."""
+            if not entry.given or self.scope.declared.keys() & set(re.findall(rf"({NAME})\(", entry.value)):
+                return False
+            names = {name: sp.Dummy(real=True) for name in function.arguments}
+            known: dict[sp.Basic, Any] = dict(zip(names.values(), function.trials, strict=True))
+            written = Evaluator(cast(Problem, None), function.trials.T, known=known)
+            return agree(written.values(scalar(self.scope.read(entry, names))), function.marks())
+
         def make(*values: Value) -> Value:
             reals = [real_only(scalar(value), function.name) for value in values]
-            # The problem may have given one of the formula's own words another meaning.
-            if entry.given and self.scope.declared.keys().isdisjoint(re.findall(rf"({NAME})\(", entry.value)):
+            if is_formula():
                 return self.scope.read(entry, dict(zip(function.arguments, reals, strict=True)))
             return function.call((0,) * len(reals))(*reals)
 

@@ -1,5 +1,6 @@
 """A problem that is written in Python, as what its file would hold and the tables that a file cannot."""
 
+import datetime
 import os
 from collections.abc import Mapping
 from numbers import Real
@@ -33,6 +34,8 @@ def plain(value: Any, tables: dict[str, Any], path: tuple[str, ...] = ()) -> Any
         return [plain(each, tables, (*path, str(index))) for index, each in enumerate(value)]
     if hasattr(value, "tolist"):
         return plain(value.tolist(), tables, path)
+    if isinstance(value, datetime.date | datetime.time):
+        return value.isoformat()
     if isinstance(value, Real):
         return int(value) if isinstance(value, int) else float(value)
     if callable(value):

@@ -87,6 +87,10 @@ class _Symbolic:
     def __eq__(self, other: object) -> bool:
         raise NotImplementedError
 
+    def _in_place(self, _: Any) -> "_Symbolic":
+        """Another name for this tensor would change with it."""
+        raise NotImplementedError
+
     def _operated(self, name: str, reflected: bool, *others: Any) -> "_Symbolic":
         return _applied(name, *others, self) if reflected else _applied(name, self, *others)
 
@@ -95,6 +99,7 @@ for _name in (*_OPERATORS, *_COMPARISONS, "neg", "pos", "abs", "invert"):
     setattr(_Symbolic, f"__{_name}__", partialmethod(_Symbolic._operated, _name, False))
 for _name in _OPERATORS:
     setattr(_Symbolic, f"__r{_name}__", partialmethod(_Symbolic._operated, _name, True))
+    setattr(_Symbolic, f"__i{_name}__", _Symbolic._in_place)
 
 
 def formula_of(function: Callable[..., Any], arguments: tuple[str, ...]) -> str | None:

@@ -36,28 +36,42 @@ class Call(sp.Function):
 
 
 class UserFunction:
-    """`code` takes a tensor [count] for each of its `arguments`, and gives one."""
+    """`code` takes a tensor [count] for each of its `arguments`, and gives one.
 
-    def __init__(self, name: str, code: Callable[..., Any]) -> None:
-        self.name, self.code = name, code
+    That of a stored run has `known` marks.
+    """
+
+    def __init__(self, name: str, code: Callable[..., Any], known: Array | None = None) -> None:
+        self.name, self.code, self._known = name, code, known
         self.arguments = tuple(f"a{index + 1}" for index in range(_count_arguments(code)))
         self._calls: dict[tuple[int, ...], type[Call]] = {}
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return UserFunction, (self.name, self.code)
+        return UserFunction, (self.name, self.code, self._known)
 
     @cached_property
     def formula(self) -> str | None:
         return formula_of(self.code, self.arguments)
 
     @cached_property
-    def marks(self) -> Array:
-        """Its values at arguments of many sizes, by which a stored run knows it again."""
+    def trials(self) -> Array:
+        """[arguments, marks] of many sizes."""
         ranks = (np.arange(_MARKS) * (2 * np.arange(len(self.arguments))[:, None] + 1)) % _MARKS
+        return 10 ** (6 * ranks / _MARKS - 3)
+
+    def marks(self) -> Array:
+        """Its values at the `trials`, by which a stored run knows it again."""
         try:
-            return self.values((0,) * len(self.arguments), *10 ** (6 * ranks / _MARKS - 3))
+            return self._derivative((0,) * len(self.arguments), self.trials)
         except BadInput:  # It may refuse arguments that the problem never gives it.
             return np.full(_MARKS, np.nan)
+
+    def check_unchanged(self) -> None:
+        """A network that it calls may have been trained on since."""
+        if self._known is not None and not agree(self.marks(), self._known):
+            raise BadInput(
+                f"The function {self.name} gives other values than the one with which this run was made. Give that one."
+            )
 
     def call(self, orders: tuple[int, ...]) -> type[Call]:
         if orders not in self._calls:
@@ -67,6 +81,7 @@ class UserFunction:
         return self._calls[orders]
 
     def values(self, orders: tuple[int, ...], *given: Any) -> Array:
+        self.check_unchanged()
         arrays = np.broadcast_arrays(*(np.asarray(each, float) for each in given))
         table = np.array([each.ravel() for each in arrays])
         starts = range(0, table.shape[1], _POINTS_AT_ONCE)
@@ -106,7 +121,7 @@ class UserFunction:
 
 def stored_source(source: Mapping[str, Any]) -> dict[str, Any]:
     """A problem's `source` as a folder holds it: with the marks of each function, and no code."""
-    return {**source, "functions": {name: each.marks for name, each in source.get("functions", {}).items()}}
+    return {**source, "functions": {name: each.marks() for name, each in source.get("functions", {}).items()}}
 
 
 def with_functions(stored: Mapping[str, Any], given: Mapping[str, Callable[..., Any]]) -> dict[str, Any]:
@@ -118,12 +133,9 @@ def with_functions(stored: Mapping[str, Any], given: Mapping[str, Callable[..., 
             f'hold.\nOpen it with pinnrun.load(folder, functions={{"{missing[0]}": ...}}), '
             f"or add --function {missing[0]}=FILE:NAME to this command."
         )
-    functions = {name: UserFunction(name, given[name]) for name in needed}
-    for name, marks in needed.items():
-        if not agree(functions[name].marks, marks):
-            raise BadInput(
-                f"The function {name} gives other values than the one with which this run was made. Give that one."
-            )
+    functions = {name: UserFunction(name, given[name], np.asarray(marks)) for name, marks in needed.items()}
+    for each in functions.values():
+        each.check_unchanged()
     return {**stored, "functions": functions}
 
 

@@ -45,6 +45,8 @@ class Module:
     ) -> "Module":
         blank = cls(target, keys, inputs, outputs, {}, {}, np.empty(0), factory)
         net = blank._built(seed)
+        if any(isinstance(each, nn.UninitializedParameter) for each in net.parameters()):
+            raise BadInput(f"representation.target: {target} has a lazy layer. Give that its size, from `inputs`.")
         trained = {name: tuple(each.shape) for name, each in net.named_parameters() if each.requires_grad}
         if not trained or any(each.is_complex() for each in net.parameters()):
             raise BadInput(f"representation.target: {target} needs parameters to train, and all must be real.")

@@ -34,7 +34,7 @@ from pinnrun.results.shapes import check_finished
 from pinnrun.runner.idle_keys import check_learning_rate
 from pinnrun.runner.prepare import check_job, lay_out_run, read_checked, remarks
 from pinnrun.runner.progress import Progress
-from pinnrun.runner.stored import changed, check_unbegun, ignored_keys, read_saved, stored_job
+from pinnrun.runner.stored import changed, check_unbegun, ignored_keys, read_saved, stored_job, targets_in
 from pinnrun.user_code import NO_CODE, UserCode
 
 if TYPE_CHECKING:
@@ -58,6 +58,7 @@ def resume(folder: Path, overrides: Sequence[Override], progress: Progress, code
     read_config(folder)
     if is_finished(folder):
         return _finished(folder, progress, code)
+    code.check_allowed(targets_in(folder))
     with locked(folder):
         saved = read_saved(folder, code)
         job = replace(changed(stored_job(folder, saved), overrides), code=code)

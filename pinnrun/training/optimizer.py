@@ -9,10 +9,13 @@ from pinnrun.residuals.system import System
 
 
 class Optimizer(Protocol):
-    # Steps between validations on the held-out points.
-    check_every: int
-    # Why no step can lower the loss, or None.
-    stuck: str | None
+    @property
+    def check_every(self) -> int:
+        """Steps between validations on the held-out points."""
+
+    @property
+    def stuck(self) -> str | None:
+        """Why no step can lower the loss, or None."""
 
     def step(self, system: System, vector: Tensor) -> tuple[Tensor, Tensor]:
         """New weights, and the plain rows at either the old or the new ones."""

@@ -23,6 +23,7 @@ from pinnrun.representation.placed_module import PlacedModule
 from pinnrun.representation.streams import Streams, single
 from pinnrun.representation.weights import random_layers
 from pinnrun.runner.prepare import read_checked
+from pinnrun.training.gauss_newton import GaussNewton
 
 ROD = {
     "coordinates": {"x": [0, 1]},
@@ -50,7 +51,15 @@ class Unusual(nn.Module):
     def __init__(self, inputs, outputs):
         super().__init__()
         self.waves, self.gain = torch.randn(inputs, 4), nn.Parameter(torch.tensor(1.0))
-        self.layers = nn.Sequential(nn.Linear(5, 6), nn.LayerNorm(6), nn.GELU(), nn.Dropout(), nn.Linear(6, outputs))
+        self.layers = nn.Sequential(
+            nn.Linear(5, 6),
+            nn.LayerNorm(6),
+            nn.GELU(),
+            nn.Dropout(),
+            nn.BatchNorm1d(6),
+            nn.SiLU(inplace=True),
+            nn.Linear(6, outputs),
+        )
 
     def forward(self, points):
         ones = torch.ones(len(points), 1, dtype=points.dtype)
@@ -133,6 +142,7 @@ def test_piratenet_starts_linear_in_its_features():
         (lambda i, o: mlp(i, o, nn.ReLU), "has kinks, as ReLU does, and the problem takes derivatives of order 2"),
         (lambda i, o: mlp(i, o + 1), "must take a tensor|Give .points, 1."),
         (lambda i, o: nn.Sequential(mlp(i, o), nn.Softmax(0)), "depends on the other points"),
+        (lambda i, o: nn.LazyLinear(o), "has a lazy layer"),
         (lambda i, o: nn.Tanh(), "needs parameters to train"),
         (lambda i, o, width: None, "representation.width: .* has no default"),
         (lambda: None, r"is called with \(inputs, outputs\)"),
@@ -143,6 +153,19 @@ def test_a_network_that_cannot_serve_is_refused_before_it_has_a_folder(network, 
     with pytest.raises(pinnrun.BadInput, match=words):
         pinnrun.run(ROD, representation=network, out=tmp_path / "run")
     assert not (tmp_path / "run").exists()
+
+
+@pytest.mark.parametrize(
+    ("members", "words"),
+    [
+        ({"state": lambda self: {"past": [set()]}}, "has a set for its state"),
+        ({"step": lambda self, system, vector: vector}, "the new weights, and then the rows"),
+        ({"__init__": lambda self, settings, vector: None}, "has no stuck"),
+    ],
+)
+def test_an_optimizer_is_held_to_the_protocol(members, words, tmp_path):
+    with pytest.raises(pinnrun.BadInput, match=words):
+        pinnrun.run(ROD, optimizer=type("Own", (GaussNewton,), members), out=tmp_path)
 
 
 def test_a_problem_file_imports_nothing(command):

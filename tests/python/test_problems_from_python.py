@@ -86,6 +86,7 @@ def test_a_result_shows_its_verdict_and_its_figure(fitted):
     [
         pd.DataFrame({"u (mm)": X**2}, index=pd.Index(X, name="x")),
         pd.DataFrame({"x": [*X, 0.5], "u": pd.array([*X**2, None], "Float64")}),
+        {"x": pd.Series(X), "u": pd.Series(X**2)[::-1]},
         {"x": X.tolist(), "u": torch.tensor(X**2, requires_grad=True)},
         {"x": [*X, 0.5], "u": np.ma.masked_equal([*X**2, -999], -999)},
     ],
@@ -97,7 +98,7 @@ def test_data_in_memory_keep_every_digit(source):
 
 
 def test_dates_count_in_seconds_and_a_table_may_replace_a_file():
-    frame = pd.DataFrame({"t": pd.date_range("2025-03-01", periods=3, freq="min"), "air": [1.0, 2.0, 3.0]})
+    frame = pd.DataFrame({"t": pd.date_range("2025-03-01", periods=3, freq="min", tz="UTC"), "air": [1.0, 2.0, 3.0]})
     problem = {"coordinates": {"t": [0, 120]}, "fields": ["T"], "equations": {"e": "T_t = air - T"}}
     problem |= {"conditions": {"initial": "T = 0"}, "tables": {"air(t)": {"source": "absent.csv"}}}
     found = read_checked(
@@ -110,7 +111,7 @@ def test_dates_count_in_seconds_and_a_table_may_replace_a_file():
     "function",
     [
         lambda x: torch.where((x > 0.25) & ~(x >= 0.75), x**2, -1.5) + 2.0**x * np.float64(3),
-        lambda x: (x - 0.5).abs().clamp(min=0.1, max=torch.tensor(0.3)) / torch.sigmoid(-x) - (x > 0.4).float(),
+        lambda x: (x - 0.5).abs().clamp(min=0.1, max=torch.tensor(0.3)) * torch.sigmoid(-x) - (x > 0.4).float(),
         lambda x: torch.atan2(1 - x, x + 1) * torch.nn.functional.relu(x - 0.3).log1p() + torch.ones_like(x),
     ],
 )
@@ -123,6 +124,30 @@ def test_a_formula_is_written_out(function):
 @pytest.mark.parametrize("function", [lambda x: x / x.max(), lambda x: torch.max(x, 0), lambda x: x * (x == 1)])
 def test_what_only_looks_like_a_formula_is_none(function):
     assert formula_of(function, ("a",)) is None
+
+
+def shifted(x):
+    same = other = 2 * x
+    other += 1
+    return same
+
+
+@pytest.mark.parametrize("function", [shifted, lambda x: 2 * x + torch.is_tensor(x)])
+def test_a_formula_that_the_code_does_not_compute_is_not_used(function):
+    problem = built(rod(outputs={"f": "load(x)"}), load=function)
+    assert numeric.evaluate(problem, problem.outputs["f"], X[:, None]) == pytest.approx(2 * X + 1)
+
+
+def test_a_network_in_float32_will_do_until_it_changes(tmp_path):
+    net = torch.nn.Sequential(torch.nn.Linear(1, 8), torch.nn.Tanh(), torch.nn.Linear(8, 1))
+    functions = {"f": lambda u: net(u.float()[:, None])}
+    result = pinnrun.run(
+        rod("u_xx = f(u)"), "preset=smoke", functions=functions, out=tmp_path, figures=False, quiet=True
+    )
+    assert np.isfinite(result.evaluate("f(u)", X)).all()
+    net[2].bias.data += 1
+    with pytest.raises(pinnrun.BadInput, match="f gives other values"):
+        result.evaluate("f(u)", X)
 
 
 @pytest.mark.parametrize("wrap", [lambda each: each, hidden])
