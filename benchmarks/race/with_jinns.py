@@ -29,9 +29,9 @@ SET_UPS = {
     "convection": SetUp(
         (12, 12), 200, "sin", condition_weight=1, windows=20, first_steps=15, later_steps=5, hands_on_ridge=True
     ),
-    "kirsch": SetUp((14, 14, 14), 300, ridge=1e-4, trusted_length=0.25, redraw=20),
+    "kirsch": SetUp((14, 14, 14), 300, ridge=1e-4, trusted_length=0.25, redraw=20, natural_passes=500),
     "kovasznay": SetUp(
-        (20, 20), 300, condition_weight=1, ridge=1e-4, trusted_length=0.25, redraw=math.inf, natural_passes=300
+        (20, 20), 300, condition_weight=1, ridge=1e-4, trusted_length=0.25, redraw=math.inf, natural_passes=500
     ),
 }
 
