@@ -159,5 +159,6 @@ def test_every_single_run_in_the_manual_is_valid(monkeypatch):
     commands = [line for code in shell for line in code.splitlines()]
     runs = [shlex.split(line, comments=True)[1:] for line in commands if re.match(r"pinnrun problem=\w", line)]
     assert len(runs) > 3
-    for words in runs:
+    # Those of the guide to extending need its file, and are run whole.
+    for words in (each for each in runs if "=mine:" not in "".join(each)):
         read_checked(compose(parse_overrides([word for word in words if not word.startswith("out=")])))

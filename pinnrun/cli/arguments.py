@@ -22,7 +22,7 @@ COMMANDS = {
 
 class Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
-        raise BadInput(f"{message}\n{self.format_usage().strip()}")
+        raise BadInput(f"{message}\n{' '.join(self.format_usage().split())}")
 
 
 def parser_for(command: str) -> Parser:

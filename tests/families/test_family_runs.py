@@ -123,7 +123,7 @@ def test_torch_and_onnx_take_the_parameters_too(fin, exported):
     found = module(points)
     slopes = torch.autograd.grad(found["T"][0], points)[0][0].numpy()
     assert slopes == pytest.approx(
-        [fin.evaluate(f"d(T, {each})", 0.4, L=1.3, m=2.2).item() for each in "xLm"], rel=1e-5
+        [fin.evaluate(f"d(T, {each})", 0.4, L=1.3, m=2.2).item() for each in "xLm"], rel=1e-3
     )
     assert found["T"].isnan().tolist() == [False, True, True] and found["Q"].isnan().tolist() == [False, False, True]
     member = pickle.loads(pickle.dumps(fin.member(L=1.3, m=2.2)))

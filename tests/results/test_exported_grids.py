@@ -64,7 +64,7 @@ def test_csv_has_the_points_that_npz_does_not_mask(tmp_path):
 
 @pytest.mark.parametrize(
     ("name", "resolution", "named"),
-    [("u.vtk", None, ".vtu, .npz or .csv"), ("u.npz", 1, "out of range"), ("u.npz", 10**6, "2 to 3162")],
+    [("u.vtk", None, ".vtu, .npz, .csv or .onnx"), ("u.npz", 1, "out of range"), ("u.npz", 10**6, "2 to 3162")],
 )
 def test_bad_requests_are_named_and_write_nothing(tmp_path, name, resolution, named):
     with pytest.raises(BadInput, match=named):

@@ -154,4 +154,4 @@ def test_gpus_that_cannot_be_used_stop_only_a_run_that_asks_for_one(command, met
         with monkeypatch.context() as patch:
             patch.setattr(Progress, "advance", lambda _, steps, *__: steps == 1 and signal.raise_signal(signal.SIGINT))
             command(f"{COOLING} device={name} out={name}", expect=130)
-        assert run_job(Path(name), 1) == 0 and metrics(name)["environment"]["device"] == "cpu"
+        assert run_job(Path(name), 1, []) == 0 and metrics(name)["environment"]["device"] == "cpu"

@@ -14,6 +14,7 @@ from pinnrun.results import summary
 from pinnrun.results.folder import read_config, write_json
 from pinnrun.runner import worker
 from pinnrun.runner.sweep import Sweep
+from pinnrun.user_code import NO_CODE
 
 SEARCH = "-m hydra/sweeper=optuna problem=./cooling.yaml out=all"
 needs_sweeper = pytest.mark.skipif(
@@ -59,7 +60,7 @@ def test_values_are_those_of_a_sweep_and_keep_the_digits_that_differ():
 @needs_sweeper
 def test_the_printed_command_repeats_the_best_trial(command, numbers, metrics, monkeypatch):
     # In this process, to save the start of another.
-    monkeypatch.setattr(worker, "_run_child", lambda folder, *_: resume_run(folder, []))
+    monkeypatch.setattr(worker, "_run_child", lambda folder, *_: resume_run(folder, [], NO_CODE))
     said = command(f"{SEARCH} optimizer.steps=20 problem.parameters.k=interval(1,1.1) hydra.sweeper.n_trials=1").out
     assert best()["best_value"] == metrics("all/0")["verdict"]["estimated_error"]["u"]
     command("out=again", *shlex.split(said.partition("To repeat it: pinnrun")[2]))

@@ -50,7 +50,7 @@ def test_submitit_runs_a_users_own_problem(command):
 
 def test_a_stopped_sweep_is_summed_up_and_resumes_to_the_same_numbers(command, numbers):
     # A stop takes some tenths of a second to reach the job, which must last well beyond that on a fast machine too.
-    line = f"{COOLING} optimizer=adam optimizer.steps=2000 checkpoint_seconds=0.05"
+    line = f"{COOLING} optimizer=adam optimizer.steps=2000 checkpoint_seconds=0.2"
     words = [sys.executable, "-m", "pinnrun", "-m", *line.split(), "seed=0,1", "out=all"]
     with subprocess.Popen(words, start_new_session=True, stderr=subprocess.PIPE, text=True) as sweep:
         path, deadline = Path("all/0/metrics.json"), time.monotonic() + 120
