@@ -1,8 +1,9 @@
 """The cost of single steps.
 
-    python -m benchmarks.step_speed [gauss_newton] [adam] [module] [points] [--problems NAME ...]
+    python -m benchmarks.step_speed [gauss_newton] [gram] [adam] [module] [points] [--problems NAME ...]
 
 gauss_newton  a step on 3,000 residuals and 1,000 weights, beside one plain J.T @ J and its Cholesky factor
+gram          the product J.T @ J, beside those of torch and of NumPy with all their threads
 adam          a step on each classic set-up, beside nested autograd
 module        steps of a torch.nn.Module, beside the built-in network of the same shape
 points        a step's time and a process's peak memory as the points grow tenfold
@@ -17,7 +18,9 @@ import statistics
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from multiprocessing import get_context
+from operator import matmul
 
 import torch
 
@@ -27,7 +30,9 @@ from pinnrun.compose.overrides import parse_overrides
 from pinnrun.control.driver import Driver
 from pinnrun.reference.reference import reference_for
 from pinnrun.reference.synthetic import with_synthetic_data
+from pinnrun.residuals.dense import add_gram
 from pinnrun.runner.prepare import read_checked
+from pinnrun.threads import only_torch_threaded
 
 Step = Callable[[], object]
 
@@ -59,6 +64,15 @@ def gauss_newton(problems: list[str]) -> None:
     for words, part in (("steps 1 to 40", turns[:4]), ("steps 81 to 120", turns[8:]), ("all 120 steps", turns)):
         ours, plain = map(statistics.mean, zip(*part, strict=True))
         print(f"  {words}: {1e3 * ours:.0f} ms against {1e3 * plain:.0f} ms, {ours / plain:.2f} times")
+
+
+def gram(problems: list[str]) -> None:
+    for rows, columns in ((1500, 500), (6000, 2000)):
+        piece, out = torch.randn(columns, rows, dtype=torch.float64), torch.zeros(columns, columns, dtype=torch.float64)
+        with only_torch_threaded():
+            ours = min(seconds_each(partial(add_gram, out, piece), 1) for _ in range(7))
+        theirs = [min(seconds_each(partial(matmul, a, a.T), 1) for _ in range(7)) for a in (piece, piece.numpy())]
+        print(f"{rows} by {columns}: pinnrun {ours:.4f} s, torch {theirs[0]:.4f} s, NumPy {theirs[1]:.4f} s")
 
 
 def nested(name: str) -> Step:
@@ -131,7 +145,7 @@ def points(problems: list[str]) -> None:
 
 def main() -> None:
     # A new process inherits its parent's peak memory, so `points` goes first.
-    parts = {each.__name__: each for each in (points, gauss_newton, adam, module)}
+    parts = {each.__name__: each for each in (points, gauss_newton, gram, adam, module)}
     published = [name for name in CLASSICS if name != "kovasznay"]
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("parts", nargs="*", metavar="PART", help="all by default")

@@ -12,8 +12,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 import sympy as sp
-from scipy.optimize import linear_sum_assignment
 from sympy.core.function import AppliedUndef
 
 from pinnrun.arrays import Array
@@ -51,7 +51,9 @@ def diffusions(problem: Problem) -> tuple[Diffusion, ...]:
     if len(stated) != len(components) or not stated:
         return ()
     table = np.array([[_order(each, component) for component in components] for each in stated.values()])
-    pairs = [pair for pair in zip(*linear_sum_assignment(table, maximize=True), strict=True) if table[pair]]
+    pairs = [
+        pair for pair in zip(*scipy.optimize.linear_sum_assignment(table, maximize=True), strict=True) if table[pair]
+    ]
     numbers, total = list(stated), sum(table[pair] for pair in pairs)
     multipliers = set(components) - {components[column] for _, column in pairs}
     constraints = set(stated) - {numbers[row] for row, _ in pairs}
@@ -122,7 +124,7 @@ def _is_tied(table: Array, pair: tuple[int, int], total: int) -> bool:
     """Whether the equations could as well be given to other fields, as in cross-diffusion on a line."""
     others = table.copy()
     others[pair] = 0
-    return bool(others[linear_sum_assignment(others, maximize=True)].sum() == total)
+    return bool(others[scipy.optimize.linear_sum_assignment(others, maximize=True)].sum() == total)
 
 
 def _without_auxiliaries(

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 from scipy.linalg import eigh, lapack, solve_triangular
 from scipy.sparse.linalg import LinearOperator
-from scipy.special import expit
 
 from pinnrun.arrays import Array
 from pinnrun.calibration.series import Series
@@ -159,7 +159,7 @@ def _likeliest(series: Series, length: float, misfits: Array, fitted: Array) -> 
 
     def drift(x: Array) -> Drift:
         x = x.clip(*bounds)
-        return Drift(len(misfits), series, np.exp(x[0]), expit(x[1]))
+        return Drift(len(misfits), series, np.exp(x[0]), scipy.special.expit(x[1]))
 
     def loss(x: Array) -> float:
         trial = drift(x)

@@ -1,7 +1,7 @@
 """Whether the misfits of a column are a failure of the model, rather than noise."""
 
 import numpy as np
-from scipy.special import chdtri
+import scipy
 
 from pinnrun.arrays import Array
 from pinnrun.calibration.readings import Fit, Readings
@@ -27,7 +27,9 @@ def is_missed(readings: Readings, fit: Fit, clean: Refit, scatter: Scatter, step
         return False
     if np.isfinite(stated := readings.stated[column]):
         freedom = max(left, 1)
-        return bool(np.sum((misfits / stated) ** 2) > max(_SUBSTANTIAL**2 * freedom, chdtri(freedom, 1e-4)))
+        return bool(
+            np.sum((misfits / stated) ** 2) > max(_SUBSTANTIAL**2 * freedom, scipy.special.chdtri(freedom, 1e-4))
+        )
     # A steady signal is all noise, and so is most of a long record of one short pulse: neither is missed.
     values = readings.values[rows]
     as_signal = left > 8 and size**2 > 0.6 * np.var(values) and size < np.ptp(values + misfits) < 7 * size

@@ -6,9 +6,9 @@ from functools import reduce
 from operator import matmul
 
 import numpy as np
+import scipy
 from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, aslinearoperator
-from scipy.special import chdtri
 
 from pinnrun.arrays import Array
 from pinnrun.calibration.drift import sketch, whiten
@@ -110,7 +110,7 @@ def _sigmas(readings: Readings, fit: Fit, clean: Refit, kept: Array) -> tuple[Ar
     borrowed = np.isnan(stated) * (min(_POOLED, freedom) - left).clip(min=0)
     left = left + borrowed
     seen = np.sqrt((squares + borrowed * pooled) / left.clip(min=0.5)) * student(left)
-    holds = squares <= stated**2 * chdtri(left.clip(min=1), _RAISED)
+    holds = squares <= stated**2 * scipy.special.chdtri(left.clip(min=1), _RAISED)
     # Without a degree of freedom, misfits vanish whatever the noise. One will do where it shows exact data.
     known = np.isfinite(stated) | (freedom > np.where(np.sqrt(squares) < 0.1 * fit.floor, 0.5, 1.5))
     least = np.maximum(np.where(known, _EXACT, 1) * fit.floor, 1e-13 * size)

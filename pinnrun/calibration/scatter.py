@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import scipy
 from scipy.sparse.linalg import LinearOperator
-from scipy.special import ndtr, stdtrit
 
 from pinnrun.arrays import Array
 from pinnrun.calibration.drift import sketch, whiten
@@ -70,4 +70,4 @@ class Scatter:
 
 def student(freedom: Array | float) -> Array:
     """The factor by which two sigmas, estimated from so many degrees of freedom, hold as much as two true ones."""
-    return stdtrit(np.maximum(freedom, 1), ndtr(2)) / 2
+    return scipy.special.stdtrit(np.maximum(freedom, 1), scipy.special.ndtr(2)) / 2

@@ -1,7 +1,7 @@
 """Noise whose size differs within a column: by sensor, with the value, or along the record."""
 
 import numpy as np
-from scipy.special import chdtrc
+import scipy
 
 from pinnrun.arrays import Array
 from pinnrun.calibration.series import Series
@@ -40,4 +40,4 @@ def _bartlett(group: Array, squares: Array, left: Array) -> tuple[float, float]:
         return 1.0, 0.0
     statistic = freedom @ np.log(totals.sum() / freedom.sum() * freedom / totals)
     statistic /= 1 + (np.sum(1 / freedom) - 1 / freedom.sum()) / (3 * len(freedom) - 3)
-    return float(chdtrc(len(freedom) - 1, max(statistic, 0))), -statistic
+    return float(scipy.special.chdtrc(len(freedom) - 1, max(statistic, 0))), -statistic

@@ -1,7 +1,7 @@
 """Wild readings: those that the others, fitted without them, put far beyond their own scatter."""
 
 import numpy as np
-from scipy.special import chdtri, ndtri, stdtrit
+import scipy
 
 from pinnrun.arrays import Array
 from pinnrun.calibration.readings import Fit, Readings
@@ -21,7 +21,7 @@ def wild_readings(readings: Readings, fit: Fit, whole: Refit, least: Array) -> t
     used = whole.weights > 0
     columns = [np.flatnonzero(used & (readings.column == each)) for each in np.unique(readings.column[used])]
     chance = _FALSE_ALARMS / (2 * len(used))
-    wild = _suspects(readings, fit, whole, columns, least, -ndtri(chance))
+    wild = _suspects(readings, fit, whole, columns, least, -scipy.special.ndtri(chance))
     # Suspects are only ever cleared, and each refit brings the model nearer to those that remain.
     for _ in range(6):
         if not wild.any() or wild.sum() > whole.left.sum() / 2:
@@ -49,7 +49,9 @@ def _suspects(readings: Readings, fit: Fit, whole: Refit, columns: list[Array], 
         # A reading that is left out misses by more, and one that is fitted by less, than its noise.
         sizes = np.abs(misfits) * np.where(suspects, root, 1 / root)
         for rows in columns:
-            scatter[rows] = max(np.median(sizes[rows]) / ndtri(0.75), least[readings.column[rows[0]]], 1e-100)
+            scatter[rows] = max(
+                np.median(sizes[rows]) / scipy.special.ndtri(0.75), least[readings.column[rows[0]]], 1e-100
+            )
         sizes *= testable & (np.abs(misfits) > fit.floor[readings.column])
         scores, weighted = sizes / scatter, sizes * np.sqrt(whole.weights)
         threshold = 0.7 * min(threshold, weighted.max())
@@ -77,8 +79,10 @@ def _confirmed(readings: Readings, fit: Fit, clean: Refit, rows: Array, least: A
     ]
     for _ in range(50):
         freedom, total = max(left[~wild].sum(), 1e-9), squares[~wild].sum()
-        as_stated = total <= least[column] ** 2 * chdtri(max(freedom, 1), 0.05) and np.isfinite(readings.stated[column])
-        limit = -ndtri(chance) if as_stated else -stdtrit(max(freedom, 0.5), chance)
+        as_stated = total <= least[column] ** 2 * scipy.special.chdtri(max(freedom, 1), 0.05) and np.isfinite(
+            readings.stated[column]
+        )
+        limit = -scipy.special.ndtri(chance) if as_stated else -scipy.special.stdtrit(max(freedom, 0.5), chance)
         variance = np.maximum.reduce([_nearby(each, squares, left, wild) for each in neighbours])
         bound = limit**2 * variance.clip(min=max(total / freedom, least[column] ** 2))
         still = wild & (squares > bound) & (np.abs(misfits) > fit.floor[column])

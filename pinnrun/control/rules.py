@@ -151,7 +151,12 @@ def _worth_correcting(now: Situation) -> bool:
     # Between sparse observations nothing holds a large correction in place.
     solved = now.solved and not (found.calibrated and found.credible)
     sound = small or solved or (now.stalled and found.converged)
-    enough = now.stalled or now.solved or lacking < min(limits.correction_gain, now.gained) ** 2
+    # Each further correction costs twice the last, and soon more than the training that would spare it.
+    reach = min(limits.correction_gain, now.gained) ** 2
+    if now.solved and not found.corrected:
+        foreseeable = found.credible and not found.calibrated and found.unexplained > limits.damped
+        reach = gain * limits.polished_gain if foreseeable else math.inf
+    enough = now.stalled or (now.solved and found.calibrated) or lacking < reach
     return sound and enough and now.gained > limits.progress
 
 

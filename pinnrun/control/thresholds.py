@@ -55,6 +55,10 @@ class Thresholds:
     met: float = 1e-4
     # Each correction gains less than the one before it. So two more are taken to gain at most this each.
     correction_gain: float = 30.0
+    # With their polish, corrections lower an error at most this many times more than the first does the residual.
+    polished_gain: float = 1000.0
+    # Unless the first leaves less than this. That is its damping's doing, and a polish may then gain a million.
+    damped: float = 2e-6
     # A correction is polished until it should be this many times within the aim.
     polish: float = 3.0
     # A correction, a round or a pass that lowers the error by less than this factor has not paid.

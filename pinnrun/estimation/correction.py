@@ -15,6 +15,7 @@ from torch import Tensor
 from pinnrun.arrays import Array
 from pinnrun.estimation.amplification import Amplification, amplification
 from pinnrun.estimation.basis import bump_count, columns_after, moved, with_basis
+from pinnrun.estimation.polishing import Polisher
 from pinnrun.loss.objective import Collocation, Objective
 from pinnrun.loss.scales import Scales
 from pinnrun.problem.structure import equations
@@ -33,6 +34,11 @@ _MOST_READINGS = 24576
 _KEPT_ENTRIES = 90_000_000
 # A residual below this is in the linear range.
 _LINEAR = 1e-3
+# An estimate is polished too if it leaves the first share of the residual, unless that residual is below the second
+# share of the tolerance. Above the third size, it is the basis that leaves so much, and not the damping.
+_UNSEEN, _HARMLESS, _DAMPED = 0.5, 0.1, 1e-6
+# The points that a polish adds, as a share of those that it had.
+_FRESH_POINTS = 0.4
 _MOST_CHORDS, _WORTH_A_CHORD = 5, 0.03
 # The share of the residual that a first basis, and a later one, usually leaves.
 _HOPED_FRESH, _HOPED = 0.03, 0.3
@@ -61,13 +67,14 @@ class Correction:
         before: Approximation | None = None,
     ) -> None:
         self.engine, self.span, self.scales = engine, span, scales
-        random = np.random.default_rng([settings.seed, 0, len(approximation.model.subnetworks)])
+        self._polisher: Polisher | None = None
+        self._random = random = np.random.default_rng([settings.seed, 0, len(approximation.model.subnetworks)])
         settings = replace(settings, loss=LossSettings())
         self.trained = approximation = approximation.converted(engine.tensor)
         self.objective = objective = Objective(engine, settings, span, before, detail=3)
         objective.by_influence, objective.trust = False, {}
         objective.size_by(objective.scales_for(approximation, scales), approximation.model.enriched)
-        drawn = self._draw(random) | readings_of(objective)
+        drawn = self._draw(random, approximation) | readings_of(objective)
         centres = self._centres(drawn.get(DOMAIN) or max(drawn.values(), key=len))
         self.approximation = with_basis(engine, approximation, span, centres, random)
         self.drawn = drawn = objective.with_own_points(drawn, approximation, random, _OWN_POINTS)
@@ -87,6 +94,12 @@ class Correction:
         self.factor = barely_damped(self.linear.gram) if torch.isfinite(plain).all() else None
         self.finite = self.factor is not None
         self._take_step()
+        # A polished answer leaves a residual that the first factor cannot see, and so an error that it would miss.
+        residual, aim = float(plain.norm()), self.objective.settings.aim or np.inf
+        unseen = self.finite and self.trained.corrected and self.left.norm() > _UNSEEN * residual
+        if unseen and _HARMLESS * aim < residual < _DAMPED:
+            self._polisher = self._new_polisher()
+            self._take_step()
 
     @property
     def level(self) -> float:
@@ -132,13 +145,22 @@ class Correction:
     def polished(self, share: float) -> Approximation:
         """The corrected answer, with more work on it if it leaves more than this share of the residual."""
         enough = share * float(self.rows.norm())
-        if self.factor is None or self.linear.kept is None:
+        if self.factor is None or not enough < self.left.norm() < _LINEAR:
             return self.corrected
-        if not enough < self.left.norm() < _LINEAR:
-            return self.corrected
-        left = self._left_by(self.step)
-        further = self.step + self.linear.undamped(self.factor, left, enough)
-        return moved(self.approximation, further) if self._left_by(further).norm() < left.norm() else self.corrected
+        polisher = self._polisher or self._new_polisher()
+        step = self.step if self._polisher else polisher.improved(self.step, 1)
+        # So sharp a fit is rough where points are few for its basis, as in a front. Its own residual shows where.
+        drawn = self._draw(self._random, moved(self.approximation, step), _FRESH_POINTS)
+        polisher.take_in(self.objective.system(self.approximation.model, drawn, priors=False))
+        return moved(self.approximation, polisher.improved(step, 2))
+
+    def _new_polisher(self) -> Polisher:
+        assert self.factor is not None
+        # It holds no reference to this object, whose Jacobian is then freed at once.
+        start = self.approximation
+        polisher = Polisher(self.factor, start.vector, lambda step: moved(start, step).vector)
+        polisher.take_in(self.system, self.linear.kept)
+        return polisher
 
     @cached_property
     def physical(self) -> Array:
@@ -189,14 +211,15 @@ class Correction:
             self.engine, self.approximation, self.span, self.scales, partial(solve, self.factor), self.linear.jvp
         )
 
-    def _draw(self, random: np.random.Generator) -> Collocation:
+    def _draw(self, random: np.random.Generator, judged: Approximation, share: float = 1.0) -> Collocation:
+        """Denser where the `judged` answer has a large residual."""
         objective, model = self.objective, self.trained.model
         columns = columns_after(objective.problem, self.trained)
-        count = max(1000, round(_ROWS_PER_COLUMN * columns / max(1, len(equations(objective.problem)))))
+        count = round(share * max(1000, _ROWS_PER_COLUMN * columns / max(1, len(equations(objective.problem)))))
         sampler = SamplerSettings("adaptive")
         nodes = model.subnetworks[0].nodes
         if not nodes:
-            return objective.draw_plainly(sampler, count, self.trained, random)
+            return objective.draw_plainly(sampler, count, judged, random)
         # Between the stages every evaluation costs a pass for each of them, so positions are used many times.
         staged = Objective(self.engine, objective.settings, self.span, objective.before, len(nodes) - 2)
         staged.size_by(objective.scales, model.enriched)
@@ -222,21 +245,24 @@ class Correction:
         """
         if self.factor is None:
             return self.rows.new_zeros(self.approximation.model.columns), self.rows, False
-        first = -solve(self.factor, self.linear.vjp(self.rows))
+        first = -self._solved(self.linear.vjp(self.rows))
         step, left = self._refined(first)
         if left.norm() < self.rows.norm() / 2:
             return step, left, True
         return first, self.rows + self.linear.jvp(first), False
 
+    def _solved(self, gradient: Tensor) -> Tensor:
+        assert self.factor is not None
+        return self._polisher.solve(gradient) if self._polisher else solve(self.factor, gradient)
+
     def _left_by(self, step: Tensor) -> Tensor:
         return self.system.residual(moved(self.approximation, step).vector) - self._shift
 
     def _refined(self, step: Tensor) -> tuple[Tensor, Tensor]:
-        assert self.factor is not None
         left = self._left_by(step)
         for _ in range(_MOST_CHORDS):
             gradient = self.linear.vjp(left)
-            change = solve(self.factor, gradient)
+            change = self._solved(gradient)
             # The linearised problem tells what a step could gain, without a pass through the networks.
             if gradient @ change < _WORTH_A_CHORD * (left @ left):
                 break

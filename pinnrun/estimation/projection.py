@@ -10,7 +10,8 @@ from torch import Tensor
 
 from pinnrun.cancellation import cancellation_point
 from pinnrun.estimation.sought import Sought
-from pinnrun.residuals.linear import add_gram, barely_damped, solve
+from pinnrun.residuals.dense import add_gram
+from pinnrun.residuals.linear import barely_damped, solve
 from pinnrun.residuals.system import System
 
 

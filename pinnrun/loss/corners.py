@@ -125,9 +125,11 @@ def _candidates(problem: Problem, span: tuple[float, float]) -> Iterator[Corner]
     for axis in axes:
         coordinate, length = problem.coordinates[axis], float(problem.high[axis] - problem.low[axis])
         if diffusivity := _diffusivity(problem, coordinate, length**2 / (span[1] - first)):
+            exact = coordinate in problem.periodic and len(problem.components) == 1
+            exact = exact and _diffusivity(problem, coordinate, 0.0) == diffusivity
             ends = [problem.low[axis]] if coordinate in problem.periodic else [problem.low[axis], problem.high[axis]]
             depth = min(length, 8 * (diffusivity * (span[1] - first)) ** 0.5)
-            yield from (Corner((axis,), (float(end),), depth, diffusivity) for end in ends)
+            yield from (Corner((axis,), (float(end),), depth, diffusivity, exact=exact) for end in ends)
             if axis == axes[0]:
                 for centre, radius in space.round_faces():
                     yield Corner(tuple(axes), tuple(centre.tolist()), min(depth, radius), diffusivity, float(radius))

@@ -7,9 +7,9 @@ import itertools
 import math
 
 import numpy as np
+import scipy
 from numpy.polynomial.legendre import legvander
 from scipy.linalg import orth
-from scipy.special import betainc
 
 from pinnrun.arrays import Array
 from pinnrun.problem.model import Problem
@@ -87,7 +87,7 @@ def peaks_of(points: Array, values: Array, axis: int) -> list[tuple[float, float
 
 def _is_significant(left: float, terms: int, spare: int, trials: int) -> bool:
     """The share of white noise that a fit of some `terms` leaves has a beta distribution."""
-    return spare > 0 and trials * betainc(spare / 2, terms / 2, left) < _FALSE_ALARM
+    return spare > 0 and trials * scipy.special.betainc(spare / 2, terms / 2, left) < _FALSE_ALARM
 
 
 def _wave(along: Array, waves: float) -> Array:

@@ -21,6 +21,7 @@ class Corner:
 
     In space it is a point or an edge. With `diffusivity` it is where a face meets the start of time, and distance
     follows the similarity variable of diffusion. `radius` makes that face a circle or sphere about `position`.
+    At a periodic face it is `exact` if the one field diffuses at just that rate.
     """
 
     axes: tuple[int, ...]
@@ -28,6 +29,7 @@ class Corner:
     size: float
     diffusivity: float = 0.0
     radius: float = 0.0
+    exact: bool = False
 
     def is_periodic(self, problem: Problem) -> bool:
         return any(problem.coordinates[axis] in problem.periodic for axis in self.axes)
@@ -47,15 +49,23 @@ class Corner:
 
     def distance(self, problem: Problem) -> sp.Expr:
         """In units of `size`, and never quite zero."""
-        square = sum(offset**2 for offset in self.offsets(problem)) + 1e-16
-        if self.diffusivity:
-            elapsed = problem.coordinates[problem.time_axis or 0] - float(problem.low[problem.time_axis])
-            square += sp.Abs(elapsed) * (4 * self.diffusivity / self.size**2)
-        return sp.sqrt(square)
+        return sp.sqrt(sum(offset**2 for offset in self.offsets(problem)) + self._spread(problem))
+
+    def _spread(self, problem: Problem) -> sp.Expr:
+        """The square of how far diffusion has reached."""
+        if not self.diffusivity:
+            return sp.Float(1e-16)
+        elapsed = problem.coordinates[problem.time_axis or 0] - float(problem.low[problem.time_axis])
+        return 1e-16 + sp.Abs(elapsed) * (4 * self.diffusivity / self.size**2)
 
     def features(self, problem: Problem) -> list[sp.Expr]:
         """Direction and distance, in which a jump or a power of the distance is a smooth function."""
         distance, offsets = self.distance(problem), self.offsets(problem)
+        if self.exact:
+            # |x| as the heat equation rounds it off. Any other feature leaves a residual without bound.
+            reach = sp.sqrt(self._spread(problem))
+            ratio = offsets[0] / reach
+            return [offsets[0] * sp.erf(ratio) + reach * sp.exp(-(ratio**2)) / math.sqrt(math.pi)]
         if self.is_periodic(problem):
             return [distance, offsets[0] ** 2 / distance]
         return [sp.sqrt(distance), *(offset / distance for offset in offsets)]

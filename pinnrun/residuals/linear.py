@@ -5,27 +5,13 @@ from collections.abc import Iterable
 import torch
 from torch import Tensor
 
-from pinnrun.cancellation import cancellation_point
 from pinnrun.representation.subspace import Subspace
+from pinnrun.residuals.dense import add_gram, cholesky
 from pinnrun.residuals.system import System
 
 # A Jacobian with more entries is computed again when needed, so that memory does not grow with the points.
 _KEPT_ENTRIES = 20_000_000
-# Conjugate gradients end once so many iterations have not lowered the residual by this factor.
-_PATIENCE, _GAIN = 6, 1.03
-_MOST_ITERATIONS = 60
 _LEAST_DAMPING = 1e-14
-
-
-def add_gram(gram: Tensor, piece: Tensor) -> None:
-    """Add piece @ piece.T to the lower block triangle, which is all that Cholesky's method reads."""
-    # Narrow bands waste less above the diagonal, and wide ones multiply faster.
-    band = 32 * min(max(len(piece) // 256, 2), 8)
-    piece = piece.to(gram.dtype)
-    for start in range(0, len(piece), band):
-        cancellation_point()
-        end = start + band
-        gram[start:end, :end].addmm_(piece[start:end], piece[:end].T)
 
 
 class Linearised:
@@ -92,56 +78,36 @@ class Linearised:
 
     def factor(self, damping: Tensor | float) -> Tensor | None:
         """The Cholesky factor of the damped matrix, or None where rounding leaves it indefinite."""
-        return _factor(self.gram, damping)
+        return damped_factor(self.gram, damping)
 
     def step(self, factor: Tensor, rows: Tensor) -> Tensor:
         """The step that minimises |rows + J step|² + damping |step|²."""
         return -self.vjp(solve(factor, rows)) if self.by_rows else -solve(factor, self.vjp(rows))
-
-    def undamped(self, factor: Tensor, rows: Tensor, enough: float) -> Tensor:
-        """Toward the step that minimises |rows + J step|², by conjugate gradients with the damped factor as a guide.
-
-        JᵀJ loses the singular values below 1e-7 of the largest. Products with J itself reach far smaller ones.
-        It ends early at a residual that is small `enough`.
-        """
-        step = direction = torch.zeros_like(self.gram[0])
-        before, sizes = step.new_ones(()), []
-        for _ in range(_MOST_ITERATIONS):
-            cancellation_point()
-            slope = self.vjp(rows)
-            guided = solve(factor, slope)
-            steepness = slope @ guided
-            direction = steepness / before * direction - guided
-            change = self.jvp(direction)
-            length = -(rows @ change) / (change @ change)
-            if not length > 0:
-                break
-            step, rows, before = step + length * direction, rows + length * change, steepness
-            sizes.append(float(rows.norm()))
-            if sizes[-1] < enough or (len(sizes) > _PATIENCE and sizes[-1 - _PATIENCE] < _GAIN * sizes[-1]):
-                break
-        return step
 
 
 def barely_damped(gram: Tensor) -> Tensor | None:
     """The Cholesky factor under the least damping that rounding allows, if there is one."""
     diagonal = gram.diagonal()
     sizes = diagonal.clamp(min=float(diagonal[diagonal > 0].median())) if (diagonal > 0).any() else diagonal + 1
-    factors = (_factor(gram, damping * sizes) for damping in (_LEAST_DAMPING * 10.0**power for power in range(6)))
+    factors = (damped_factor(gram, damping * sizes) for damping in (_LEAST_DAMPING * 10.0**power for power in range(6)))
     return next((each for each in factors if each is not None), None)
 
 
-def _factor(gram: Tensor, damping: Tensor | float) -> Tensor | None:
-    cancellation_point()
+def damped_factor(gram: Tensor, damping: Tensor | float) -> Tensor | None:
     diagonal = gram.diagonal()
     undamped = diagonal.clone()
     diagonal += damping
-    factor, failed = torch.linalg.cholesky_ex(gram)
+    factor = cholesky(gram)
     diagonal.copy_(undamped)
-    return None if failed else factor
+    return factor
 
 
-def solve(factor: Tensor, right: Tensor) -> Tensor:
-    # Two triangular solves do not copy the factor, as cholesky_solve does.
-    half = torch.linalg.solve_triangular(factor, right[:, None] if right.dim() == 1 else right, upper=False)
-    return torch.linalg.solve_triangular(factor.T, half, upper=True).view(right.shape)
+def solve(factor: Tensor, right: Tensor, second: Tensor | None = None) -> Tensor:
+    """With a `second` factor, the matrix is that of the product of the two."""
+    factors, found = [factor] if second is None else [factor, second], right[:, None] if right.dim() == 1 else right
+    # Triangular solves do not copy the factor, as cholesky_solve does.
+    for each in factors:
+        found = torch.linalg.solve_triangular(each, found, upper=False)
+    for each in reversed(factors):
+        found = torch.linalg.solve_triangular(each.T, found, upper=True)
+    return found.view(right.shape)

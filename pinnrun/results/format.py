@@ -46,7 +46,7 @@ ARRAY, TENSOR, TUPLE, DICT = of_type(np.ndarray), of_type(Tensor), of_type(tuple
 COUNTS, NUMBERS, BY_NAME = sequence(COUNT), sequence(NUMBER), mapping(NUMBER)
 REASON = Codec(lambda reason: reason.name.lower(), lambda name: StopReason[name.upper()])
 
-CORNER = record(Corner, axes=COUNTS, position=NUMBERS, size=NUMBER, diffusivity=NUMBER, radius=NUMBER)
+CORNER = record(Corner, axes=COUNTS, position=NUMBERS, size=NUMBER, diffusivity=NUMBER, radius=NUMBER, exact=FLAG)
 INPUTS = record(
     Inputs,
     axes=COUNTS,

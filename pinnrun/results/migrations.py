@@ -64,7 +64,7 @@ def _from_format_1(content: Stored) -> Stored:
     }
 
 
-# The keys that formats 3 and 4 added, with their neutral values, by a key that only their record has.
+# The keys that formats 3 to 5 added, with their neutral values, by a key that only their record has.
 _ADDED_IN_3: dict[str, Stored] = {
     "stage_outputs": {"cells": None, "splines": None},
     "validated_start": {"trust": {}},
@@ -79,6 +79,7 @@ _ADDED_IN_4: dict[str, Stored] = {
     "restarts": {"stepping_tried": False},
     "fronts": {"stepping": None},
 }
+_ADDED_IN_5: dict[str, Stored] = {"stage_outputs": {"module": None}, "diffusivity": {"exact": False}}
 
 
 def _completed(node: Any, additions: dict[str, Stored]) -> Any:
@@ -100,7 +101,7 @@ def _from_format_3(content: Stored) -> Stored:
 
 def _from_format_4(content: Stored) -> Stored:
     answers = content.keys() & {"solution", "answers", "training", "family"}
-    return content | {key: _completed(content[key], {"stage_outputs": {"module": None}}) for key in answers}
+    return content | {key: _completed(content[key], _ADDED_IN_5) for key in answers}
 
 
 # By the format that each step reads.

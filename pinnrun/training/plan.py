@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from pinnrun.problem.model import Problem
 from pinnrun.problem.structure import equations
 from pinnrun.settings import Settings
@@ -12,6 +14,8 @@ from pinnrun.training.traits import traits_of
 _WIDTHS = (9, 14, 18)
 # From this tolerance up, networks start narrower. A step on half the weights takes a third of the time.
 _LOOSE, _NARROW_WIDTHS = 1e-2, (9, 10, 14)
+# Below this tolerance a network alone would stall and be widened, so it starts wider by this power of the ratio.
+_TIGHT, _WIDER = 1e-5, 0.06
 # Residuals for each weight. With fewer, Gauss–Newton fits the points and not the equation.
 _ROWS_PER_WEIGHT = 2.5
 # Past this many weights a Gauss–Newton step is sketched: it has so many columns, and a batch of the points.
@@ -53,7 +57,10 @@ def first_plan(
     else:
         waves = [round(1.25 * each) + 1 if each and chosen.name == "auto" else 0 for each in waves_in_data]
     loose = traits_of(settings).linearises and (settings.aim or 0) >= _LOOSE
-    plan = Plan(chosen.width or (_NARROW_WIDTHS if loose else _WIDTHS)[min(count, len(_WIDTHS)) - 1], tuple(waves))
+    width = (_NARROW_WIDTHS if loose else _WIDTHS)[min(count, len(_WIDTHS)) - 1]
+    if traits_of(settings).linearises and count > 1 and not settings.keeps_patches and settings.aim:
+        width = round(width * np.clip(_TIGHT / settings.aim, 1, 1e4) ** _WIDER)
+    plan = Plan(chosen.width or width, tuple(waves))
     if chosen.name == "auto" and chosen.K is None and not problem.inputs and any(frequencies):
         plan = replace(plan, frequencies=frequencies)
     if chosen.width is None and is_decomposed(problem, settings):

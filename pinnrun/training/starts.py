@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.special import ndtri
+import scipy
 
 from pinnrun.loss.noise import prior_weight
 from pinnrun.loss.objective import Objective
@@ -54,7 +54,7 @@ def drawn_guesses(problem: Problem, scales: Scales, seed: int) -> Iterator[tuple
 def _guess(unknown: Unknown, share: float, spread: float, scales: Scales) -> float:
     """The value that so large a `share` of the draws lie below."""
     low, high = unknown.bounds or (0.0 if unknown.positive else -math.inf, math.inf)
-    if unknown.std and low < (value := unknown.guess + unknown.std * float(ndtri(share))) < high:
+    if unknown.std and low < (value := unknown.guess + unknown.std * float(scipy.special.ndtri(share))) < high:
         return value
     if math.isfinite(high - low):
         return low * (high / low) ** share if low > 0 else low + (high - low) * share

@@ -8,8 +8,10 @@ import torch
 from trials import HEAT, SMALL, SPRING, prepared, started, trained
 
 from pinnrun.control.dispersion import periods
+from pinnrun.estimation.polishing import Polisher
 from pinnrun.representation.subspace import Subspace
-from pinnrun.residuals.linear import Linearised, solve
+from pinnrun.residuals import dense
+from pinnrun.residuals.linear import Linearised, barely_damped, solve
 from pinnrun.residuals.replay import replayed
 from pinnrun.training import plan
 from pinnrun.training.gauss_newton import _curvature
@@ -114,14 +116,34 @@ def test_a_rough_product_gives_nearly_the_same_damped_step():
     assert 0 < (steps[0] - steps[1]).norm() < 1e-2 * steps[0].norm()
 
 
-def test_conjugate_gradients_go_from_a_damped_step_toward_the_least_squares_one():
-    trainer = started(SPRING, "representation.width=3 representation.depth=1").driver.trainer
+def test_a_second_factor_goes_from_a_damped_step_to_the_least_squares_one():
+    trainer = started(SPRING, "representation.width=12 representation.depth=1").driver.trainer
     linear, rows = Linearised(trainer.system, trainer.vector), trainer.system.residual(trainer.vector)
-    factor, matrix = linear.factor(1e-8 * linear.gram.diagonal().max()), jacobian(trainer.system, trainer.vector)
-    best = torch.tensor(np.linalg.lstsq(matrix.numpy(), -rows.numpy())[0])
-    steps = -solve(factor, linear.vjp(rows)), linear.undamped(factor, rows, 0.0), best
+    factor, matrix = barely_damped(linear.gram), jacobian(trainer.system, trainer.vector)
+    polisher = Polisher(factor, trainer.vector, trainer.vector.add)
+    polisher.take_in(trainer.system)
+    best = torch.tensor(np.linalg.lstsq(matrix.numpy(), -rows.numpy(), rcond=1e-10)[0])
+    first = step = -solve(factor, linear.vjp(rows))
+    for _ in range(2):
+        step = step - polisher.solve(linear.vjp(rows + matrix @ step))
+    steps = first, step, best
     damped, polished, least = (float((rows + matrix @ step).norm()) for step in steps)
-    assert least <= 1.001 * polished < damped / 5
+    assert polished < 3 * least and polished < damped / 30
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+@pytest.mark.parametrize("dtype", [torch.float64, torch.float32])
+def test_the_dense_algebra_is_torchs_on_any_threads(threads, dtype, monkeypatch):
+    monkeypatch.setattr(torch, "get_num_threads", lambda: threads)
+    monkeypatch.setattr(dense, "_MOST_AT_ONCE", 7e7)
+    piece = torch.from_numpy(np.random.default_rng(0).normal(size=(301, 900)))
+    gram, whole = torch.eye(301, dtype=dtype), piece @ piece.T + torch.eye(301)
+    dense.add_gram(gram, piece)
+    torch.testing.assert_close(gram.tril().double(), whole.tril(), rtol=0, atol=1e4 * torch.finfo(dtype).eps)
+    factor = dense.cholesky(whole.tril())
+    torch.testing.assert_close(factor, torch.linalg.cholesky(whole))
+    torch.testing.assert_close(factor @ dense.substituted(factor, piece), piece)
+    assert dense.cholesky(-whole) is None and dense.cholesky(whole * np.nan) is None
 
 
 def test_the_estimates_kept_along_a_march_are_those_of_a_fresh_assessment():

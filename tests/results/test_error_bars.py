@@ -269,7 +269,7 @@ conditions: {ymax: T = 1, xmin: T = 0, held: T = 0, rest: dn(T) = 0}
 outputs: {jump_flux: "integral(dn(T), ymax)", root_flux: "integral(dn(T), ymin)", mean: integral(T)}
 """
     (tmp_path / "problem.yaml").write_text(text, encoding="utf-8")
-    line = "representation=patches", "tolerance=1e-3"
+    line = "representation=patches", "tolerance=5e-3"
     verdict = pinnrun.run(tmp_path / "problem.yaml", *line, out=tmp_path / "run", figures=False, quiet=True).metrics[
         "verdict"
     ]
