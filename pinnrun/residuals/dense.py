@@ -15,9 +15,9 @@ from torch import Tensor
 from pinnrun.cancellation import cancellation_point
 
 # Narrow bands share out evenly, and wide ones multiply faster.
-_BAND = 384
+_BAND = 512
 # The multiplications that are worth waking other threads for, and the most between two chances to cancel.
-_WORTH_SHARING, _MOST_AT_ONCE = 3e7, 2e10
+_WORTH_SHARING, _MOST_AT_ONCE = 3e7, 5e10
 
 
 def add_gram(gram: Tensor, piece: Tensor) -> None:
