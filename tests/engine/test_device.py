@@ -72,9 +72,9 @@ def test_a_run_gives_the_same_on_both_devices_and_its_state_moves_between_them(g
         assert first.trainer.vector.device == GPU
         state = first.state()
         found = outcome(on("cuda", problem, settings, state))
-    # A calibration takes several barely damped steps, which magnify the rounding of other chunks.
+    # Each device has its own BLAS. A calibration takes several barely damped steps, which magnify their rounding.
     for ours, theirs in zip(found, outcome(on("cpu", problem, settings)), strict=True):
-        assert ours == pytest.approx(theirs, rel=1e-2 if problem.observations else 1e-6, abs=1e-12)
+        assert ours == pytest.approx(theirs, rel=1e-2 if problem.observations else 1e-4, abs=1e-10)
 
 
 @pytest.mark.parametrize(

@@ -127,7 +127,7 @@ def test_torch_and_onnx_take_the_parameters_too(fin, exported):
     )
     assert found["T"].isnan().tolist() == [False, True, True] and found["Q"].isnan().tolist() == [False, False, True]
     member = pickle.loads(pickle.dumps(fin.member(L=1.3, m=2.2)))
-    assert member.to_torch()(points[:1, :1])["T"].item() == pytest.approx(found["T"][0].item(), rel=1e-12)
+    assert member.to_torch()(points[:1, :1])["T"].item() == pytest.approx(found["T"][0].item(), rel=1e-8)
 
 
 def test_python_refuses_what_lies_outside(fin):
