@@ -23,6 +23,7 @@ from pinnrun.problem.patchable import why_patches_cannot_serve
 from pinnrun.representation import fields
 from pinnrun.representation.model import Model, Subnetwork
 from pinnrun.representation.splines import Splines
+from pinnrun.training.plan import usual_width
 from pinnrun.training.traits import traits_of
 
 # A constant that should be zero has no relative error, so its size counts as at least this share of its scale.
@@ -41,6 +42,7 @@ def fit_status(marching: TimeMarching, may: Freedom, has_candidate: bool, best_l
         weights=trainer.model.size,
         trail=tuple(record.trail),
         residual=trainer.residual,
+        usual_width=usual_width(marching.problem, settings),
         check_every=trainer.active.check_every,
         warmup=trainer.warmup,
         spent=record.steps >= marching.budget(marching.window),

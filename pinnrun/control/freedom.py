@@ -13,18 +13,8 @@ from pinnrun.problem.structure import why_not_local_in_time
 from pinnrun.settings import Settings
 from pinnrun.stepping.serving import why_not_stepped
 from pinnrun.stepping.shocks import may_have_shock
-from pinnrun.training.plan import is_decomposed, is_enriched
+from pinnrun.training.plan import is_enriched, is_whole, may_correct
 from pinnrun.training.traits import traits_of
-
-# What a correction would change behind the user's back.
-_SIZES = {
-    "representation.width",
-    "representation.depth",
-    "representation.K",
-    "sampler.points",
-    "sampler.cells",
-    "schedule.stages",
-}
 
 
 def may_split(problem: Problem, settings: Settings) -> bool:
@@ -47,9 +37,7 @@ def why_stepped_at_once(problem: Problem, settings: Settings) -> str | None:
 
 
 def freedom(problem: Problem, settings: Settings) -> Freedom:
-    whole = len(problem.space.regions) < 2 or is_decomposed(problem, settings)
-    # A correction is a Gauss–Newton step on a larger network, so it is not for a run that was told otherwise.
-    corrects = traits_of(settings).linearises and whole and not settings.pinned & _SIZES
+    whole, corrects = is_whole(problem, settings), may_correct(problem, settings)
     # A network that lacks the problem's own kink or jump is not the answer to anything that patches could solve.
     complete = whole and (not problem.enrichment or is_enriched(problem, settings))
     check, alone = complete and not why_patches_cannot_serve(problem), settings.representation.name == "patches"

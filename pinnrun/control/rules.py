@@ -111,8 +111,21 @@ def _has_singular_corner(now: Situation) -> bool:
     # A smooth solution is also fitted worst in its corners. Features would spoil its derivatives there.
     # A residual beyond the fields' scale is a spike, and to remove it shows nothing.
     found, limits = now.found, now.limits
-    explained = found.residual < 1 and found.unexplained < limits.smooth_share * found.residual
-    return bool(found.corners) and not (found.error < limits.smooth_error if found.corrected else explained)
+    trained = now.fit.residual if found.corrected else found.residual
+    explained = trained < 1 and found.unexplained < max(limits.smooth_share * trained, limits.damped)
+    return bool(found.corners) and not (explained or (found.corrected and found.error < limits.smooth_error))
+
+
+def _is_too_narrow_to_tell(now: Situation) -> bool:
+    """The small basis of a narrow start can leave much of a smooth solution's residual in its corners."""
+    return now.fit.may.widen and now.fit.plan.width < now.fit.usual_width and _has_singular_corner(now)
+
+
+def _to_usual_width(now: Situation) -> Decision:
+    width = now.fit.usual_width
+    state, action = _mend(now, Refine(replace(now.fit.plan, width=width), words=f"a width of {width}"))
+    # It comes once in a run, so it need not use up a mend.
+    return replace(state, mends=now.state.mends), action
 
 
 def _add_corner_features(now: Situation) -> Decision:
@@ -142,9 +155,10 @@ def _worth_correcting(now: Situation) -> bool:
     if near and found.converged and found.unexplained < max(limits.met, found.residual / limits.progress):
         return now.gained > limits.progress
     nearly_there = limits.doubt * lacking < last_gain(now.fit)
-    # A second correction's estimate costs far more than the steps that would let one do.
+    # A second correction's estimate costs far more than the steps that would let one do. A polish costs less.
     gain = max(limits.correction_gain, found.residual / max(found.unexplained, 1e-300))
-    nearly_there |= gain < lacking < gain * last_gain(now.fit) ** limits.rest_validations
+    if found.calibrated or not now.solved:
+        nearly_there |= gain < lacking < gain * last_gain(now.fit) ** limits.rest_validations
     if found.credible and nearly_there and not (now.stalled or found.corrected):
         return False
     small = found.credible and (now.stalled or found.error < limits.most_corrected)
@@ -355,6 +369,7 @@ RULES = (
         lambda now: _may_mend(now) and now.fit.may.weight_times and bool(now.found.time_weights),
         _weight_early_times,
     ),
+    Rule("usual_width", lambda now: _may_mend(now) and _is_too_narrow_to_tell(now), _to_usual_width),
     Rule("corner_features", lambda now: _may_mend(now) and _has_singular_corner(now), _add_corner_features),
     Rule("correct", _worth_correcting, _correct),
     Rule(

@@ -47,6 +47,8 @@ class FitStatus:
     # (step, least held-out residual so far) at each validation since the loss last changed.
     trail: tuple[tuple[int, float], ...]
     residual: float
+    # The width that the network would have started with on a budget.
+    usual_width: int = 0
     check_every: int = 10
     warmup: int = 0
     # Whether it has taken `optimizer.steps`.

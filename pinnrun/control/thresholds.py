@@ -55,8 +55,9 @@ class Thresholds:
     met: float = 1e-4
     # Each correction gains less than the one before it. So two more are taken to gain at most this each.
     correction_gain: float = 30.0
-    # With their polish, corrections lower an error at most this many times more than the first does the residual.
-    polished_gain: float = 1000.0
+    # Two polished corrections lower an error about this many times more than the first does the residual. A third
+    # costs more than the training that would spare it.
+    polished_gain: float = 100.0
     # Unless the first leaves less than this. That is its damping's doing, and a polish may then gain a million.
     damped: float = 2e-6
     # A correction is polished until it should be this many times within the aim.
@@ -83,7 +84,7 @@ class Thresholds:
     # Below this share of its scale a field is constant, and with a larger error its size is not known.
     flat: float = 1e-5
     sized_error: float = 0.5
-    # A solution is smooth if a correction leaves less than this share of its residual, or less than this error.
+    # A solution is smooth if corrections leave less than this share of the network's residual, or than this error.
     smooth_share: float = 0.005
     smooth_error: float = 1e-5
 

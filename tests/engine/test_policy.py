@@ -149,10 +149,19 @@ CASES = {
         (FRESH, fit(), found(time_weights=(9.0, 1.0))),
         (replace(FRESH, attempt=Attempt(newton=3)), may(weight_times=True), found(time_weights=(9.0, 1.0))),
     ],
+    "usual_width": [
+        (FRESH, fit(usual_width=14, may=FREE), found(corners=(CORNER,)), Refine(replace(PLAN, width=14))),
+        (FRESH, fit(usual_width=14, may=FREE), found()),
+        (FRESH, fit(usual_width=10, may=FREE), found(corners=(CORNER,))),
+        (FRESH, fit(usual_width=14), found(corners=(CORNER,))),
+    ],
     "corner_features": [
         (FRESH, fit(), found(corners=(CORNER,)), Refine(PLAN, corners=(CORNER,))),
         (FRESH, fit(), found(corners=(CORNER,), residual=0.5, unexplained=1e-3)),
         (RunState(1e-8), fit(), found(1e-6, corners=(CORNER,), corrected=True)),
+        # What is left is the damping's doing, or is little beside the network's own residual.
+        (RunState(1e-8), fit(), found(2e-4, corners=(CORNER,), residual=1e-4, unexplained=1e-6)),
+        (RunState(1e-8), fit(), found(5e-5, corners=(CORNER,), residual=5e-5, unexplained=2e-5, corrected=True)),
     ],
     "correct": [
         (FRESH, may(correct=True), found(0.01), KeepCorrection(pytest.approx(0.1 / 3))),
@@ -301,6 +310,14 @@ def test_a_correction_waits_for_the_steps_that_spare_a_second_one():
     assert decide(FRESH, gaining, found(0.04))[1] == Train()
     assert isinstance(decide(FRESH, flat, found(0.04))[1], KeepCorrection)
     assert isinstance(decide(FRESH, gaining, found(0.02))[1], KeepCorrection)
+
+
+@pytest.mark.parametrize(
+    ("tolerance", "unexplained", "kept"), [(3e-4, 0.01, True), (3e-6, 0.01, False), (3e-9, 1e-6, True)]
+)
+def test_a_solved_correction_is_kept_if_a_polish_can_reach_the_aim(tolerance, unexplained, kept):
+    action = decide(RunState(tolerance), fit(1.0, 0.3, 0.1, may=FREE), found(0.04, unexplained=unexplained))[1]
+    assert action.rule == ("correct" if kept else "train_on")
 
 
 def test_patches_that_are_spent_are_split_only_above_their_share():

@@ -184,3 +184,19 @@ def test_a_jacobian_that_is_not_kept_gives_the_same_step():
         steps.append((velocity, _curvature(linear, rows, velocity)))
     np.testing.assert_allclose(steps[0][0], steps[1][0], atol=1e-12)
     assert 0 < (steps[0][1] - steps[1][1]).norm() < 0.02 * steps[1][1].norm()
+
+
+@pytest.mark.parametrize(
+    ("source", "line", "width"),
+    [
+        ("burgers", "tolerance=1e-3", 10),
+        ("burgers", "tolerance=1e-9", 14),
+        ("burgers", "tolerance=1e-9 representation.patches=false", 24),
+        ("burgers", "tolerance=1e-3 sampler.points=500", 14),
+        ("burgers", "tolerance=1e-2 sampler.points=500", 10),
+        ("burgers", "tolerance=1e-3 optimizer.steps=5", 14),
+        ("burgers", "tolerance=1e-3 representation.width=7", 7),
+    ],
+)
+def test_a_network_starts_as_wide_as_its_tolerance_needs(source, line, width):
+    assert plan.first_plan(*prepared(source, line), [0, 0]).width == width
