@@ -14,7 +14,7 @@ OPSET = 18
 
 _SAME_TYPE = {
     **{name: name.capitalize() for name in ("add", "sub", "mul", "div", "pow", "neg", "abs", "sign", "reciprocal")},
-    **{name: name.capitalize() for name in ("sqrt", "exp", "log", "sin", "cos", "tanh", "floor", "round")},
+    **{name: name.capitalize() for name in ("sqrt", "exp", "log", "sin", "tanh", "floor", "round")},
     **{f"{kind}_{name}": name.capitalize() for kind in ("logical", "bitwise") for name in ("and", "or", "not")},
     **dict.fromkeys(("clone", "detach", "alias", "lift_fresh", "_to_copy"), "Identity"),
     "minimum": "Min",
@@ -94,7 +94,9 @@ def translation(name: str) -> Callable[..., str | list[str]] | None:
         return graph.node(_COMPARISONS[name], *(graph.name(each, torch.result_type(*given)) for each in given))
 
     def reduced(graph: Graph, out: Tensor, x: Tensor, dim: Sequence[int], keepdim: bool = False) -> str:
-        return graph.node(_REDUCTIONS[name], graph.name(x, out.dtype), graph.counts(*dim), keepdims=keepdim)
+        # onnxruntime 1.24 ignores a negative axis of a table with no rows.
+        axes = graph.counts(*(each % x.ndim for each in dim))
+        return graph.node(_REDUCTIONS[name], graph.name(x, out.dtype), axes, keepdims=keepdim)
 
     def placed(graph: Graph, _: Tensor, x: Tensor, dim: int, keepdim: bool = False) -> str:
         return graph.node(f"Arg{name[3:].capitalize()}", graph.name(x), axis=dim, keepdims=keepdim)

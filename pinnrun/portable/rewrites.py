@@ -93,6 +93,7 @@ REWRITES: dict[str, Callable[..., Tensor]] = {
     "asin": lambda x: atan2(x, ((1 - x) * (1 + x)).sqrt()),
     "acos": lambda x: atan2(((1 - x) * (1 + x)).sqrt(), x),
     "angle": lambda x: math.pi * (x < 0).double(),
+    "cos": lambda x: 1 - 2 * (x / 2).sin().square(),
     "tan": lambda x: x.sin() / x.cos(),
     "sinh": lambda x: (expm1(x) - expm1(-x)) / 2,
     "cosh": lambda x: (x.exp() + (-x).exp()) / 2,

@@ -1,7 +1,7 @@
 """Products and factors of dense matrices.
 
-On a CPU they go to the BLAS of NumPy and SciPy, which on AMD's processors is up to twice as fast as torch's. Its own
-threads would spin on cores that torch needs next, so any work is shared out here.
+On a CPU they go to the BLAS of NumPy and SciPy, which on AMD's processors is two or three times as fast as torch's.
+Its own threads would spin on cores that torch needs next, so any work is shared out here.
 """
 
 from concurrent.futures import ThreadPoolExecutor
