@@ -112,6 +112,7 @@ def with_tangents(
         unexplained=correction.unexplained,
         finite=correction.finite,
         converged=correction.converged,
+        polishable=correction.polishable,
         corrected=answer.approximation.corrected,
         room=columns_after(problem, correction.corrected) <= MOST_COLUMNS,
         calibrated=isinstance(correction, Calibration),

@@ -169,7 +169,8 @@ def _worth_correcting(now: Situation) -> bool:
     reach = min(limits.correction_gain, now.gained) ** 2
     if now.solved and not found.corrected:
         foreseeable = found.credible and not found.calibrated and found.unexplained > limits.damped
-        reach = gain * limits.polished_gain if foreseeable else math.inf
+        further = limits.polished_gain if found.polishable else limits.unpolished_gain
+        reach = gain * further if foreseeable else math.inf
     enough = now.stalled or (now.solved and found.calibrated) or lacking < reach
     return sound and enough and now.gained > limits.progress
 

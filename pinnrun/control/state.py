@@ -97,6 +97,8 @@ class ErrorEstimate:
     finite: bool = True
     # Whether the correction lowers the residual of the full, nonlinear problem.
     converged: bool = True
+    # Whether it leaves so little that a polish can lower that further.
+    polishable: bool = False
     # Whether the answer has correction networks already, and whether there is room for another.
     corrected: bool = False
     room: bool = True

@@ -55,8 +55,9 @@ class Thresholds:
     met: float = 1e-4
     # Each correction gains less than the one before it. So two more are taken to gain at most this each.
     correction_gain: float = 30.0
-    # Two polished corrections lower an error about this many times more than the first does the residual. A third
-    # costs more than the training that would spare it.
+    # Two corrections lower an error about this many times more than the first does the residual, without a polish of
+    # the first and with one. A third costs more than the training that would spare it.
+    unpolished_gain: float = 10.0
     polished_gain: float = 100.0
     # Unless the first leaves less than this. That is its damping's doing, and a polish may then gain a million.
     damped: float = 2e-6

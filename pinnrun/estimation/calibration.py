@@ -18,7 +18,6 @@ from pinnrun.estimation.sought import Sought
 from pinnrun.estimation.weighting import Weighting
 from pinnrun.problem.structure import is_closed
 from pinnrun.problem.surplus import surplus
-from pinnrun.representation.approximation import Approximation
 from pinnrun.residuals.linear import solve
 from pinnrun.residuals.priors import has_priors
 
@@ -101,8 +100,9 @@ class Calibration(Correction):
         errors = self.last.weighting.measurements.quadrature_errors(self._plain, self.trained)
         return errors * self.last.projection.weights
 
-    def polished(self, share: float) -> Approximation:
-        return self.corrected
+    @property
+    def polishable(self) -> bool:
+        return False
 
     def responses(self, rows: Tensor) -> Tensor:
         return self.last.projection.jacobian.of_fields_alone(self.last.projection.fields(rows))

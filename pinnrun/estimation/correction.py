@@ -142,10 +142,14 @@ class Correction:
         assert self.factor is not None
         return -solve(self.factor, torch.stack([self.linear.vjp(each) for each in rows.T.contiguous()], dim=1))
 
+    @property
+    def polishable(self) -> bool:
+        return self.factor is not None and bool(self.left.norm() < _LINEAR)
+
     def polished(self, share: float) -> Approximation:
         """The corrected answer, with more work on it if it leaves more than this share of the residual."""
         enough = share * float(self.rows.norm())
-        if self.factor is None or not enough < self.left.norm() < _LINEAR:
+        if not self.polishable or self.left.norm() <= enough:
             return self.corrected
         polisher = self._polisher or self._new_polisher()
         step = self.step if self._polisher else polisher.improved(self.step, 1)

@@ -313,10 +313,18 @@ def test_a_correction_waits_for_the_steps_that_spare_a_second_one():
 
 
 @pytest.mark.parametrize(
-    ("tolerance", "unexplained", "kept"), [(3e-4, 0.01, True), (3e-6, 0.01, False), (3e-9, 1e-6, True)]
+    ("tolerance", "unexplained", "polishable", "kept"),
+    [
+        (3e-4, 0.01, False, True),
+        (3e-5, 0.01, False, False),
+        (3e-5, 0.01, True, True),
+        (3e-6, 0.01, True, False),
+        (3e-9, 1e-6, True, True),
+    ],
 )
-def test_a_solved_correction_is_kept_if_a_polish_can_reach_the_aim(tolerance, unexplained, kept):
-    action = decide(RunState(tolerance), fit(1.0, 0.3, 0.1, may=FREE), found(0.04, unexplained=unexplained))[1]
+def test_a_solved_correction_is_kept_if_two_can_reach_the_aim(tolerance, unexplained, polishable, kept):
+    estimate = found(0.04, unexplained=unexplained, polishable=polishable)
+    action = decide(RunState(tolerance), fit(1.0, 0.3, 0.1, may=FREE), estimate)[1]
     assert action.rule == ("correct" if kept else "train_on")
 
 
