@@ -32,7 +32,7 @@ _MOST_LEVELS = 40
 # However few weights each has, a patch costs as much as so many.
 _LEAST_WEIGHTS = 40
 # Newton's method may fail on a mesh that is too coarse, but not on so many in a row, unless each bears so many
-# times the load of the one before, or leaves so many times less residual under a part of it.
+# times the load of the one before, or leaves so many times less residual under a part of it or in time.
 _MOST_FAILURES, _MORE_LOAD, _LESS_RESIDUAL = 3, 1.2, 1.5
 
 
@@ -125,8 +125,8 @@ class PatchSolver:
             if solved.stuck and len(problem.coordinates) == 1:
                 return
             borne, load = load, solved.linear.discrete.load
-            was, left = left, solved.leftover.size if load < 1 else math.inf
-            nearer = load < 1 and (load > _MORE_LOAD * borne or _LESS_RESIDUAL * left < was)
+            was, left = left, solved.leftover.size if load < 1 or problem.time is not None else math.inf
+            nearer = _MORE_LOAD * borne < load < 1 or _LESS_RESIDUAL * left < was
             failures = 0 if solved.converged or nearer else failures + 1
             start, cells = solved.approximation if solved.converged else start, solved.linear.discrete.cells
             with np.errstate(all="ignore"):

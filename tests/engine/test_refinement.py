@@ -19,6 +19,12 @@ fields: [food, algae]
 equations: {eaten: food_t = -food*algae, grown: algae_t = food*algae - 0.3*algae}
 conditions: {initial: [food = 1, algae = 0.004]}
 """
+# On meshes that are too coarse for the front, Newton's method creeps and runs out of steps.
+FRONT = """coordinates: {x: [-1, 1], t: [0, 1]}
+fields: [u]
+equations: {flow: u_t + u*u_x = 0.01/pi*u_xx}
+conditions: {initial: u = -sin(pi*x), "xmin, xmax": u = 0}
+"""
 
 
 def patches_of(trial, aim):
@@ -63,6 +69,11 @@ def test_a_false_minimum_does_not_settle():
     trial = started(BLOOM)
     check = patches_of(trial, 1e-4).check(trial.driver.trainer.best, math.inf, alone=True)
     assert check is None or not check.of_use or check.solved.leftover.size < 1e-2
+
+
+def test_refinement_outlasts_newtons_failures_while_the_residual_falls():
+    trial = started(FRONT, "representation=patches tolerance=1e-4")
+    assert patches_of(trial, 3e-5).solve(trial.driver.trainer.best, alone=True) is not None
 
 
 def test_the_level_that_patches_start_from_is_not_solved_again(monkeypatch):
