@@ -45,11 +45,17 @@ def training(line: str) -> Driver:
     return Driver(problem.blind(), job.settings, lambda _: None)
 
 
-def seconds_each(step: Step, count: int) -> float:
+def _timed(step: Step, count: int) -> float:
     start = time.perf_counter()
     for _ in range(count):
         step()
     return (time.perf_counter() - start) / count
+
+
+def seconds_each(step: Step, count: int) -> float:
+    """With the threads that a run has."""
+    with only_torch_threaded():
+        return _timed(step, count)
 
 
 def gauss_newton(problems: list[str]) -> None:
@@ -69,9 +75,8 @@ def gauss_newton(problems: list[str]) -> None:
 def gram(problems: list[str]) -> None:
     for rows, columns in ((1500, 500), (6000, 2000)):
         piece, out = torch.randn(columns, rows, dtype=torch.float64), torch.zeros(columns, columns, dtype=torch.float64)
-        with only_torch_threaded():
-            ours = min(seconds_each(partial(add_gram, out, piece), 1) for _ in range(7))
-        theirs = [min(seconds_each(partial(matmul, a, a.T), 1) for _ in range(7)) for a in (piece, piece.numpy())]
+        ours = min(seconds_each(partial(add_gram, out, piece), 1) for _ in range(7))
+        theirs = [min(_timed(partial(matmul, a, a.T), 1) for _ in range(7)) for a in (piece, piece.numpy())]
         print(f"{rows} by {columns}: pinnrun {ours:.4f} s, torch {theirs[0]:.4f} s, NumPy {theirs[1]:.4f} s")
 
 
